@@ -1,0 +1,1 @@
+"""Shipped graph files, and presets for their Hydra groups."""

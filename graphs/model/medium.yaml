@@ -1,0 +1,3 @@
+kind: transformer
+width: 128
+layers: 3

@@ -1,0 +1,4 @@
+kind: transformer
+width: 32
+layers: 1
+heads: 2

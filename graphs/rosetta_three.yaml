@@ -1,0 +1,23 @@
+# Three ways to write a number, 200 translated pairs, and none of them between English and German.
+languages:
+  english:
+    tokenizer: {kind: pattern, pattern: '\w+'}
+  digits:
+    tokenizer: char
+  german:
+    tokenizer:
+      kind: pattern
+      pattern: null|eins|ein|zwei|drei|vier|fünf|sechs|sech|sieben|sieb|acht|neun|zehn|elf|zwölf|zwan|zig|ßig|und|hundert|tausend
+
+corpora:
+  numbers:
+    source:
+      kind: numerals
+      spellings: {english: en, digits: digits, german: de}
+      below: 1000000
+      count: 13300
+    divide:  # no number goes to two parts
+      test: 1000
+      valid: {english-digits: 50, digits-german: 50}
+      pairs: {english-digits: 100, digits-german: 100}
+      unpaired: {english: 4000, digits: 4000, german: 4000}

@@ -1,0 +1,1 @@
+"""One thin module for each command. Each has `arguments` and `run`, and imports lazily."""

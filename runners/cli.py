@@ -1,0 +1,86 @@
+"""The `sigmagraph` command, and what all commands share: parsing, logging and exit codes."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from sigmagraph import UserError
+
+if TYPE_CHECKING:
+    from sigmagraph import Decoding
+
+COMMANDS = "train", "translate", "evaluate", "ui"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    if argv and argv[0] in COMMANDS:
+        return run(argv[0], argv[1:], f"sigmagraph {argv[0]}")
+    parser = argparse.ArgumentParser(
+        "sigmagraph", description="Learn to translate from few pairs and much unpaired text."
+    )
+    parser.add_argument("--version", action="version", version=version("sigmagraph"))
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in COMMANDS:
+        commands.add_parser(name, help=str(import_module(f"runners.{name}").__doc__).split("\n")[0])
+    parser.parse_args(argv)
+    return 2
+
+
+def run(name: str, argv: Sequence[str] | None = None, program: str | None = None) -> int:
+    command = import_module(f"runners.{name}")
+    parser = argparse.ArgumentParser(
+        program or f"python -m runners.{name}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,  # an abbreviation would break when a flag is added
+    )
+    parser.set_defaults(program=parser.prog.removesuffix(name))
+    command.arguments(parser)
+    arguments = parser.parse_intermixed_args(argv)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    logger = logging.getLogger("sigmagraph")
+    logger.handlers, logger.propagate = [_Notes()], False
+    logger.setLevel(logging.INFO)
+    try:
+        command.run(arguments)
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as in `translate | head`; the flush at exit must not fail again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return 0
+
+
+def search_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = parser.add_argument_group("search")
+    group.add_argument("--beam", type=int, metavar="N", help="hypotheses kept (default 1)")
+    group.add_argument(
+        "--length-penalty", type=float, metavar="A", help="rank by log p / length^A (default 1)"
+    )
+    group.add_argument("--batch-size", type=int, metavar="N", help="changes only the speed")
+    return group
+
+
+def decoding(args: argparse.Namespace) -> "Decoding":
+    from sigmagraph import Decoding
+    from sigmagraph.config.options import checked
+
+    given = {name: getattr(args, name, None) for name in Decoding.model_fields}
+    return checked(Decoding, {name: value for name, value in given.items() if value is not None})
+
+
+class _Notes(logging.Handler):
+    """Writes to standard error as it is now, since a progress bar stands in for it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        label = "warning: " if record.levelno >= logging.WARNING else ""
+        print(label + record.getMessage(), file=sys.stderr)

@@ -1,0 +1,52 @@
+"""Score every direct edge and pivot route that the test rows cover.
+
+To score other rows, describe them with the keys of a corpus in a graph file.
+
+examples:
+  evaluate RUN --beam 5
+  evaluate RUN files.english=exam.en files.german=[exam.de,other.de]
+  evaluate RUN table=exam.xlsx columns.english=Source columns.german=Target
+"""
+
+import argparse
+import sys
+from typing import Any
+
+from runners import cli
+from sigmagraph import UserError
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", help="a run folder")
+    add("corpus", nargs="*", default=[], metavar="key=value", help="new rows to score")
+    add("--split", choices=["test", "valid"], help="which of the run's own rows (default test)")
+    add("--json", action="store_true", help="print JSON, not tables")
+    add("--bleu-tokenizer", default="13a", metavar="NAME", help="13a, intl, zh, char or none")
+    add("--device", default="auto")
+    cli.search_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    import sigmagraph
+    from runners.printing import print_json, print_report
+    from sigmagraph.config.overrides import Override
+
+    if args.corpus and args.split:
+        raise UserError("give either --split or new rows, not both")
+    corpus: dict[str, Any] = {}
+    for text in args.corpus:
+        Override.parse(text).apply(corpus)
+    report = sigmagraph.load(args.run, args.device).evaluate(
+        corpus or args.split or "test",
+        decoding=cli.decoding(args),
+        bleu_tokenizer=args.bleu_tokenizer,
+    )
+    if args.json:
+        print_json(report)
+    else:
+        print_report(report, intervals=True)
+
+
+if __name__ == "__main__":
+    sys.exit(cli.run("evaluate"))

@@ -1,0 +1,118 @@
+"""Translate lines with a trained run: one line out for each line in.
+
+examples:
+  translate RUN --from english --to german < in.txt > out.txt
+  translate RUN --from english --to german --via digits --show-route
+  translate RUN --from english --to german --beam 5 --n-best 3 --input in.txt
+"""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from runners import cli
+from sigmagraph import UserError
+
+if TYPE_CHECKING:
+    from sigmagraph import Hypothesis
+
+CHUNK = 1024  # lines sorted by length together, at most
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", help="a run folder")
+    add("--from", dest="source", required=True, metavar="LANGUAGE")
+    add("--to", dest="target", required=True, metavar="LANGUAGE")
+    add("--input", type=Path, metavar="FILE", help="read this, not standard input")
+    add("--encoding", help="of the input, if it is not UTF-8 and has no byte-order mark")
+    add("--device", default="auto")
+
+    route = parser.add_argument_group("route (by default, the best on validation)")
+    add = route.add_mutually_exclusive_group().add_argument
+    add("--via", nargs="+", action="extend", metavar="LANGUAGE", help="pivot languages")
+    add("--direct", action="store_const", const=[], dest="via", help="use no pivot")
+
+    add = cli.search_arguments(parser).add_argument
+    add("--samples", type=int, metavar="N", help="draw N translations instead of searching")
+    add("--temperature", type=float, metavar="T", help="of sampling (default 1)")
+    add("--top-k", type=int, metavar="K", help="sample among the K likeliest tokens")
+    add("--seed", type=int, help="of sampling (default 0)")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--show-route", action="store_true", help="put each pivot's text first, with tabs between")
+    add("--json", action="store_true", help="JSON Lines, with route, pivots' text and scores")
+    add("--n-best", type=int, metavar="N", help="the N best translations, as JSON Lines")
+    add(
+        "--score", type=Path, metavar="FILE", help="print the log-probability of these translations"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    import sigmagraph
+    from runners.printing import print_json
+    from sigmagraph.data.lines import read_lines, stream_lines
+    from sigmagraph.data.streams import as_they_come
+
+    _check(args)
+    args.beam = args.n_best if args.beam is None else args.beam
+    decoding = cli.decoding(args)
+    trained = sigmagraph.load(args.run, args.device)
+    route = trained.route(args.source, args.target, args.via)
+    request = args.source, args.target, route[1:-1]
+    if args.via is None or args.show_route:
+        print(f"route: {'-'.join(route)}", file=sys.stderr)
+    lines: Iterator[str]
+    if args.input:
+        lines = read_lines(args.input, args.encoding, cut=True)
+    else:  # not sys.stdin, whose lock the reading thread would still hold at exit
+        stdin = open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)  # noqa: SIM115
+        lines = stream_lines(stdin, "standard input", args.encoding, cut=True)
+
+    if args.score:
+        sources, targets = list(lines), list(read_lines(args.score, args.encoding, cut=True))
+        scores = trained.score(sources, targets, *request, beam=decoding.beam)
+        for source, target, score in zip(sources, targets, scores, strict=True):
+            record = {"source": source, "translation": target, "route": "-".join(route)}
+            print_json(record | {"log_prob": round(score, 6)} if args.json else round(score, 6))
+        return
+
+    several = args.n_best or decoding.samples > 1
+    done = 0
+    for chunk in as_they_come(lines, CHUNK):
+        found = trained.search(chunk, *request, decoding=decoding, first_line=done + 1)
+        for line, hypotheses in zip(chunk, found, strict=True):
+            best = hypotheses[0]
+            if args.json or several:
+                record = {"source": line, "route": "-".join(route), **_record(best)}
+                listed = [_record(each) for each in hypotheses[: args.n_best]]
+                print_json(record | {"hypotheses": listed} if several else record)
+            else:
+                shown = [*best.intermediate, best.text] if args.show_route else [best.text]
+                print("\t".join(shown) if any(shown) else "")
+        sys.stdout.flush()
+        done += len(chunk)
+
+
+def _check(args: argparse.Namespace) -> None:
+    if args.n_best is not None and not 0 < args.n_best <= (args.beam or args.n_best):
+        raise UserError("--n-best must be at least 1 and at most --beam")
+    if not args.samples and (args.temperature, args.top_k, args.seed) != (None, None, None):
+        raise UserError("--temperature, --top-k and --seed apply only with --samples N")
+    if sum(map(bool, (args.samples, args.n_best, args.score))) > 1:
+        raise UserError("choose one of --samples, --n-best and --score")
+
+
+def _record(hypothesis: "Hypothesis") -> dict[str, Any]:
+    return {
+        "translation": hypothesis.text,
+        "intermediate": list(hypothesis.intermediate),
+        "log_prob": round(hypothesis.log_prob, 6),
+        "score": round(hypothesis.score, 6),
+    }
+
+
+if __name__ == "__main__":
+    sys.exit(cli.run("translate"))

@@ -1,0 +1,21 @@
+"""Symbolic autoencoding over a graph of languages.
+
+The names in `__all__` are the public interface, and stay as they are from release to release.
+They are imported on first use, so that `sigmagraph --help` does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sigmagraph.errors import UserError
+
+if TYPE_CHECKING:
+    from sigmagraph.api import Decoding, Hypothesis, Run, dry_run, load, train
+
+__all__ = ["Decoding", "Hypothesis", "Run", "UserError", "dry_run", "load", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'sigmagraph' has no attribute '{name}'")
+    return getattr(import_module("sigmagraph.api"), name)

@@ -1,0 +1,29 @@
+"""Opening a run, and the way from a graph file to a new one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sigmagraph.inference.translator import Decoding, Hypothesis
+from sigmagraph.run import Run
+
+__all__ = ["Decoding", "Hypothesis", "Run", "dry_run", "load", "train"]
+
+
+def load(run: str | Path, device: str = "auto") -> Run:
+    """Open a run folder."""
+    return Run(run, device)
+
+
+def train(graph: str | Path, overrides: Sequence[str] = (), *, progress: bool = True) -> Run:
+    """Train a graph file, or a shipped graph, with overrides such as `"train.steps=1000"`."""
+    from sigmagraph.job import Job  # translating needs neither Hydra nor MLflow
+
+    return Job.of(graph, overrides).train(progress)[0]
+
+
+def dry_run(graph: str | Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
+    """Read and check everything, and describe the languages, corpora and routes."""
+    from sigmagraph.job import Job
+
+    return Job.of(graph, overrides).plan().summary()

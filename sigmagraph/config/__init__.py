@@ -1,0 +1,1 @@
+"""Typed options, the registries of parts, and reading a graph file."""

@@ -1,0 +1,157 @@
+"""From a graph file and overrides to a checked config: groups, then values, then the schema."""
+
+import importlib.util
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from sigmagraph.config.options import Config, Key, Registry, checked, entries
+from sigmagraph.config.overrides import Override
+from sigmagraph.config.yaml import read_yaml
+from sigmagraph.errors import UserError, unknown
+
+_PATH_KEYS = (
+    "out",
+    "data_dir",
+    "corpora.*.table",
+    "corpora.*.files.*",
+    "languages.*.tokenizer.file",
+)
+
+
+def shipped_folder() -> Path:
+    """The `graphs` package, found without importing it."""
+    spec = importlib.util.find_spec("graphs")
+    if not (spec and spec.origin):
+        return Path(__file__).parents[2] / "graphs"
+    return Path(spec.origin).parent
+
+
+def find_graph(graph: str | Path) -> Path:
+    """A file, or else a shipped graph named as `scan` or `graphs/scan.yaml`."""
+    path = Path(graph).expanduser()
+    if path.is_file():
+        return path
+    shipped = {file.stem: file for file in sorted(shipped_folder().glob("*.yaml"))}
+    if path.parent in (Path(), Path("graphs")) and path.name.removesuffix(".yaml") in shipped:
+        return shipped[path.stem]
+    raise UserError(f"{graph}: no such file, and an {unknown('shipped graph', path.stem, shipped)}")
+
+
+def compose(
+    path: Path, texts: Sequence[str], schema: type[Config], groups: Mapping[str, Registry[Any]]
+) -> Config:
+    document = read_yaml(path)
+    if not isinstance(config := document.value, dict):
+        raise UserError(f"{path} is no graph file: it needs the keys `languages` and `corpora`")
+    overrides = [Override.parse(text) for text in texts]
+    for key in _PATH_KEYS:
+        _anchor(config, key.split("."), path.parent)
+    choices = {o.key[0]: o.value for o in overrides if _chooses_group(o, groups)}
+    _compose_groups(config, choices, groups, path)
+    for override in overrides:
+        if not _chooses_group(override, groups):
+            override.apply(config)
+    config = _interpolated(config, path)
+    for key in _PATH_KEYS:  # what is still relative came from the command line
+        _anchor(config, key.split("."), Path())
+
+    def where(key: Key) -> str:
+        for override in reversed(overrides):
+            if key and all(a == b for a, b in zip(override.key, key, strict=False)):
+                return f"'{override.text}'"
+        line = document.line_of(key)
+        return f"{path}, line {line}" if line else str(path)
+
+    return checked(schema, config, where)
+
+
+def _chooses_group(override: Override, groups: Mapping[str, object]) -> bool:
+    return override.key[0] in groups and len(override.key) == 1 and isinstance(override.value, str)
+
+
+def _anchor(block: Any, key: Sequence[str], folder: Path) -> Any:
+    """Make the paths under a key absolute, in place."""
+    if key and isinstance(block, dict):
+        for name in block if key[0] == "*" else block.keys() & {key[0]}:
+            block[name] = _anchor(block[name], key[1:], folder)
+    elif not key and isinstance(block, list):
+        return [_anchor(each, key, folder) for each in block]
+    elif not key and type(block) in (str, int) and not str(block).startswith("${"):
+        return os.path.abspath(folder / Path(str(block)).expanduser())
+    return block
+
+
+def _compose_groups(
+    config: dict[str, Any], chosen: dict[str, str], groups: Mapping[str, Registry[Any]], path: Path
+) -> None:
+    """Replace each group's name by its options: a part's, or a preset's in `GROUP/NAME.yaml`."""
+    defaults = entries(config.pop("defaults", []))
+    defaults.pop("_self_", None)
+    for group in defaults.keys() - groups.keys():
+        raise UserError(f"{path}: defaults: {unknown('group', group, groups)}")
+    folders = [path.parent.absolute(), shipped_folder()]
+    names = {}
+    for group, registry in groups.items():
+        own = config.get(group)
+        name = chosen.get(group) or (own if isinstance(own, str) else defaults.get(group))
+        if not name:
+            continue
+        presets = [
+            file.stem for folder in folders for file in sorted(folder.glob(f"{group}/*.yaml"))
+        ]
+        if name not in (known := list(dict.fromkeys(registry.kinds() + presets))):
+            where = f"'{group}={name}'" if group in chosen else path
+            raise UserError(f"{where}: {unknown(group, str(name), known)}")
+        if name not in presets:
+            ConfigStore.instance().store(name, {"kind": name}, group)
+        names[group] = name
+        same_kind = isinstance(own, dict) and name == own.get("kind", registry.default)
+        if isinstance(own, str) or (group in chosen and not same_kind):
+            config.pop(group, None)  # the options of the part that was replaced
+    if names:
+        for group, options in _hydra_compose(names, folders).items():
+            own = config.get(group)
+            config[group] = options | own if isinstance(own, dict) else options
+
+
+def _hydra_compose(names: Mapping[str, str], folders: Sequence[Path]) -> dict[str, Any]:
+    root = {
+        "defaults": [*({group: name} for group, name in names.items()), "_self_"],
+        "hydra": {"searchpath": [f"file://{folder}" for folder in folders]},
+    }
+    ConfigStore.instance().store("sigmagraph", root)
+    try:
+        with _own_hydra():
+            return cast(dict[str, Any], OmegaConf.to_container(hydra.compose("sigmagraph")))
+    except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+        raise UserError(f"a preset among {dict(names)} cannot be read: {error}") from None
+
+
+@contextmanager
+def _own_hydra() -> Iterator[None]:
+    """Hydra is a singleton, and the program that calls us may be using it."""
+    state = GlobalHydra.instance()
+    outer, state.hydra = state.hydra, None
+    try:
+        with hydra.initialize(version_base=None):
+            yield
+    finally:
+        GlobalHydra.instance().hydra = outer
+
+
+def _interpolated(config: dict[str, Any], path: Path) -> dict[str, Any]:
+    try:
+        return cast(dict[str, Any], OmegaConf.to_container(OmegaConf.create(config), resolve=True))
+    except OmegaConfBaseException as error:
+        raise UserError(f"{path}: {error.full_key}: {str(error).splitlines()[0]}") from None

@@ -1,0 +1,139 @@
+"""Typed options, and parts: options that a graph file picks by `kind` and that do the work."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from sigmagraph.errors import UserError, unknown
+
+Key = tuple[str | int, ...]
+Count = Annotated[int, Field(ge=0)]
+Positive = Annotated[int, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _amount(value: object) -> int | float:
+    if type(value) is int and value >= 0:
+        return value
+    if type(value) is float and 0 <= value <= 1:
+        return value
+    raise ValueError(f"expected a count such as 100 or a share from 0.0 to 1.0, not {value!r}")
+
+
+Amount = Annotated[int | float, PlainValidator(_amount, json_schema_input_type=float)]
+"""A count if written as an integer, a share of some total if written with a point."""
+
+
+def count_of(amount: int | float, total: int) -> int:
+    """
+    >>> count_of(30, 100), count_of(0.29, 100), count_of(0.04, 13382)
+    (30, 29, 535)
+    """
+    return amount if isinstance(amount, int) else int(amount * total + 1e-9)
+
+
+def entries(value: Any) -> dict[str, Any]:
+    """A name, a mapping, or a list of both, as one mapping.
+
+    >>> entries(["a", {"b": {"weight": 2}}])
+    {'a': {}, 'b': {'weight': 2}}
+    """
+    found: dict[str, Any] = {}
+    for item in value if isinstance(value, list) else [value]:
+        found |= item if isinstance(item, dict) else {str(item): {}}
+    return found
+
+
+def mistake(message: str, *key: str | int) -> PydanticCustomError:
+    """An error for a validator to raise about a key below the one that it checks."""
+    return PydanticCustomError("mistake", "{message}", {"key": key, "message": message})
+
+
+class Options(BaseModel):
+    """A block of a graph file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        if value is None:  # `german:` with nothing after it
+            return {}
+        for key in value if isinstance(value, dict) else ():
+            if key not in cls.model_fields:
+                raise mistake(unknown("key", str(key), cls.model_fields), key)
+        return value
+
+
+Config = TypeVar("Config", bound=Options)
+
+
+def checked(schema: type[Config], value: Any, where: Callable[[Key], str] = lambda _: "") -> Config:
+    """Validate, and word what is wrong for users. `where` says where a key was written."""
+    try:
+        return schema.model_validate(value)
+    except ValidationError as error:
+        messages = []
+        for problem in error.errors()[:5]:
+            key = (*problem["loc"], *problem.get("ctx", {}).get("key", ()))
+            parts = where(key), ".".join(map(str, key)), _worded(problem)
+            messages.append(": ".join(filter(None, parts)))
+        raise UserError("\n".join(dict.fromkeys(messages))) from None
+
+
+def _worded(problem: ErrorDetails) -> str:
+    message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "missing":
+        return "this key is required"
+    if problem["type"] in ("model_type", "dict_type"):
+        return f"expected keys and values, not {problem['input']!r}"
+    if message.startswith("Input "):
+        return f"{message.removeprefix('Input ')}, not {problem['input']!r}"
+    return message
+
+
+class Part(Options):
+    """One of several ways to do a job. A subclass gives `kind` its name as the default."""
+
+    kind: str
+
+
+P = TypeVar("P", bound=Part)
+
+
+class Registry(Generic[P]):
+    """The parts that can do one job, by name. Files only ever name a part, never its code."""
+
+    def __init__(self, job: str, default: str | None = None) -> None:
+        self.job = job
+        self.default = default
+        self._parts: dict[str, type[P]] = {}
+
+    def add(self, part: type[P]) -> type[P]:
+        self._parts[part.model_fields["kind"].default] = part
+        return part
+
+    def kinds(self) -> list[str]:
+        _load_plugins()
+        return list(self._parts)
+
+    def parse(self, value: Any) -> P:
+        """Build a part from `name` or from `{kind: name, option: value}`."""
+        if isinstance(value, tuple(self._parts.values())):
+            return value
+        options = dict(value) if isinstance(value, dict) else {"kind": value}
+        kind = options["kind"] = str(options.get("kind") or self.default)
+        if kind not in self._parts and kind not in self.kinds():
+            raise ValueError(unknown(self.job, kind, self.kinds()))
+        return self._parts[kind].model_validate(options)
+
+
+@cache
+def _load_plugins() -> None:
+    """Import the installed modules that add parts."""
+    for plugin in entry_points(group="sigmagraph.plugins"):
+        plugin.load()

@@ -1,0 +1,1 @@
+"""From files to token ids: readers, corpora, tokenizers and batches."""

@@ -1,0 +1,90 @@
+"""Checks on whether scores will mean what they seem to: leaked rows and unknown tokens."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from sigmagraph.data.batches import Sequences
+from sigmagraph.data.corpus import Corpus
+from sigmagraph.data.language import Language
+from sigmagraph.data.vocabulary import UNK
+
+log = logging.getLogger(__name__)
+
+MANY_UNKNOWN = 0.05
+
+
+def report_overlap(corpora: Sequence[Corpus], languages: Mapping[str, Language]) -> None:
+    """Say how many validation and test rows, or sides of them, training also sees."""
+    held = [corpus for corpus in corpora if corpus.split != "train"]
+    if not held:
+        return
+    training = [_hashes(corpus, languages) for corpus in corpora if corpus.split == "train"]
+    for corpus in held:
+        own = _hashes(corpus, languages)
+        pairs = np.zeros(len(corpus), bool)
+        for pair in combinations(own, 2):
+            pairs |= _seen(own, training, pair)
+        sides = {name: int(_seen(own, training, (name,)).sum()) for name in own}
+        if any(sides.values()):
+            log.warning(
+                f"corpus '{corpus.name}' overlaps the training data: of its {len(corpus):,} "
+                f"{corpus.split} rows, {pairs.sum():,} are training pairs too; the same text is "
+                f"seen for {', '.join(f'{n:,} in {name}' for name, n in sides.items() if n)}"
+            )
+
+
+def _hashes(corpus: Corpus, languages: Mapping[str, Language]) -> dict[str, np.ndarray]:
+    """A number for each text, whatever its spacing. The empty text has 0."""
+    return {
+        name: np.fromiter(map(hash, map(languages[name].options.comparable, texts)), np.int64)
+        for name, texts in corpus.texts.items()
+    }
+
+
+def _seen(
+    own: Mapping[str, np.ndarray], others: Sequence[Mapping[str, np.ndarray]], names: Sequence[str]
+) -> np.ndarray:
+    """[rows]: whether some other row has the same texts in all these languages."""
+
+    def joined(hashes: Mapping[str, np.ndarray]) -> np.ndarray:
+        return np.sum([hashes[name] * (2 * place + 1) for place, name in enumerate(names)], axis=0)
+
+    wanted = joined(own)
+    seen = np.zeros(len(wanted), bool)
+    for other in others:
+        if all(name in other for name in names):
+            known = np.sort(joined(other))
+            seen |= known[np.searchsorted(known, wanted) % len(known)] == wanted
+    return seen & np.all([own[name] != 0 for name in names], axis=0)
+
+
+def report_unknown(
+    corpora: Sequence[Corpus],
+    ids: Mapping[str, Mapping[str, Sequences]],
+    languages: Mapping[str, Language],
+) -> dict[str, dict[str, float]]:
+    """The share of tokens that the vocabulary lacks, by split and language."""
+    counts: dict[str, dict[str, np.ndarray]] = {}
+    for corpus in corpora:
+        for name, texts in corpus.texts.items():
+            if corpus.split == "train":
+                flat = ids[corpus.name][name].ids
+            else:
+                flat = np.array([i for text in texts for i in languages[name].encode(text)])
+            tally = counts.setdefault(corpus.split, {}).setdefault(name, np.zeros(2))
+            tally += np.count_nonzero(flat == UNK), len(flat)
+    rates = {
+        split: {name: float(missing / max(total, 1)) for name, (missing, total) in tallies.items()}
+        for split, tallies in counts.items()
+    }
+    for name in languages:
+        rate, split = max((rates[split].get(name, 0), split) for split in rates)
+        if rate > MANY_UNKNOWN:
+            log.warning(
+                f"{rate:.0%} of the {name} tokens in the {split} rows are unknown. A finer "
+                f"tokenizer would cover more: languages.{name}.tokenizer=bpe, or char"
+            )
+    return rates

@@ -1,0 +1,79 @@
+"""Training rows as token ids, and batches drawn from them."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+POOL = 8  # batches' worth of rows sorted together: more saves padding, fewer mixes lengths
+
+
+class Sequences:
+    """Rows of ids in one flat array. An empty row stands for a missing text."""
+
+    def __init__(self, rows: Iterable[Sequence[int]], vocabulary_size: int) -> None:
+        ids, ends = array("H" if vocabulary_size <= 1 << 16 else "I"), array("q", [0])
+        for row in rows:
+            ids.extend(row)
+            ends.append(len(ids))
+        self.ids = np.asarray(ids)
+        self._ends = np.asarray(ends)
+        self.lengths = np.diff(self._ends).astype(np.int16)
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        return self.ids[self._ends[row] : self._ends[row + 1]]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The rows of one corpus that have both ends of a route."""
+
+    corpus: str
+    source: Sequences
+    target: Sequences
+    rows: np.ndarray
+    weight: float = 1.0
+
+    def lengths(self, rows: np.ndarray) -> np.ndarray:
+        return np.maximum(self.source.lengths[rows], self.target.lengths[rows]).astype(int) + 1
+
+
+@dataclass(frozen=True)
+class Batch:
+    sources: list[np.ndarray]
+    targets: list[np.ndarray]
+
+
+def draw_batch(
+    choices: Sequence[Examples], rng: np.random.Generator, size: int, tokens: int | None = None
+) -> Batch:
+    """Rows of about equal length: `size` of them, or as many as `tokens` holds, with padding.
+
+    A corpus is chosen by weight times rows. A random pool of its rows is sorted and cut into
+    batches, and one of those is taken, so every row is as likely as any other. Nothing is
+    remembered between calls: a batch follows from `rng` alone.
+    """
+    odds = np.array([each.weight * len(each.rows) for each in choices])
+    examples = choices[rng.choice(len(choices), p=odds / odds.sum())]
+    available = len(examples.rows)
+    if tokens is None:
+        wanted = min(POOL, max(1, available // size)) * size
+    else:
+        typical = examples.lengths(examples.rows[:: max(1, available // 256)]).mean()
+        wanted = int(POOL * tokens / typical) + 1
+    pool = rng.choice(examples.rows, min(wanted, available), replace=False)
+    pool = pool[np.argsort(examples.lengths(pool), kind="stable")]
+    cuts = range(size, len(pool), size) if tokens is None else _cuts(examples.lengths(pool), tokens)
+    batches = np.split(pool, list(cuts))
+    rows = batches[rng.integers(len(batches))]
+    return Batch([examples.source[row] for row in rows], [examples.target[row] for row in rows])
+
+
+def _cuts(lengths: np.ndarray, tokens: int) -> list[int]:
+    """Where to cut rows of rising length so that no batch of several rows exceeds `tokens`."""
+    cuts, start = [], 0
+    for row, length in enumerate(lengths.tolist()):
+        if row > start and (row - start + 1) * length > tokens:
+            cuts.append(start := row)
+    return cuts

@@ -1,0 +1,61 @@
+"""A corpus: rows aligned over one or more languages."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from sigmagraph.data.texts import Cell, Spool, Texts
+
+Split = Literal["train", "valid", "test"]
+Row = Mapping[str, Cell]
+"""Language to cell. A language that is left out has an empty cell."""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    texts: dict[str, Texts]
+    split: Split = "train"
+    weight: float = 1.0
+
+    @classmethod
+    def of(cls, name: str, rows: Iterable[Row], languages: Iterable[str]) -> "Corpus":
+        spools = {language: Spool() for language in languages}
+        for row in rows:
+            for language, spool in spools.items():
+                spool.append(row.get(language, ""))
+        return cls(name, {language: spool.texts() for language, spool in spools.items()})
+
+    def __len__(self) -> int:
+        return len(next(iter(self.texts.values())))
+
+    def filled(self, languages: Iterable[str] | None = None) -> np.ndarray:
+        """[rows]: in how many of the languages each row has text."""
+        return np.sum([self.texts[name].filled() for name in languages or self.texts], axis=0)
+
+    def take(self, rows: np.ndarray, languages: Sequence[str] | None = None) -> "Corpus":
+        kept = {name: self.texts[name].take(rows) for name in languages or self.texts}
+        return replace(self, texts=kept)
+
+
+@dataclass
+class Exam:
+    """Rows to be scored, in memory: for each language that a row has, its right answers."""
+
+    rows: list[dict[str, list[str]]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, corpora: Iterable[Corpus]) -> "Exam":
+        exam = cls()
+        for corpus in corpora:
+            for cells in zip(*(texts.cells() for texts in corpus.texts.values()), strict=True):
+                named = zip(corpus.texts, cells, strict=True)
+                exam.rows.append({language: cell for language, cell in named if cell[0]})
+        return exam
+
+    def between(self, source: str, target: str) -> tuple[list[str], list[list[str]]]:
+        """The sources, and for each its references, of the rows that have both languages."""
+        rows = [row for row in self.rows if source in row and target in row]
+        return [row[source][0] for row in rows], [row[target] for row in rows]

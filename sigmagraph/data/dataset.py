@@ -1,0 +1,101 @@
+"""Everything that a graph file's corpora come to: languages, training ids and exams."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from sigmagraph.data.audit import report_overlap, report_unknown
+from sigmagraph.data.batches import Examples, Sequences
+from sigmagraph.data.corpus import Corpus, Exam, Split
+from sigmagraph.data.language import Language, LanguageOptions, learn_languages
+from sigmagraph.errors import UserError
+
+log = logging.getLogger(__name__)
+
+MOST_HELD_OUT = 500  # rows of one corpus
+
+
+@dataclass(frozen=True)
+class Dataset:
+    languages: dict[str, Language]
+    corpora: list[Corpus]
+    ids: dict[str, dict[str, Sequences]]  # by training corpus, then by language
+    too_long: dict[str, int]  # texts dropped, by training corpus
+    unknown_rates: dict[str, dict[str, float]]  # by split, then by language
+
+    @classmethod
+    def of(
+        cls, options: Mapping[str, LanguageOptions], corpora: Sequence[Corpus], hold_out: float = 0
+    ) -> "Dataset":
+        if not any(corpus.split == "valid" for corpus in corpora):
+            corpora = list(_hold_out(corpora, hold_out))
+        training = [corpus for corpus in corpora if corpus.split == "train"]
+
+        def texts(name: str) -> Iterator[str]:
+            return chain.from_iterable(c.texts[name] for c in training if name in c.texts)
+
+        for name in options:
+            if not any(texts(name)):
+                raise UserError(f"language '{name}' has no text in any training corpus")
+        languages = learn_languages(options, texts)
+        ids, too_long = {}, {}
+        for corpus in training:
+            ids[corpus.name], too_long[corpus.name] = _encode(corpus, languages)
+        for name, language in languages.items():
+            if not language.longest:
+                raise UserError(f"every text of '{name}' exceeds languages.{name}.max_length")
+        report_overlap(corpora, languages)
+        return cls(languages, list(corpora), ids, too_long, report_unknown(corpora, ids, languages))
+
+    def examples(self, source: str, target: str) -> list[Examples]:
+        """The training rows with both languages. For one language, that is all of its text."""
+        found = []
+        for corpus in self.corpora:
+            ids = self.ids.get(corpus.name, {})
+            if source in ids and target in ids:
+                rows = np.flatnonzero((ids[source].lengths > 0) & (ids[target].lengths > 0))
+                if len(rows):
+                    examples = ids[source], ids[target], rows.astype(np.int32)
+                    found.append(Examples(corpus.name, *examples, corpus.weight))
+        return found
+
+    def exam(self, split: Split) -> Exam:
+        return Exam.of(corpus for corpus in self.corpora if corpus.split == split)
+
+
+def _hold_out(corpora: Sequence[Corpus], share: float) -> Iterator[Corpus]:
+    """Set pairs aside for validation, or unpaired text if there are no pairs at all."""
+    paired = any(corpus.split == "train" and len(corpus.texts) > 1 for corpus in corpora)
+    for corpus in corpora:
+        count = min(int(len(corpus) * share), MOST_HELD_OUT)
+        if corpus.split != "train" or (paired and len(corpus.texts) == 1) or not count:
+            yield corpus
+            continue
+        log.info(
+            f"no corpus has `split: valid`, so {count:,} of the {len(corpus):,} rows of "
+            f"'{corpus.name}' are held out for validation (train.hold_out=0 keeps them)"
+        )
+        rows = np.random.default_rng(0).permutation(len(corpus))
+        yield corpus.take(np.sort(rows[count:]))
+        held = corpus.take(np.sort(rows[:count]))
+        yield replace(held, name=f"{corpus.name}.held_out", split="valid")
+
+
+def _encode(corpus: Corpus, languages: Mapping[str, Language]) -> tuple[dict[str, Sequences], int]:
+    """Ids by language, and how many texts were left out as too long."""
+    ids, total = {}, 0
+    for name, texts in corpus.texts.items():
+        language = languages[name]
+        most = language.options.max_length
+        rows = (row if len(row) <= most else [] for row in map(language.encode, texts))
+        ids[name] = Sequences(rows, len(language.vocabulary))
+        if dropped := int((texts.filled() & (ids[name].lengths == 0)).sum()):
+            total += dropped
+            log.warning(
+                f"corpus '{corpus.name}': dropped {dropped:,} of {len(corpus):,} {name} texts as "
+                f"too long, over {most} tokens (languages.{name}.max_length)"
+            )
+    return ids, total

@@ -1,0 +1,127 @@
+"""A corpus's block in the graph file, and reading the corpus that it describes."""
+
+import logging
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+import numpy as np
+from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
+
+from sigmagraph.config.options import mistake
+from sigmagraph.data.corpus import Corpus, Row, Split
+from sigmagraph.data.divide import Division
+from sigmagraph.data.grid import Column
+from sigmagraph.data.lines import read_lines
+from sigmagraph.data.sources import AnySource, Source
+from sigmagraph.data.tables import AnyColumn, TableOptions, read_table
+from sigmagraph.errors import UserError, unknown
+
+log = logging.getLogger(__name__)
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+T = TypeVar("T")
+OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
+
+
+class CorpusOptions(TableOptions):
+    files: dict[str, OneOrMore[Path]] = {}
+    table: Path | None = None
+    source: AnySource | None = None
+    columns: dict[str, OneOrMore[AnyColumn]] = {}
+    split: Split = "train"
+    weight: PositiveFloat = 1.0
+    divide: Division | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if [bool(self.files), bool(self.table), bool(self.source)].count(True) != 1:
+            raise ValueError("a corpus needs exactly one of `files`, `table` and `source`")
+        for key in ("format", "delimiter", "quotes", "header", "sheet"):
+            if getattr(self, key) is not None and not self.table:
+                raise mistake("this applies only to a `table`", key)
+        if self.columns and self.files:
+            raise mistake("this applies only to a `table` or a `source`", "columns")
+        if self.divide and self.split != "train":
+            raise mistake("`divide` decides the splits itself; remove `split`", "split")
+        return self
+
+
+def read_corpus(
+    name: str, options: CorpusOptions, languages: Collection[str], data_dir: Path | None = None
+) -> list[Corpus]:
+    """Read a corpus, drop and report rows with nothing to align, and divide it if asked to."""
+    try:
+        if options.files:
+            found, rows = list(options.files), _aligned(options.files, options.encoding)
+        elif options.table:
+            found, rows = read_table(options.table, options, options.columns, languages)
+        else:
+            assert options.source
+            found, rows = _from_source(options.source, options.columns, languages, data_dir)
+        corpus = Corpus.of(name, rows, found)
+    except UserError as error:
+        raise UserError(f"corpus '{name}': {error}") from None
+    corpus = replace(_without_blanks(corpus), split=options.split, weight=options.weight)
+    return list(options.divide.apply(corpus)) if options.divide else [corpus]
+
+
+def _aligned(files: dict[str, list[Path]], encoding: str | None) -> Iterator[Row]:
+    owners = [(language, path) for language, paths in files.items() for path in paths]
+    lengths = [0] * len(owners)
+    last_text = 0
+    for number, lines in enumerate(zip_longest(*(read_lines(p, encoding) for _, p in owners)), 1):
+        row: dict[str, list[str]] = {language: [] for language in files}
+        for file, line in enumerate(lines):
+            if line is not None:
+                lengths[file] = number
+                last_text = number if line.strip() else last_text
+                row[owners[file][0]].append(line)
+        yield row
+    if min(lengths) < last_text:  # blank lines after the end of another file do no harm
+        sizes = ", ".join(f"{p} has {n:,}" for (_, p), n in zip(owners, lengths, strict=True))
+        raise UserError(f"aligned files must have equal numbers of lines, but {sizes}")
+
+
+def _from_source(
+    source: Source,
+    columns: dict[str, list[Column]],
+    languages: Collection[str],
+    data_dir: Path | None,
+) -> tuple[list[str], Iterator[Row]]:
+    offered = source.columns()
+    wanted = {language: str(names[0]) for language, names in columns.items()}
+    wanted = wanted or {name: name for name in offered if name in languages}
+    if not wanted:
+        raise UserError(
+            f"source '{source.kind}' gives {', '.join(offered)}, and the graph has none of these "
+            "languages. Match them up with `columns: {language: column}`."
+        )
+    for column in wanted.values():
+        if column not in offered:
+            raise UserError(unknown("column", column, offered))
+    rows = source.rows(data_dir)
+    return list(wanted), ({a: row.get(b, "") for a, b in wanted.items()} for row in rows)
+
+
+def _without_blanks(corpus: Corpus) -> Corpus:
+    """A row of a parallel corpus stays if at least two of its languages have text."""
+    filled = corpus.filled()
+    kept = filled >= min(2, len(corpus.texts))
+    if not kept.any():
+        wanted = "in two of its languages" if len(corpus.texts) > 1 else "in it"
+        raise UserError(f"corpus '{corpus.name}' is empty: no row has text {wanted}")
+    if not kept.all():
+        log.warning(
+            f"corpus '{corpus.name}': dropped {(~kept).sum():,} of {len(corpus):,} rows as blank "
+            f"({(filled == 0).sum():,} wholly, {(~kept & (filled > 0)).sum():,} on one side)"
+        )
+    if gaps := (filled[kept] < len(corpus.texts)).sum():
+        log.info(f"corpus '{corpus.name}': {gaps:,} rows have an empty cell and serve the others")
+    return corpus.take(np.flatnonzero(kept))

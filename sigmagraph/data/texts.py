@@ -1,0 +1,69 @@
+"""Columns of text that wait on disk, so that a large corpus costs little memory."""
+
+import tempfile
+import weakref
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sigmagraph.data.lines import clean
+
+Cell = str | Sequence[str]
+"""A text, or several that are all right."""
+
+
+class Spool:
+    """Cells in a temporary file. Cleaned text has no line break, so one parts a cell's texts."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(1 << 20)  # noqa: SIM115
+        self._ends = array("q", [0])
+        weakref.finalize(self, self._file.close)
+
+    def append(self, cell: Cell) -> None:
+        text = clean(cell) if isinstance(cell, str) else "\n".join(filter(None, map(clean, cell)))
+        self._ends.append(self._ends[-1] + self._file.write(text.encode()))
+
+    def texts(self) -> "Texts":
+        """Everything appended. Nothing more can be appended afterwards."""
+        return Texts(self, np.arange(len(self._ends) - 1, dtype=np.int32))
+
+    def sizes(self) -> np.ndarray:
+        return np.diff(np.frombuffer(self._ends, np.int64))
+
+    def read(self, row: int) -> list[str]:
+        self._file.seek(self._ends[row])
+        return self._file.read(self._ends[row + 1] - self._ends[row]).decode().split("\n")
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Some rows of a spool. An empty cell reads as the empty text."""
+
+    spool: Spool
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, cells: Iterable[Cell]) -> "Texts":
+        spool = Spool()
+        for cell in cells:
+            spool.append(cell)
+        return spool.texts()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[str]:
+        """The first text of each cell."""
+        return (cell[0] for cell in self.cells())
+
+    def cells(self) -> Iterator[list[str]]:
+        return map(self.spool.read, self.rows)
+
+    def filled(self) -> np.ndarray:
+        return self.spool.sizes()[self.rows] > 0
+
+    def take(self, rows: np.ndarray) -> "Texts":
+        return Texts(self.spool, self.rows[rows])

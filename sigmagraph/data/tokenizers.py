@@ -1,0 +1,114 @@
+"""Tokenizers: from a text to its tokens and back. A `Vocabulary` then numbers the tokens."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Annotated, Self
+
+import regex
+from pydantic import BeforeValidator, SerializeAsAny, field_validator
+
+from sigmagraph.config.options import Part, Registry
+
+
+class Tokenizer(Part):
+    def fit(self, texts: Iterable[str]) -> Self:
+        """A copy that has learned what it needs from training text. The run stores that copy."""
+        return self
+
+    def inventory(self) -> Iterable[str]:
+        """Tokens that it can give although it gave none of them for the training text."""
+        return ()
+
+    @abstractmethod
+    def split(self, text: str) -> list[str]: ...
+
+    def join(self, tokens: Sequence[str]) -> str:
+        return "".join(tokens)
+
+
+TOKENIZERS = Registry[Tokenizer]("tokenizer", default="word")
+AnyTokenizer = Annotated[SerializeAsAny[Tokenizer], BeforeValidator(TOKENIZERS.parse)]
+
+_WORD = re.compile("[^ \t]+")  # a no-break space stays inside its word
+
+
+@TOKENIZERS.add
+class Words(Tokenizer):
+    kind: str = "word"
+
+    def split(self, text: str) -> list[str]:
+        return _WORD.findall(text)
+
+    def join(self, tokens: Sequence[str]) -> str:
+        return " ".join(tokens)
+
+
+@TOKENIZERS.add
+class Characters(Tokenizer):
+    kind: str = "char"
+
+    def split(self, text: str) -> list[str]:
+        return list(text)
+
+
+@TOKENIZERS.add
+class Pattern(Tokenizer):
+    r"""Each match of a regular expression is a token, and so is each character between matches.
+
+    A space is no token where its neighbours would run together without it, since `join` can
+    tell that it was there. Nothing is lost.
+
+    >>> Pattern(pattern=r"\w+").split("three hundred forty-two, please")
+    ['three', 'hundred', 'forty', '-', 'two', ',', ' ', 'please']
+    """
+
+    kind: str = "pattern"
+    pattern: str
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        try:
+            regex.compile(pattern)
+        except regex.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return pattern
+
+    def split(self, text: str) -> list[str]:
+        tokens: list[str] = []
+        for piece in _pieces(self.pattern, text):
+            if tokens and _run_together(self.pattern, tokens[-1], piece):
+                tokens.append("")  # these two did touch, so keep `join` from parting them
+            elif tokens[-1:] == [" "] and len(tokens) > 1:
+                if _run_together(self.pattern, tokens[-2], piece):
+                    tokens.pop()
+            tokens.append(piece)
+        return tokens
+
+    def join(self, tokens: Sequence[str]) -> str:
+        return "".join(
+            " " + token if _run_together(self.pattern, before, token) else token
+            for before, token in zip(["", *tokens], tokens, strict=False)
+        )
+
+
+@lru_cache
+def _compiled(pattern: str) -> "regex.Pattern[str]":
+    return regex.compile(pattern)
+
+
+def _pieces(pattern: str, text: str) -> list[str]:
+    pieces: list[str] = []
+    done = 0
+    for match in _compiled(pattern).finditer(text):
+        if match.end() > match.start():
+            pieces += [*text[done : match.start()], match.group()]
+            done = match.end()
+    return [*pieces, *text[done:]]
+
+
+@lru_cache(1 << 16)
+def _run_together(pattern: str, left: str, right: str) -> bool:
+    return bool(left and right) and _pieces(pattern, left + right) != [left, right]

@@ -1,0 +1,20 @@
+"""The one exception that means "your input is wrong", and help in wording it."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """A mistake in a graph file, a corpus or a request. The message names cause and way out."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that a name is not known, and what would have been.
+
+    >>> unknown("language", "englsh", ["english", "digits"])
+    "unknown language 'englsh'; did you mean 'english'? Choose from: english, digits"
+    """
+    names = list(known)
+    close = difflib.get_close_matches(name, names, n=1)
+    hint = f"; did you mean '{close[0]}'?" if close else "."
+    return f"unknown {what} '{name}'{hint} Choose from: {', '.join(names) or 'nothing'}"

@@ -1,0 +1,97 @@
+"""Scoring every route that an exam covers."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+from sacrebleu.metrics import BLEU, CHRF
+
+from sigmagraph.data.corpus import Exam
+from sigmagraph.data.vocabulary import EOS, UNK
+from sigmagraph.errors import UserError, unknown
+from sigmagraph.evaluation import metrics
+from sigmagraph.graph.paths import Hop, Walk, hops_of, name_of, paths_between
+from sigmagraph.inference.translator import Translator
+
+Report = dict[str, dict[str, dict[str, Any]]]
+"""`routes` and `round_trips`, each from a route's name to its scores."""
+
+# The others download a model or need a package that is not installed with this one.
+BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none")
+
+
+def evaluate(
+    translator: Translator, exam: Exam, grounded: Collection[Hop], bleu_tokenizer: str = "13a"
+) -> Report:
+    """Direct edges, grounded or not; pivot routes over grounded edges; and there and back."""
+    if bleu_tokenizer not in BLEU_TOKENIZERS:
+        raise UserError(unknown("BLEU tokenizer", bleu_tokenizer, BLEU_TOKENIZERS))
+    spec = translator.network.spec
+    edges = spec.graph().edges
+    sections = {
+        "routes": sorted({*edges, *pivot_routes(translator, grounded)}, key=_order(spec.languages)),
+        "round_trips": [(a, b, a) for a, b in edges if (b, a) in edges],
+    }
+    return {
+        section: {
+            name_of(walk): _score(translator, walk, *rows, bleu_tokenizer)
+            | {"grounded": all(hop in grounded for hop in hops_of(walk))}
+            for walk in walks
+            if (rows := exam.between(walk[0], walk[-1]))[0]
+        }
+        for section, walks in sections.items()
+    }
+
+
+def pivot_routes(translator: Translator, grounded: Collection[Hop]) -> Iterator[Walk]:
+    spec = translator.network.spec
+    for source, target in permutations(spec.languages, 2):
+        yield from (w for w in paths_between(grounded, source, target, spec.max_hops) if len(w) > 2)
+
+
+def _order(languages: Collection[str]) -> Any:
+    place = {name: number for number, name in enumerate(languages)}
+    return lambda walk: (len(walk), [place[name] for name in walk])
+
+
+def _score(
+    translator: Translator,
+    walk: Walk,
+    sources: Sequence[str],
+    references: metrics.References,
+    bleu_tokenizer: str,
+) -> dict[str, Any]:
+    outputs = translator.best(sources, walk)
+    scored = outputs, references, translator.network.languages[walk[-1]]
+    standard = {"bleu": BLEU(tokenize=bleu_tokenizer, force=True), "chrf": CHRF()}
+    tallies = {
+        "sentence_accuracy": metrics.sentence_accuracy(*scored),
+        "token_accuracy": metrics.token_accuracy(*scored),
+        **{
+            name: metrics.by_sacrebleu(each, outputs, references) for name, each in standard.items()
+        },
+        "cer": metrics.character_error_rate(*scored),
+    }
+    if len(walk) == 2:
+        targets = [right[0] for right in references]
+        tallies["teacher_forced_token_accuracy"] = _forced(translator, walk, sources, targets)
+    return {
+        **{name: tally.value() for name, tally in tallies.items()},
+        "rows": len(sources),
+        "intervals": metrics.intervals(tallies),
+        "signatures": {name: str(each.get_signature()) for name, each in standard.items()},
+    }
+
+
+def _forced(
+    translator: Translator, hop: Hop, sources: Sequence[str], targets: Sequence[str]
+) -> metrics.Tally:
+    """Token accuracy given the true earlier tokens. An unknown token is never right."""
+    language, counts = translator.network.languages[hop[1]], []
+    for guesses, target in zip(translator.forced_ids(sources, targets, hop), targets, strict=True):
+        right = [*language.encode(target), EOS]
+        counts.append(
+            (sum(a == b != UNK for a, b in zip(guesses, right, strict=False)), len(right))
+        )
+    return metrics.Tally(np.array(counts))

@@ -1,0 +1,1 @@
+"""The graph of languages, its routes and the network that realises it."""

@@ -1,0 +1,1 @@
+"""Search along edges, and translation along routes."""

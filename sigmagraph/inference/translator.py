@@ -1,0 +1,163 @@
+"""Translating and scoring text along a route."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Self, TypeVar
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+from scipy.special import logsumexp
+
+from sigmagraph.config.options import Count, Options, Positive
+from sigmagraph.graph.network import Network
+from sigmagraph.graph.paths import Hop, Walk, hops_of
+from sigmagraph.inference.search import Found, beam_search, found_in, sampler
+from sigmagraph.neural.symbols import Symbols
+
+T = TypeVar("T")
+
+
+class Decoding(Options):
+    """How to search. The default is greedy."""
+
+    beam: Positive = 1
+    length_penalty: NonNegativeFloat = 1.0
+    samples: Count = 0  # draw this many translations instead of searching
+    temperature: PositiveFloat = 1.0
+    top_k: Positive | None = None
+    seed: Count = 0
+    batch_size: Positive = 64
+
+    @model_validator(mode="after")
+    def _search_or_sample(self) -> Self:
+        if self.samples and self.beam > 1:
+            raise ValueError("choose a beam or samples, not both")
+        return self
+
+
+GREEDY = Decoding()
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    text: str
+    log_prob: float = 0.0  # summed over the carried ways of reaching this text
+    score: float = 0.0  # what hypotheses are ranked by: log_prob / length ** length_penalty
+    intermediate: tuple[str, ...] = ()  # the pivots' texts on the likeliest of those ways
+
+
+class Translator:
+    """Text, not ids, passes between hops, so a pivot route equals its hops run one by one."""
+
+    def __init__(self, network: Network, decoding: Decoding = GREEDY) -> None:
+        self.network = network
+        self.decoding = decoding
+
+    @torch.inference_mode()
+    def translate(
+        self, texts: Sequence[str], walk: Walk, numbers: Sequence[int] = ()
+    ) -> list[list[Hypothesis]]:
+        """Each text's hypotheses, best first. Sampling is seeded by the texts' `numbers`."""
+        copies = self.decoding.samples or 1
+        carried = [[Hypothesis(text)] for text in texts for _ in range(copies)]
+        generators = [
+            np.random.default_rng([self.decoding.seed, number, copy])
+            for number in numbers or range(len(texts))
+            for copy in range(self.decoding.samples)
+        ]
+        for hop in hops_of(walk):
+            carried = self._cross(hop, carried, generators)
+        return [
+            [
+                replace(each, intermediate=each.intermediate[1:])  # the first is the source
+                for beam in carried[start : start + copies]
+                for each in beam
+            ]
+            for start in range(0, len(carried), copies)
+        ]
+
+    def best(self, texts: Sequence[str], walk: Walk) -> list[str]:
+        return [hypotheses[0].text for hypotheses in self.translate(texts, walk)]
+
+    @torch.inference_mode()
+    def score(self, sources: Sequence[str], targets: Sequence[str], walk: Walk) -> list[float]:
+        """log p(target | source), summed over the hypotheses carried to the last hop."""
+        carried = self.translate(sources, walk[:-1])
+        ways = [(line, each) for line, beam in enumerate(carried) for each in beam]
+        edge = self.network.edges[walk[-2], walk[-1]]
+        inputs = self._encode([each.text for _, each in ways], walk[-2])
+        outputs = self._encode([targets[line] for line, _ in ways], walk[-1])
+
+        def score(rows: list[int]) -> list[float]:
+            return edge.score(self._batch(inputs, rows), self._batch(outputs, rows)).tolist()
+
+        scored = zip(ways, self._in_batches(score, outputs), strict=True)
+        return [
+            float(logsumexp([each.log_prob + last for (_, each), last in group]))
+            for _, group in groupby(scored, key=lambda way: way[0][0])
+        ]
+
+    @torch.inference_mode()
+    def forced_ids(
+        self, sources: Sequence[str], targets: Sequence[str], hop: Hop
+    ) -> list[list[int]]:
+        """The likeliest id at each position of each target, given the true earlier ones."""
+        inputs, outputs = self._encode(sources, hop[0]), self._encode(targets, hop[1])
+
+        def guess(rows: list[int]) -> list[list[int]]:
+            pair = self._batch(inputs, rows), self._batch(outputs, rows)
+            return self.network.edges[hop].forced_logits(*pair).argmax(-1).tolist()
+
+        return self._in_batches(guess, outputs)
+
+    def _cross(
+        self, hop: Hop, carried: list[list[Hypothesis]], generators: list[np.random.Generator]
+    ) -> list[list[Hypothesis]]:
+        inputs = self._encode([each.text for beam in carried for each in beam], hop[0])
+        edge, decoding = self.network.edges[hop], self.decoding
+
+        def search(rows: list[int]) -> list[list[Found]]:
+            source = self._batch(inputs, rows)
+            if decoding.samples:
+                own = [generators[row] for row in rows]
+                pick = sampler(own, edge.target.limit, decoding.temperature, decoding.top_k)
+                return found_in(edge.generate(source, pick))
+            if decoding.beam == 1:
+                return found_in(edge.generate(source))
+            return beam_search(edge, source, decoding.beam, decoding.length_penalty)
+
+        found = iter(self._in_batches(search, inputs))
+        return [self._merge([(each, next(found)) for each in beam], hop[1]) for beam in carried]
+
+    def _merge(self, ways: list[tuple[Hypothesis, list[Found]]], name: str) -> list[Hypothesis]:
+        """Add up the ways that spell the same text, and keep the best texts."""
+        by_text: dict[str, list[tuple[float, int, Hypothesis]]] = {}
+        for before, outputs in ways:
+            for ids, log_prob in outputs:
+                way = before.log_prob + log_prob, len(ids) + 1, before
+                by_text.setdefault(self.network.languages[name].decode(ids), []).append(way)
+        merged = []
+        for text, same in by_text.items():
+            total = float(np.logaddexp.reduce([way[0] for way in same]))
+            _, length, before = max(same, key=lambda way: way[0])
+            score = total / length**self.decoding.length_penalty
+            merged.append(Hypothesis(text, total, score, (*before.intermediate, before.text)))
+        return sorted(merged, key=lambda each: -each.score)[: self.decoding.beam]
+
+    def _encode(self, texts: Sequence[str], name: str) -> list[list[int]]:
+        language = self.network.languages[name]
+        return [language.encode(text)[: language.options.max_length] for text in texts]
+
+    def _batch(self, ids: list[list[int]], rows: list[int]) -> Symbols:
+        return Symbols.of([ids[row] for row in rows], self.network.device)
+
+    def _in_batches(self, work: Callable[[list[int]], list[T]], ids: list[list[int]]) -> list[T]:
+        """Work on rows of like length together, and return the results in the rows' order."""
+        order = sorted(range(len(ids)), key=lambda row: len(ids[row]))
+        results: dict[int, T] = {}
+        for start in range(0, len(order), self.decoding.batch_size):
+            rows = order[start : start + self.decoding.batch_size]
+            results.update(zip(rows, work(rows), strict=True))
+        return [results[row] for row in range(len(ids))]

@@ -1,0 +1,1 @@
+"""The neural parts: symbols, bottlenecks, transducers, edges and estimators."""

@@ -1,0 +1,167 @@
+"""A trained graph, opened from its folder."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sigmagraph.config.options import checked
+from sigmagraph.data.corpus import Exam
+from sigmagraph.data.lines import clean
+from sigmagraph.data.loading import CorpusOptions, read_corpus
+from sigmagraph.errors import UserError, unknown
+from sigmagraph.evaluation.report import Report, evaluate
+from sigmagraph.folder import RunFolder
+from sigmagraph.graph.network import choose_device
+from sigmagraph.graph.paths import Walk, hops_of, name_of, paths_between
+from sigmagraph.inference.translator import GREEDY, Decoding, Hypothesis, Translator
+
+log = logging.getLogger(__name__)
+
+Via = str | Sequence[str] | None
+"""Pivot languages. None chooses the route; an empty list insists on the direct edge."""
+
+
+class Run:
+    """Get one from `sigmagraph.load` or `sigmagraph.train`."""
+
+    def __init__(self, path: str | Path, device: str = "auto") -> None:
+        self.path = Path(path).expanduser()
+        self._folder = RunFolder(self.path)
+        self._outcome = self._folder.outcome()
+        with torch.random.fork_rng([]):
+            network = self._folder.network()
+        # In single precision, rounding differs with a batch's shape and can flip a close choice.
+        self._network = network.to(choose_device(device), torch.float64).eval()
+        self._warned: set[Walk] = set()
+
+    @property
+    def languages(self) -> list[str]:
+        return list(self._network.languages)
+
+    def route(self, source: str, target: str, via: Via = None) -> tuple[str, ...]:
+        """The languages that a translation passes.
+
+        Without `via`, the grounded route that did best on validation, or else the shortest.
+        """
+        pivots = [via] if isinstance(via, str) else list(via or [])
+        for name in source, *pivots, target:
+            if name not in self.languages:
+                raise UserError(unknown("language", name, self.languages))
+        if source == target and not pivots:
+            raise UserError(f"source and target are both '{source}'; a round trip needs a pivot")
+        walk = self._best_route(source, target) if via is None else (source, *pivots, target)
+        for hop in hops_of(walk):
+            if hop[0] == hop[1] or hop not in self._network.edges:
+                raise UserError(
+                    f"'{hop[1]}' is unreachable from '{hop[0]}' in one hop: "
+                    f"the graph has no edge {hop[0]} -> {hop[1]}"
+                )
+            if hop not in self._outcome.grounded and hop not in self._warned:
+                self._warned.add(hop)
+                log.warning(
+                    f"the edge {name_of(hop)} is not grounded: no pairs taught it, directly or "
+                    "through other edges, so what it writes may not be a translation"
+                )
+        return walk
+
+    def translate(
+        self, lines: Iterable[str], source: str, target: str, via: Via = None, *, beam: int = 1
+    ) -> list[str]:
+        """One translation for each line. A blank line gives a blank line."""
+        decoding = checked(Decoding, {"beam": beam})
+        return [each[0].text for each in self.search(lines, source, target, via, decoding=decoding)]
+
+    def search(
+        self,
+        lines: Iterable[str],
+        source: str,
+        target: str,
+        via: Via = None,
+        *,
+        decoding: Decoding = GREEDY,
+        first_line: int = 1,
+    ) -> list[list[Hypothesis]]:
+        """Each line's hypotheses, best first, or its samples.
+
+        `first_line` numbers the lines, for warnings and for seeding their samples.
+        """
+        walk = self.route(source, target, via)
+        texts = self._cleaned(lines, source, first_line)
+        filled = {number: text for number, text in enumerate(texts, first_line) if text}
+        translator = Translator(self._network, decoding)
+        found = iter(translator.translate(list(filled.values()), walk, list(filled)))
+        blank = Hypothesis("", intermediate=("",) * (len(walk) - 2))
+        return [next(found) if text else [blank] for text in texts]
+
+    def score(
+        self,
+        lines: Iterable[str],
+        translations: Iterable[str],
+        source: str,
+        target: str,
+        via: Via = None,
+        *,
+        beam: int = 1,
+    ) -> list[float]:
+        """The log-probability of each given translation, summed over `beam` texts at a pivot."""
+        walk = self.route(source, target, via)
+        sources, targets = self._cleaned(lines, source), self._cleaned(translations, target)
+        if len(sources) != len(targets):
+            raise UserError(f"there are {len(sources):,} lines but {len(targets):,} translations")
+        translator = Translator(self._network, checked(Decoding, {"beam": beam}))
+        return translator.score(sources, targets, walk)
+
+    def evaluate(
+        self,
+        corpus: str | Mapping[str, Any] = "test",
+        *,
+        decoding: Decoding = GREEDY,
+        bleu_tokenizer: str = "13a",
+    ) -> Report:
+        """Scores on the run's `test` or `valid` rows, or on a corpus block as in a graph file."""
+        if not isinstance(corpus, str):
+            options = checked(CorpusOptions, corpus)
+            for name in *options.files, *options.columns:
+                if name not in self.languages:
+                    raise UserError(unknown("language", name, self.languages))
+            exam = Exam.of(read_corpus("exam", options, self.languages))
+        elif corpus not in ("test", "valid"):
+            raise UserError(unknown("split", corpus, ["test", "valid"]))
+        elif not (exam := self._folder.exam(corpus)).rows:
+            raise UserError(
+                f"{self.path} was trained without a `split: {corpus}` corpus. "
+                "Name one, as in files.LANGUAGE=FILE for each language, or table=FILE."
+            )
+        for name, language in self._network.languages.items():
+            most = language.options.max_length
+            if long := sum(
+                len(language.split(row[name][0])) > most for row in exam.rows if name in row
+            ):
+                log.warning(f"{long:,} {name} texts have over {most} tokens; they still count")
+        translator = Translator(self._network, decoding)
+        return evaluate(translator, exam, self._outcome.grounded, bleu_tokenizer)
+
+    def _best_route(self, source: str, target: str) -> Walk:
+        usable = self._outcome.grounded or self._outcome.trained  # no pairs: nothing is grounded
+        walks = list(paths_between(usable, source, target, self._network.spec.max_hops))
+        if not walks:
+            raise UserError(
+                f"'{target}' is unreachable from '{source}' along the edges that training "
+                f"grounded: {', '.join(map(name_of, usable)) or 'none'}. Train with pairs that "
+                "link them, or insist on a route with --direct or --via."
+            )
+        scores = {name: each["score"] for name, each in self._outcome.validation.items()}
+        return max(walks, key=lambda walk: scores.get(name_of(walk), 0))  # ties: the shortest
+
+    def _cleaned(self, lines: Iterable[str], name: str, first_line: int = 1) -> list[str]:
+        if isinstance(lines, str):
+            raise UserError("expected a list of lines, not one string")
+        texts, language = list(map(clean, lines)), self._network.languages[name]
+        most = language.options.max_length
+        for number, text in enumerate(texts, first_line):
+            if (length := len(language.split(text))) > most:
+                log.warning(f"line {number} has {length:,} {name} tokens; only {most} are read")
+        return texts

@@ -1,0 +1,1 @@
+"""Observers of a training run: the terminal and MLflow."""

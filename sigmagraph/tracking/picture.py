@@ -1,0 +1,49 @@
+"""A picture of the graph, with each edge coloured by what teaches it."""
+
+from pathlib import Path
+
+import networkx as nx
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from sigmagraph.training.plan import Plan
+
+_STYLES = {  # the colours stay apart for colour-blind readers
+    "taught by pairs": ("#0072B2", "solid"),
+    "taught through other edges": ("#E69F00", "dashed"),
+    "not grounded": ("#999999", "dotted"),
+}
+
+
+def draw_graph(plan: Plan, path: Path) -> None:
+    graph = plan.experiment.graph()
+    paired = {route.walk for route in plan.routes if route.kind == "supervised"}
+    groups = paired, plan.grounded - paired, plan.ungrounded
+    side = min(4 + len(graph) / 2, 14)
+    figure = Figure((side + 1.5, side), layout="constrained")
+    axes = figure.subplots()
+    places = nx.circular_layout(graph)
+    legend = []
+    for edges, (label, (colour, line)) in zip(groups, _STYLES.items(), strict=True):
+        if edges:
+            legend.append(Line2D([], [], color=colour, linestyle=line, label=label))
+            nx.draw_networkx_edges(
+                graph,
+                places,
+                sorted(edges),
+                ax=axes,
+                edge_color=colour,
+                style=line,
+                width=2,
+                arrowsize=18,
+                node_size=7000,
+                connectionstyle="arc3,rad=0.1",
+            )
+    rows = {name: sum(len(each.rows) for each in plan.examples[name, name]) for name in graph}
+    labels = {name: f"{name}\n{count:,} texts" for name, count in rows.items()}
+    box = {"boxstyle": "round,pad=0.5", "facecolor": "white", "edgecolor": "#444444"}
+    nx.draw_networkx_labels(graph, places, labels, ax=axes, bbox=box, font_size=11, clip_on=False)
+    axes.set(xlim=(-1.3, 1.3), ylim=(-1.2, 1.2))
+    axes.set_axis_off()
+    figure.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
+    figure.savefig(path, dpi=100)

@@ -1,0 +1,68 @@
+"""Live progress on standard error: a bar on a terminal, and a line at every validation."""
+
+import time
+from collections import Counter
+from statistics import fmean
+from typing import Self
+
+from rich import progress
+from rich.console import Console
+
+from sigmagraph.graph.network import Network
+from sigmagraph.training.loop import Record
+from sigmagraph.training.plan import Plan
+
+QUIET_AT_MOST = 30  # seconds without a line, where there is no bar
+
+
+class Progress:
+    def __init__(self, plan: Plan, network: Network, shown: bool = True) -> None:
+        self._steps = plan.experiment.train.steps
+        self._console = Console(
+            stderr=True, quiet=not shown, markup=False, highlight=False, soft_wrap=True
+        )
+        self._bar = progress.Progress(
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("steps, {task.description}"),
+            progress.TimeRemainingColumn(),
+            console=self._console,
+            transient=True,
+            refresh_per_second=2,
+            disable=not (shown and self._console.is_terminal),
+        )
+        self._task = self._bar.add_task("starting", total=self._steps)
+        self._began = self._said_at = time.monotonic()
+        kinds = Counter(route.kind for route in plan.routes)
+        self._console.print(
+            f"training {sum(each.numel() for each in network.parameters()):,} weights on "
+            f"{network.device} for {self._steps:,} steps; routes: "
+            + ", ".join(f"{count} {kind}" for kind, count in kinds.items())
+        )
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def observe(self, record: Record) -> None:
+        losses = [value for name, value in record.metrics.items() if name.startswith("loss/")]
+        status = f"loss {fmean(losses):.3f}" if losses else "no finite loss"
+        self._bar.update(self._task, completed=record.step, description=status)
+        now = time.monotonic()
+        if routes := record.validation.routes:
+            exact = [each["sentence_accuracy"] for each in routes.values()]
+            chrf = fmean(each["chrf"] for each in routes.values())
+            status += (
+                f"  validation: {fmean(exact):.2f} exact (worst {min(exact):.2f}), chrF {chrf:.1f}"
+            )
+        elif not self._bar.disable or now - self._said_at < QUIET_AT_MOST:
+            return
+        minutes, seconds = divmod(int(now - self._began), 60)
+        self._console.print(
+            f"{minutes:3}:{seconds:02}  step {record.step:>6}/{self._steps}  {status}"
+        )
+        self._said_at = now

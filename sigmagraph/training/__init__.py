@@ -1,0 +1,1 @@
+"""Schedules, the training step and the loop around it."""

@@ -1,0 +1,48 @@
+"""The schema of a whole graph file."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from sigmagraph.config.options import Registry, mistake
+from sigmagraph.data.loading import CorpusOptions
+from sigmagraph.errors import unknown
+from sigmagraph.graph.routes import RouteOptions
+from sigmagraph.graph.spec import GraphSpec, inheriting
+from sigmagraph.neural.bottlenecks import BOTTLENECKS
+from sigmagraph.neural.estimators import ESTIMATORS, AnyEstimator, BackTranslation
+from sigmagraph.neural.transducer import MODELS
+from sigmagraph.training.options import TrainOptions
+from sigmagraph.training.schedules import SCHEDULES, AnySchedule, SupervisedFirst
+
+GROUPS: dict[str, Registry[Any]] = {
+    registry.job: registry for registry in (MODELS, BOTTLENECKS, ESTIMATORS, SCHEDULES)
+}
+
+
+class Experiment(GraphSpec):
+    corpora: dict[str, CorpusOptions] = Field(min_length=1)
+    data_dir: Path | None = None
+    routes: dict[str, RouteOptions] = {"auto": RouteOptions()}
+    schedule: AnySchedule = SupervisedFirst()
+    estimator: AnyEstimator = BackTranslation()
+    train: TrainOptions = TrainOptions()
+    out: Path | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _routes_inherit(cls, spec: Any) -> Any:
+        return inheriting(spec, "routes")
+
+    @model_validator(mode="after")
+    def _corpora_fit(self) -> Self:
+        for name, corpus in self.corpora.items():
+            for key in "files", "columns":
+                for language in getattr(corpus, key):
+                    if language not in self.languages:
+                        message = unknown("language", language, self.languages)
+                        raise mistake(message, "corpora", name, key, language)
+        if self.data_dir and not self.data_dir.is_dir():
+            raise mistake(f"{self.data_dir} is not a folder", "data_dir")
+        return self

@@ -1,0 +1,123 @@
+"""Schedules (section 3.3): the chance of each route at each step."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import BeforeValidator, NonNegativeFloat, SerializeAsAny, WrapValidator
+
+from sigmagraph.config.options import Amount, Part, Positive, Registry, Share, count_of
+from sigmagraph.graph.routes import Route
+
+
+class Schedule(Part):
+    def start(self, routes: Sequence[Route], steps: int) -> "Scheduler":
+        return Scheduler(routes)
+
+
+SCHEDULES = Registry[Schedule]("schedule", default="supervised_first")
+AnySchedule = Annotated[SerializeAsAny[Schedule], BeforeValidator(SCHEDULES.parse)]
+
+
+class Scheduler:
+    """A schedule under way. This one draws by weight throughout."""
+
+    def __init__(self, routes: Sequence[Route]) -> None:
+        self.weights = np.array([route.weight for route in routes])
+
+    def shares(self, step: int) -> np.ndarray:
+        """[routes]: the chance of each at this step."""
+        return self.weights / self.weights.sum()
+
+    def draw(self, step: int, rng: np.random.Generator) -> int:
+        return int(rng.choice(len(self.weights), p=self.shares(step)))
+
+    def settled(self, step: int) -> bool:
+        """Whether the shares have stopped moving."""
+        return True
+
+    def observe(self, step: int, route: int, loss: float) -> None:
+        """Hear of a step's loss per token."""
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+
+@SCHEDULES.add
+class Joint(Schedule):
+    kind: str = "joint"
+
+
+class Phased(Schedule):
+    """Trains one kind of route, then shifts gradually to the others."""
+
+    opening: ClassVar[tuple[str, ...]]  # the kinds of route that come first
+
+    # A step, a share of the steps, or `converged`.
+    shift_at: Annotated[
+        Amount, WrapValidator(lambda value, check: value if value == "converged" else check(value))
+    ] = 0.15
+    shift_over: Amount = 0.1
+    keep: Share | None = None  # what the first kind keeps; by default its share of the weights
+    window: Positive = 200  # steps between checks for convergence
+    tolerance: NonNegativeFloat = 0.01  # the fall in loss, per window, that still counts
+
+    def start(self, routes: Sequence[Route], steps: int) -> Scheduler:
+        first = np.array([route.kind in self.opening for route in routes])
+        if first.all() or not first.any():
+            return Scheduler(routes)
+        return _Shift(routes, self, first, steps)
+
+
+@SCHEDULES.add
+class SupervisedFirst(Phased):
+    kind: str = "supervised_first"
+    opening = ("supervised", "denoising")
+
+
+@SCHEDULES.add
+class UnsupervisedFirst(Phased):
+    kind: str = "unsupervised_first"
+    opening = ("cycle", "denoising")
+
+
+class _Shift(Scheduler):
+    def __init__(
+        self, routes: Sequence[Route], options: Phased, first: np.ndarray, steps: int
+    ) -> None:
+        super().__init__(routes)
+        self.options = options
+        self.before = self.weights * first / self.weights[first].sum()
+        self.after = super().shares(0)
+        if options.keep is not None:
+            others = self.weights * ~first / self.weights[~first].sum()
+            self.after = options.keep * self.before + (1 - options.keep) * others
+        self.watching = isinstance(options.shift_at, str)
+        # A loss that never levels off must not keep the other routes from their turn.
+        self.shift_at = steps // 2 if self.watching else count_of(options.shift_at, steps)
+        self.shift_over = max(1, count_of(options.shift_over, steps))
+        self.losses: list[float] = []
+        self.last_mean: float | None = None
+
+    def shares(self, step: int) -> np.ndarray:
+        done = min(max((step - self.shift_at) / self.shift_over, 0), 1)
+        return (1 - done) * self.before + done * self.after
+
+    def settled(self, step: int) -> bool:
+        return step >= self.shift_at + self.shift_over
+
+    def observe(self, step: int, route: int, loss: float) -> None:
+        if not self.watching or step >= self.shift_at:
+            return
+        self.losses.append(loss)
+        if len(self.losses) == self.options.window:
+            mean = sum(self.losses) / len(self.losses)
+            if self.last_mean is not None and self.last_mean - mean < self.options.tolerance:
+                self.shift_at = step
+            self.losses, self.last_mean = [], mean
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"shift_at": self.shift_at, "losses": list(self.losses), "last_mean": self.last_mean}
