@@ -65,4 +65,5 @@ def _speller(code: str) -> Callable[[int], str]:
     if code == "digits":
         return str
     engine = RbnfEngine.for_language(code)
-    return lambda number: engine.format_number(number).text
+    usual = [engine.format_number(1).text_ruleset]  # or it spells every gender and case too
+    return lambda number: engine.format_number(number, ruleset_names=usual).text

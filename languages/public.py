@@ -1,18 +1,36 @@
-"""Finding a public data set's files in the folder that a user downloaded them to."""
+"""What the readers of public data sets share: finding the files, or saying where to get them."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import ClassVar
 
+from sigmagraph.data.lines import read_lines
+from sigmagraph.data.sources import Source
 from sigmagraph.errors import UserError
 
 
-def find(data_dir: Path | None, name: str, home: str, *subfolders: str) -> Path:
-    """The file, plain or gzipped, in `data_dir` or where the publisher's layout has it below."""
-    if data_dir is None:
+class Public(Source):
+    home: ClassVar[str]  # where to get it
+
+    def find(self, data_dir: Path | None, name: str, *folders: str) -> Path:
+        """The file, plain or gzipped, in the first of these folders of `data_dir` that has it."""
+        if data_dir is None:
+            raise UserError(
+                f"the {self.kind} data is not shipped. Get it from {self.home} and add "
+                "data_dir=FOLDER to the command."
+            )
+        for folder in folders:
+            for suffix in "", ".gz":
+                if (path := data_dir / folder / (name + suffix)).is_file():
+                    return path
         raise UserError(
-            f"this data set is not shipped. Get it from {home} and pass data_dir=FOLDER"
+            f"data_dir {data_dir} has no {Path(folders[0], name)}. Get it from {self.home}"
         )
-    for folder in "", *subfolders:
-        for suffix in "", ".gz":
-            if (path := data_dir / folder / (name + suffix)).is_file():
-                return path
-    raise UserError(f"data_dir {data_dir} has no {name}. Get it from {home}")
+
+
+def tab_separated(path: Path, fields: int) -> Iterator[list[str]]:
+    for number, line in enumerate(read_lines(path), 1):
+        if len(cells := line.split("\t")) == fields:
+            yield cells
+        elif line.strip():
+            raise UserError(f"{path}, line {number}: expected {fields} fields with tabs between")

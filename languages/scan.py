@@ -7,19 +7,20 @@ from itertools import product
 from pathlib import Path
 from typing import Literal
 
-from languages.public import find
+from languages.public import Public
 from sigmagraph.data.corpus import Row
 from sigmagraph.data.lines import read_lines
-from sigmagraph.data.sources import SOURCES, Source
+from sigmagraph.data.sources import SOURCES
 from sigmagraph.errors import UserError
 
-HOME = "https://github.com/brendenlake/SCAN"
 TRAINING_ROWS = 16_728  # as in the public simple split
 
 
 @SOURCES.add
-class Scan(Source):
+class Scan(Public):
     """The public simple split, or without `data_dir` another split of the same pairs."""
+
+    home = "https://github.com/brendenlake/SCAN"
 
     kind: str = "scan"
     part: Literal["train", "test"] = "train"
@@ -29,9 +30,8 @@ class Scan(Source):
 
     def rows(self, data_dir: Path | None) -> Iterator[Row]:
         if data_dir:
-            pairs = list(
-                _read(find(data_dir, f"tasks_{self.part}_simple.txt", HOME, "simple_split"))
-            )
+            name = f"tasks_{self.part}_simple.txt"
+            pairs = list(_read(self.find(data_dir, name, "", "scan", "simple_split")))
         else:
             pairs = every_pair()
             random.Random(0).shuffle(pairs)
@@ -51,7 +51,8 @@ def every_pair() -> list[tuple[str, str]]:
     """All 20,910 commands of the grammar, with their meanings."""
     verbs = {verb: [f"I_{verb.upper()}"] for verb in ("walk", "look", "run", "jump")}
     phrases = dict(verbs)
-    for (verb, act), side in product((verbs | {"turn": []}).items(), ("left", "right")):
+    verbs["turn"] = []  # never stands alone
+    for (verb, act), side in product(verbs.items(), ("left", "right")):
         turn = [f"I_TURN_{side.upper()}"]
         phrases[f"{verb} {side}"] = turn + act
         phrases[f"{verb} opposite {side}"] = turn * 2 + act

@@ -1,7 +1,6 @@
 """From a graph file and overrides to a checked config: groups, then values, then the schema."""
 
 import importlib.util
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -88,7 +87,7 @@ def _anchor(block: Any, key: Sequence[str], folder: Path) -> Any:
     elif not key and isinstance(block, list):
         return [_anchor(each, key, folder) for each in block]
     elif not key and type(block) in (str, int) and not str(block).startswith("${"):
-        return os.path.abspath(folder / Path(str(block)).expanduser())
+        return str((folder / Path(str(block)).expanduser()).absolute())
     return block
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import entry_points
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
@@ -124,7 +124,7 @@ class Registry(Generic[P]):
     def parse(self, value: Any) -> P:
         """Build a part from `name` or from `{kind: name, option: value}`."""
         if isinstance(value, tuple(self._parts.values())):
-            return value
+            return cast(P, value)
         options = dict(value) if isinstance(value, dict) else {"kind": value}
         kind = options["kind"] = str(options.get("kind") or self.default)
         if kind not in self._parts and kind not in self.kinds():

@@ -18,7 +18,7 @@ MANY_UNKNOWN = 0.05
 
 def report_overlap(corpora: Sequence[Corpus], languages: Mapping[str, Language]) -> None:
     """Say how many validation and test rows, or sides of them, training also sees."""
-    held = [corpus for corpus in corpora if corpus.split != "train"]
+    held = [corpus for corpus in corpora if corpus.split in ("valid", "test")]
     if not held:
         return
     training = [_hashes(corpus, languages) for corpus in corpora if corpus.split == "train"]
@@ -69,7 +69,7 @@ def report_unknown(
     """The share of tokens that the vocabulary lacks, by split and language."""
     counts: dict[str, dict[str, np.ndarray]] = {}
     for corpus in corpora:
-        for name, texts in corpus.texts.items():
+        for name, texts in corpus.texts.items() if corpus.split != "unused" else ():
             if corpus.split == "train":
                 flat = ids[corpus.name][name].ids
             else:

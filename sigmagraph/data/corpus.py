@@ -17,7 +17,7 @@ Row = Mapping[str, Cell]
 class Corpus:
     name: str
     texts: dict[str, Texts]
-    split: Split = "train"
+    split: Split | Literal["unused"] = "train"
     weight: float = 1.0
 
     @classmethod

@@ -49,7 +49,8 @@ def _parse(
     except csv.Error as error:
         raise _QuoteError(
             f"{path}, line {start}: a quote opens a cell and does not close it properly ({error}). "
-            'Inside a quoted cell write "" for a quote; if quotes are plain text, say `quotes: false`.'
+            'Inside a quoted cell write "" for a quote. '
+            "If quotes are plain text here, say `quotes: false`."
         ) from None
 
 

@@ -43,8 +43,10 @@ class Division(Options):
         deck = _Deck(corpus, self.seed)
         yield from deck.deal("test", "test", self.test, len(corpus))
         yield from deck.deal("valid", "valid", self.valid, len(corpus))
+        unused = deck.left[:0]
         if self.train is not None:
-            deck.left = deck.draw("train", count_of(self.train, len(corpus)), [])
+            usable = deck.draw("train", count_of(self.train, len(corpus)), [])
+            unused, deck.left = deck.left, usable
         ratio = self.supervision_ratio
         pairs = self.pairs if ratio is None else {_EVERY: ratio}
         if not pairs and self.unpaired is None:  # nothing asked for: the rest stays as it is
@@ -53,6 +55,8 @@ class Division(Options):
         even: dict[str, int | float] = dict.fromkeys(corpus.texts, 1 / len(corpus.texts))
         unpaired = even if self.unpaired is None else self.unpaired
         yield from deck.deal("unpaired", "train", unpaired, len(deck.left))
+        if len(unused := np.sort(np.concatenate([unused, deck.left]))):  # so that the counts add up
+            yield replace(corpus.take(unused), name=f"{corpus.name}.unused", split="unused")
 
 
 class _Deck:

@@ -31,7 +31,7 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 # Marking bad bytes, rather than raising inside a buffer, lets the message name their line.
-codecs.register_error("sigmagraph.mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("sigmagraph.mark", lambda error: ("\udcff", error.end))
 
 
 def clean(text: str) -> str:

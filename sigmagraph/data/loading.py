@@ -59,7 +59,7 @@ def read_corpus(
     """Read a corpus, drop and report rows with nothing to align, and divide it if asked to."""
     try:
         if options.files:
-            found, rows = list(options.files), _aligned(options.files, options.encoding)
+            found, rows = list(options.files), read_aligned(options.files, options.encoding)
         elif options.table:
             found, rows = read_table(options.table, options, options.columns, languages)
         else:
@@ -72,7 +72,8 @@ def read_corpus(
     return list(options.divide.apply(corpus)) if options.divide else [corpus]
 
 
-def _aligned(files: dict[str, list[Path]], encoding: str | None) -> Iterator[Row]:
+def read_aligned(files: dict[str, list[Path]], encoding: str | None = None) -> Iterator[Row]:
+    """Rows from line-aligned files, of which a language may have several."""
     owners = [(language, path) for language, paths in files.items() for path in paths]
     lengths = [0] * len(owners)
     last_text = 0

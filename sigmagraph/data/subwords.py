@@ -123,7 +123,8 @@ class HuggingFace(Subwords):
 
     def split(self, text: str) -> list[str]:
         backend = _load(self.learned)
-        return list(map(backend.id_to_token, backend.encode(text, add_special_tokens=False).ids))
+        ids = backend.encode(text, add_special_tokens=False).ids
+        return [backend.id_to_token(number) or UNKNOWN for number in ids]
 
     def join(self, tokens: Sequence[str]) -> str:
         decoder = _load(self.learned).decoder

@@ -139,8 +139,8 @@ def _not_found(path: Path, grid: Grid, wanted: Columns, by_position: bool) -> Us
     widest = max(head, key=lambda row: row.filled > 1)
     return UserError(
         f"{path}: {'most rows lack' if by_position else 'no header row has'} the columns {names}; "
-        f"line {widest.line} has {[str(cell)[:40] for cell in widest.cells[:12]]}. Set `columns` to "
-        "names or to positions from 1, and check `format`, `delimiter` and `sheet`."
+        f"line {widest.line} has {[str(cell)[:40] for cell in widest.cells[:12]]}. "
+        "Set `columns` to names or positions from 1, and check `format`, `delimiter` and `sheet`."
     )
 
 

@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, Self
 
 import regex
@@ -78,12 +78,12 @@ class Pattern(Tokenizer):
 
     def split(self, text: str) -> list[str]:
         tokens: list[str] = []
+        touches = partial(_run_together, self.pattern)
         for piece in _pieces(self.pattern, text):
-            if tokens and _run_together(self.pattern, tokens[-1], piece):
+            if tokens and touches(tokens[-1], piece):
                 tokens.append("")  # these two did touch, so keep `join` from parting them
-            elif tokens[-1:] == [" "] and len(tokens) > 1:
-                if _run_together(self.pattern, tokens[-2], piece):
-                    tokens.pop()
+            elif len(tokens) > 1 and tokens[-1] == " " and touches(tokens[-2], piece):
+                tokens.pop()
             tokens.append(piece)
         return tokens
 

@@ -28,7 +28,7 @@ class Decoding(Options):
     temperature: PositiveFloat = 1.0
     top_k: Positive | None = None
     seed: Count = 0
-    batch_size: Positive = 64
+    batch_size: Positive = 128
 
     @model_validator(mode="after")
     def _search_or_sample(self) -> Self:
@@ -49,11 +49,15 @@ class Hypothesis:
 
 
 class Translator:
-    """Text, not ids, passes between hops, so a pivot route equals its hops run one by one."""
+    """Text, not ids, passes between hops, so a pivot route equals its hops run one by one.
+
+    Routes share hops, so it remembers what it has found: make a new one when the weights change.
+    """
 
     def __init__(self, network: Network, decoding: Decoding = GREEDY) -> None:
         self.network = network
         self.decoding = decoding
+        self._known: dict[Hop, dict[str, list[Found]]] = {}
 
     @torch.inference_mode()
     def translate(
@@ -115,12 +119,24 @@ class Translator:
     def _cross(
         self, hop: Hop, carried: list[list[Hypothesis]], generators: list[np.random.Generator]
     ) -> list[list[Hypothesis]]:
-        inputs = self._encode([each.text for beam in carried for each in beam], hop[0])
-        edge, decoding = self.network.edges[hop], self.decoding
+        texts = [each.text for beam in carried for each in beam]
+        if generators:
+            found = iter(self._search(hop, texts, generators))
+        else:
+            known = self._known.setdefault(hop, {})
+            new = [text for text in dict.fromkeys(texts) if text not in known]
+            known.update(zip(new, self._search(hop, new, []), strict=True))
+            found = (known[text] for text in texts)
+        return [self._merge([(each, next(found)) for each in beam], hop[1]) for beam in carried]
+
+    def _search(
+        self, hop: Hop, texts: list[str], generators: list[np.random.Generator]
+    ) -> list[list[Found]]:
+        edge, decoding, inputs = self.network.edges[hop], self.decoding, self._encode(texts, hop[0])
 
         def search(rows: list[int]) -> list[list[Found]]:
             source = self._batch(inputs, rows)
-            if decoding.samples:
+            if generators:
                 own = [generators[row] for row in rows]
                 pick = sampler(own, edge.target.limit, decoding.temperature, decoding.top_k)
                 return found_in(edge.generate(source, pick))
@@ -128,8 +144,7 @@ class Translator:
                 return found_in(edge.generate(source))
             return beam_search(edge, source, decoding.beam, decoding.length_penalty)
 
-        found = iter(self._in_batches(search, inputs))
-        return [self._merge([(each, next(found)) for each in beam], hop[1]) for beam in carried]
+        return self._in_batches(search, inputs)
 
     def _merge(self, ways: list[tuple[Hypothesis, list[Found]]], name: str) -> list[Hypothesis]:
         """Add up the ways that spell the same text, and keep the best texts."""

@@ -1,7 +1,7 @@
 """A pre-norm transformer encoder-decoder with a key/value cache."""
 
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Self, cast
 
 import torch
 from pydantic import Field, model_validator
@@ -135,7 +135,7 @@ class TransformerDecoder(Dropping, Decoder[Cache]):
         )
 
     def begin(self, memory: Tensor, mask: Tensor) -> Cache:
-        source = [layer.source_attention.read(memory) for layer in self.layers]
+        source = [cast(DecoderLayer, layer).source_attention.read(memory) for layer in self.layers]
         return Cache(mask[:, None, None], source, past=[])
 
     def forward(self, vectors: Tensor, state: Cache) -> tuple[Tensor, Cache]:

@@ -1,6 +1,7 @@
 """A picture of the graph, with each edge coloured by what teaches it."""
 
 from pathlib import Path
+from typing import Any
 
 import networkx as nx
 from matplotlib.figure import Figure
@@ -8,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from sigmagraph.training.plan import Plan
 
-_STYLES = {  # the colours stay apart for colour-blind readers
+_STYLES: dict[str, tuple[str, Any]] = {  # the colours stay apart for colour-blind readers
     "taught by pairs": ("#0072B2", "solid"),
     "taught through other edges": ("#E69F00", "dashed"),
     "not grounded": ("#999999", "dotted"),

@@ -1,4 +1,4 @@
-"""Logging a run to MLflow. It only observes: once training is under way, no failure here ends it."""
+"""Logging a run to MLflow. It only observes: once training has begun, no failure here ends it."""
 
 import logging
 import os

@@ -33,14 +33,12 @@ class Trainer:
         self.network = Network(plan.experiment, plan.data.languages).to(self.device)
         self.scheduler = plan.experiment.schedule.start(plan.routes, options.steps)
         self._parameters = list(self.network.parameters())
+        groups: list[dict[str, Any]] = [
+            {"params": [p for p in self._parameters if p.dim() > 1]},
+            {"params": [p for p in self._parameters if p.dim() <= 1], "weight_decay": 0.0},
+        ]
         self.optimizer = torch.optim.AdamW(
-            [
-                {"params": [p for p in self._parameters if p.dim() > 1]},
-                {"params": [p for p in self._parameters if p.dim() <= 1], "weight_decay": 0.0},
-            ],
-            betas=(0.9, 0.98),
-            weight_decay=options.weight_decay,
-            fused=True,
+            groups, betas=(0.9, 0.98), weight_decay=options.weight_decay, fused=True
         )
 
     def step(self) -> Step:

@@ -1,0 +1,31 @@
+"""Multi30k (Elliott et al. 2016, 2017): captions of pictures in English, German and French."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from languages.public import Public
+from sigmagraph.data.corpus import Row
+from sigmagraph.data.loading import read_aligned
+from sigmagraph.data.sources import SOURCES
+
+_SUFFIXES = {"english": "en", "german": "de", "french": "fr"}
+
+
+@SOURCES.add
+class Multi30k(Public):
+    home = "https://github.com/multi30k/dataset"
+
+    kind: str = "multi30k"
+    part: str = "train"  # or val, test_2016_flickr, ...
+
+    def columns(self) -> Sequence[str]:
+        return list(_SUFFIXES)
+
+    def rows(self, data_dir: Path | None) -> Iterator[Row]:
+        folders = "", "multi30k", "raw", "task1/raw", "data/task1/raw"
+        return read_aligned(
+            {
+                language: [self.find(data_dir, f"{self.part}.{suffix}", *folders)]
+                for language, suffix in _SUFFIXES.items()
+            }
+        )

@@ -1,0 +1,89 @@
+import logging
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+from toys import cipher_config, write_graph
+
+import sigmagraph
+from runners.cli import main
+from sigmagraph.tracking.store import ENVIRONMENT
+
+os.environ.update(ENVIRONMENT)
+torch.set_num_threads(1)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def store(tmp_path_factory):
+    """One real MLflow store for all tests, since making one takes seconds."""
+    uri = f"sqlite:///{tmp_path_factory.mktemp('store')}/mlflow.db"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", uri)
+        patch.delenv("MLFLOW_EXPERIMENT_NAME", raising=False)
+        yield uri
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    logger = logging.getLogger("sigmagraph")
+    logger.handlers, logger.propagate = [], True  # a command sets these for itself
+    logger.setLevel(logging.INFO)
+
+
+@pytest.fixture
+def config(tmp_path):
+    return cipher_config(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory, store):
+    """The cipher triangle, learned. Its corpora are beside the run folder."""
+    folder = tmp_path_factory.mktemp("cipher")
+    graph = write_graph(folder, cipher_config(folder))
+    return sigmagraph.train(
+        graph, ["train.steps=900", "train.validate_every=300", f"out={folder}/run"]
+    )
+
+
+@pytest.fixture(scope="session")
+def unsure(tmp_path_factory, store):
+    """The same graph from its pairs alone, and so briefly that it still makes mistakes."""
+    folder = tmp_path_factory.mktemp("unsure")
+    graph = write_graph(folder, cipher_config(folder))
+    return sigmagraph.train(graph, ["train.steps=80", "routes=supervised", f"out={folder}/run"])
+
+
+@pytest.fixture
+def command(capsys):
+    """Run a command in this process, which spares the seconds that importing torch takes."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = main(list(map(str, arguments)))
+        return SimpleNamespace(code=code, **capsys.readouterr()._asdict())
+
+    return run
+
+
+@pytest.fixture
+def process():
+    """Run a module in a process of its own."""
+
+    def run(module, *arguments, **options):
+        line = [sys.executable, "-m", module, *map(str, arguments)]
+        return subprocess.run(line, capture_output=True, encoding="utf-8", **options)
+
+    return run
