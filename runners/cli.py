@@ -60,6 +60,14 @@ def run(name: str, argv: Sequence[str] | None = None, program: str | None = None
     return 0
 
 
+def run_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", help="a run folder")
+    parser.add_argument("--device", default="auto", help="cpu, cuda, cuda:1, ...")
+    parser.add_argument(
+        "--trust-code", action="store_true", help="import the functions that the run has as edges"
+    )
+
+
 def search_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     group = parser.add_argument_group("search")
     group.add_argument("--beam", type=int, metavar="N", help="hypotheses kept (default 1)")

@@ -18,12 +18,11 @@ from sigmagraph import UserError
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", help="a run folder")
+    cli.run_arguments(parser)
     add("corpus", nargs="*", default=[], metavar="key=value", help="new rows to score")
     add("--split", choices=["test", "valid"], help="which of the run's own rows (default test)")
     add("--json", action="store_true", help="print JSON, not tables")
     add("--bleu-tokenizer", default="13a", metavar="NAME", help="13a, intl, zh, char or none")
-    add("--device", default="auto")
     cli.search_arguments(parser)
 
 
@@ -37,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     corpus: dict[str, Any] = {}
     for text in args.corpus:
         Override.parse(text).apply(corpus)
-    report = sigmagraph.load(args.run, args.device).evaluate(
+    report = sigmagraph.load(args.run, args.device, trust_code=args.trust_code).evaluate(
         corpus or args.split or "test",
         decoding=cli.decoding(args),
         bleu_tokenizer=args.bleu_tokenizer,

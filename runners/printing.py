@@ -50,12 +50,19 @@ def print_plan(summary: Mapping[str, Any]) -> None:
         words=3,
     )
     print_table(
-        ["route", "kind", "rows", "share at first", "at last"],
+        ["route", "kind", "estimator", "rows", "share at first", "at last"],
         (
-            [name, r["kind"], f"{r['rows']:,}", f"{r['first_share']:.1%}", f"{r['share']:.1%}"]
+            [
+                name,
+                r["kind"],
+                r["estimator"] or "",
+                f"{r['rows']:,}",
+                f"{r['first_share']:.1%}",
+                f"{r['share']:.1%}",
+            ]
             for name, r in summary["routes"].items()
         ),
-        words=2,
+        words=3,
     )
 
 

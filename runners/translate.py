@@ -7,6 +7,7 @@ examples:
 """
 
 import argparse
+import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,12 +24,11 @@ CHUNK = 1024  # lines sorted by length together, at most
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", help="a run folder")
+    cli.run_arguments(parser)
     add("--from", dest="source", required=True, metavar="LANGUAGE")
     add("--to", dest="target", required=True, metavar="LANGUAGE")
     add("--input", type=Path, metavar="FILE", help="read this, not standard input")
     add("--encoding", help="of the input, if it is not UTF-8 and has no byte-order mark")
-    add("--device", default="auto")
 
     route = parser.add_argument_group("route (by default, the best on validation)")
     add = route.add_mutually_exclusive_group().add_argument
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
     _check(args)
     args.beam = args.n_best if args.beam is None else args.beam
     decoding = cli.decoding(args)
-    trained = sigmagraph.load(args.run, args.device)
+    trained = sigmagraph.load(args.run, args.device, trust_code=args.trust_code)
     route = trained.route(args.source, args.target, args.via)
     request = args.source, args.target, route[1:-1]
     if args.via is None or args.show_route:
@@ -76,7 +76,10 @@ def run(args: argparse.Namespace) -> None:
         scores = trained.score(sources, targets, *request, beam=decoding.beam)
         for source, target, score in zip(sources, targets, scores, strict=True):
             record = {"source": source, "translation": target, "route": "-".join(route)}
-            print_json(record | {"log_prob": round(score, 6)} if args.json else round(score, 6))
+            if args.json:  # JSON has no infinity, which is what a function's refusal scores
+                print_json(record | {"log_prob": round(score, 6) if math.isfinite(score) else None})
+            else:
+                print(round(score, 6))
         return
 
     several = args.n_best or decoding.samples > 1

@@ -10,9 +10,9 @@ from sigmagraph.run import Run
 __all__ = ["Decoding", "Hypothesis", "Run", "dry_run", "load", "train"]
 
 
-def load(run: str | Path, device: str = "auto") -> Run:
-    """Open a run folder."""
-    return Run(run, device)
+def load(run: str | Path, device: str = "auto", *, trust_code: bool = False) -> Run:
+    """Open a run folder. Only with `trust_code` are the functions that it names imported."""
+    return Run(run, device, trust_code=trust_code)
 
 
 def train(graph: str | Path, overrides: Sequence[str] = (), *, progress: bool = True) -> Run:

@@ -1,7 +1,8 @@
 """The one exception that means "your input is wrong", and help in wording it."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class UserError(Exception):
@@ -18,3 +19,15 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(name, names, n=1)
     hint = f"; did you mean '{close[0]}'?" if close else "."
     return f"unknown {what} '{name}'{hint} Choose from: {', '.join(names) or 'nothing'}"
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the import of a package that only an extra installs."""
+    try:
+        yield
+    except ImportError as error:
+        raise UserError(
+            f"this needs sigmagraph's `{extra}` extra ({error}). "
+            f"In a clone of the project, run: pip install '.[{extra}]'"
+        ) from None

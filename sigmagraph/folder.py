@@ -59,7 +59,9 @@ class RunFolder:
         languages = {name: language.state_dict() for name, language in network.languages.items()}
         self.write("languages.json", languages)
         self.write("exams.json", {split: exam.rows for split, exam in exams.items()})
-        (self.path / "model.safetensors").write_bytes(safetensors.torch.save(network.state_dict()))
+        if network.blueprints:
+            self.write("pretrained.json", network.blueprints)
+        safetensors.torch.save_model(network, str(self.path / "model.safetensors"))
         self.write("run.json", outcome.model_dump())
 
     def outcome(self) -> Outcome:
@@ -74,7 +76,7 @@ class RunFolder:
                 )
             return Outcome.model_validate(saved)
 
-    def network(self) -> Network:
+    def network(self, trust_code: bool) -> Network:
         with self._reading("config.json") as path:
             config = json.loads(path.read_bytes())
             spec = GraphSpec.model_validate(
@@ -83,14 +85,21 @@ class RunFolder:
         with self._reading("languages.json") as path:
             states = json.loads(path.read_bytes())
             languages = {n: Language.restore(each, states[n]) for n, each in spec.languages.items()}
-        network = Network(spec, languages)
+        with self._reading("pretrained.json") as path:
+            blueprints = json.loads(path.read_bytes()) if path.exists() else {}
+            network = Network(spec, languages, blueprints, trust_code)
         with self._reading("model.safetensors") as path:
-            network.load_state_dict(safetensors.torch.load_file(path))
+            safetensors.torch.load_model(network, path)
         return network
 
     def exam(self, split: str) -> Exam:
         with self._reading("exams.json") as path:
             return Exam(json.loads(path.read_bytes())[split])
+
+    def results(self) -> dict[str, dict[str, Any]]:
+        """The scores that training ended with, by route, if it had rows to score."""
+        with self._reading("results.json") as path:
+            return json.loads(path.read_bytes())["routes"] if path.exists() else {}
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[Path]:

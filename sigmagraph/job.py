@@ -15,6 +15,8 @@ from sigmagraph.errors import UserError
 from sigmagraph.evaluation.report import Report
 from sigmagraph.folder import Outcome, RunFolder, check_unused
 from sigmagraph.graph.network import choose_device
+from sigmagraph.neural.fixed import import_function
+from sigmagraph.neural.models.base import Architecture
 from sigmagraph.run import Run
 from sigmagraph.tracking.picture import draw_graph
 from sigmagraph.tracking.terminal import Progress
@@ -39,6 +41,9 @@ class Job:
         path = find_graph(graph)
         experiment = compose(path, overrides, Experiment, GROUPS)
         choose_device(experiment.train.device)
+        for edge in experiment.edges.values():
+            if edge.function:  # it may lie beside the graph file
+                import_function(edge.function, path.parent.absolute())
         return cls(path.stem, overrides, experiment)
 
     @classmethod
@@ -86,7 +91,7 @@ class Job:
                 raise
             _save(loop, folder)
 
-            run = Run(folder.path, options.device)
+            run = Run(folder.path, options.device, trust_code=True)
             split = next((s for s in ("test", "valid") if folder.exam(s).rows), None)
             if not split:
                 log.warning("there are no test or validation rows, so the run has no scores")
@@ -123,7 +128,9 @@ def _save(loop: Loop, folder: RunFolder) -> None:
 def _own_torch(experiment: Experiment) -> Iterator[None]:
     """Set threads and seeds for the job, and give the caller's back afterwards."""
     before = torch.get_num_threads()
-    narrow = experiment.model.width < 128  # such products are too small to share out
+    models = [experiment.model, *(edge.model for edge in experiment.edges.values() if edge.model)]
+    # A narrow model's products are too small to share out.
+    narrow = all(isinstance(model, Architecture) and model.width < 128 for model in models)
     torch.set_num_threads(experiment.train.threads or (1 if narrow else before))
     try:
         with torch.random.fork_rng([]), torch.enable_grad():

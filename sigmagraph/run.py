@@ -1,6 +1,7 @@
 """A trained graph, opened from its folder."""
 
 import logging
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ from sigmagraph.data.corpus import Exam
 from sigmagraph.data.lines import clean
 from sigmagraph.data.loading import CorpusOptions, read_corpus
 from sigmagraph.errors import UserError, unknown
-from sigmagraph.evaluation.report import Report, evaluate
+from sigmagraph.evaluation.report import METRICS, Report, evaluate
 from sigmagraph.folder import RunFolder
+from sigmagraph.graph.large import to_dgl
 from sigmagraph.graph.network import choose_device
 from sigmagraph.graph.paths import Walk, hops_of, name_of, paths_between
 from sigmagraph.inference.translator import GREEDY, Decoding, Hypothesis, Translator
@@ -27,12 +29,12 @@ Via = str | Sequence[str] | None
 class Run:
     """Get one from `sigmagraph.load` or `sigmagraph.train`."""
 
-    def __init__(self, path: str | Path, device: str = "auto") -> None:
+    def __init__(self, path: str | Path, device: str = "auto", *, trust_code: bool = False) -> None:
         self.path = Path(path).expanduser()
         self._folder = RunFolder(self.path)
         self._outcome = self._folder.outcome()
         with torch.random.fork_rng([]):
-            network = self._folder.network()
+            network = self._folder.network(trust_code)
         # In single precision, rounding differs with a batch's shape and can flip a close choice.
         self._network = network.to(choose_device(device), torch.float64).eval()
         self._warned: set[Walk] = set()
@@ -59,7 +61,8 @@ class Run:
                     f"'{hop[1]}' is unreachable from '{hop[0]}' in one hop: "
                     f"the graph has no edge {hop[0]} -> {hop[1]}"
                 )
-            if hop not in self._outcome.grounded and hop not in self._warned:
+            into_code = {source, target} & set(hop) - set(self._network.spec.written)
+            if hop not in self._outcome.grounded and not into_code and hop not in self._warned:
                 self._warned.add(hop)
                 log.warning(
                     f"the edge {name_of(hop)} is not grounded: no pairs taught it, directly or "
@@ -144,9 +147,30 @@ class Run:
         translator = Translator(self._network, decoding)
         return evaluate(translator, exam, self._outcome.grounded, bleu_tokenizer)
 
+    def to_dgl(self) -> Any:
+        """The graph as a `dgl.DGLGraph`, whose node i is `languages[i]`.
+
+        Edges have `grounded` and each metric of `results.json`, NaN where it was not measured.
+        """
+        hops, results = list(self._network.spec.graph().edges), self._folder.results()
+        features = {
+            metric: [results.get(name_of(hop), {}).get(metric, math.nan) for hop in hops]
+            for metric in METRICS
+        }
+        features["grounded"] = [hop in self._outcome.grounded for hop in hops]
+        graph = to_dgl(self.languages, hops, features)
+        sizes = [len(each.vocabulary.tokens) for each in self._network.languages.values()]
+        graph.ndata["vocabulary"] = torch.tensor(sizes)
+        return graph
+
     def _best_route(self, source: str, target: str) -> Walk:
-        usable = self._outcome.grounded or self._outcome.trained  # no pairs: nothing is grounded
-        walks = list(paths_between(usable, source, target, self._network.spec.max_hops))
+        spec, outcome = self._network.spec, self._outcome
+        usable = outcome.grounded
+        walks = list(paths_between(usable, source, target, spec.max_hops))
+        if not walks:  # no pairs can ground a latent language, nor a graph that has none
+            excepted = not usable or not {source, target}.issubset(spec.written)
+            trained = paths_between(outcome.trained, source, target, spec.max_hops)
+            walks = [walk for walk in trained if excepted or name_of(walk) in outcome.draws]
         if not walks:
             raise UserError(
                 f"'{target}' is unreachable from '{source}' along the edges that training "

@@ -54,7 +54,7 @@ def trained(tmp_path_factory, store):
     folder = tmp_path_factory.mktemp("cipher")
     graph = write_graph(folder, cipher_config(folder))
     return sigmagraph.train(
-        graph, ["train.steps=900", "train.validate_every=300", f"out={folder}/run"]
+        graph, ["train.steps=1200", "train.validate_every=300", f"out={folder}/run"]
     )
 
 
@@ -87,3 +87,31 @@ def process():
         return subprocess.run(line, capture_output=True, encoding="utf-8", **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_t5(tmp_path_factory):
+    """A real T5 with random weights, saved as the hub's are, that spells the cipher's scripts."""
+    import tokenizers
+    import transformers
+
+    folder = tmp_path_factory.mktemp("t5")
+    pieces = ["<pad>", "</s>", "<unk>", *" abcdef123456αβγδεζ"]
+    backend = tokenizers.Tokenizer(
+        tokenizers.models.BPE(dict(map(reversed, enumerate(pieces))), [], unk_token="<unk>")
+    )
+    backend.decoder = tokenizers.decoders.Fuse()
+    backend.post_processor = tokenizers.processors.TemplateProcessing(
+        "$A </s>", special_tokens=[("</s>", 1)]
+    )
+    special = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
+    transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **special).save_pretrained(
+        folder
+    )
+    torch.manual_seed(0)
+    shape = {"d_model": 24, "d_kv": 12, "d_ff": 48, "num_layers": 1, "num_heads": 2}
+    config = transformers.T5Config(
+        vocab_size=len(pieces), decoder_start_token_id=0, dropout_rate=0.0, **shape
+    )
+    transformers.T5ForConditionalGeneration(config).save_pretrained(folder)
+    return folder

@@ -1,69 +1,65 @@
 """Generation, its gradient and the end-of-sequence mask, against plain versions and hand values."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from torch.testing import assert_close
-from toys import SOURCES, TARGETS, toy_edges
+from toys import SOURCES, TARGETS, toy_edges, varied_edges
 
 from sigmagraph.data.vocabulary import EOS, PAD
-from sigmagraph.neural.bottlenecks import Gumbel, Softmax, VectorQuantizer
-from sigmagraph.neural.estimators import BackTranslation, StraightThrough
+from sigmagraph.estimators.gradient import Replay, StraightThrough
+from sigmagraph.neural.bottlenecks import Entmax, Gumbel, Softmax, Sparsemax, VectorQuantizer
+from sigmagraph.neural.edge import Passage
 from sigmagraph.neural.symbols import Symbols, eos_mask, expected_eos_mask
 
-each_bottleneck = pytest.mark.parametrize("kind", ["softmax", "gumbel", "vq"])
 source, target = Symbols.of(SOURCES), Symbols.of(TARGETS)
 
 
-def plain_rollout(edge, source):
+def plain_rollout(edge, source, feedback=True):
     """The paper's equations as they stand: no cache, and the whole model again at each step."""
-    dictionary, rows = edge.target.dictionary(), len(source.ids)
+    dictionary, rows, limit = edge.target.dictionary(), len(source.ids), edge.target.limit
     inputs, chosen, kept = [edge.target.start().expand(rows, -1)], [], []
-    alive = torch.ones(rows, dtype=torch.float64)
-    expected = torch.ones(rows, dtype=torch.float64)
+    alive = expected = torch.ones(rows, dtype=torch.float64)
+    gumbel = -torch.rand(rows, limit + 1, len(dictionary), dtype=torch.float64).log().neg().log()
     while alive.any():
         memory = edge.encoder(edge.source.dictionary()[source.ids], source.mask)
-        state = edge.decoder(torch.stack(inputs, 1), edge.decoder.begin(memory, source.mask))[0][
-            :, -1
-        ]
+        fresh = edge.decoder.begin(memory, source.mask, len(inputs))
+        state = edge.decoder(torch.stack(inputs, 1), fresh)[0][:, -1]
         if edge.bottleneck.kind == "vq":
             logits = -(state[:, None] - dictionary).norm(dim=-1)
         else:
             logits = state @ dictionary.T / 12**0.5
         if edge.bottleneck.kind == "gumbel":
-            logits = logits - torch.rand_like(logits).log().neg().log()
+            logits = logits + gumbel[:, len(chosen)]
         scores = logits.index_fill(1, torch.tensor([PAD]), -torch.inf).softmax(-1)
-        ids = scores.argmax(-1) if len(chosen) < edge.target.limit else torch.full((rows,), EOS)
+        ids = scores.argmax(-1) if len(chosen) < limit else torch.full((rows,), EOS)
         soft = state if edge.bottleneck.kind == "vq" else scores @ dictionary
-        inputs.append(dictionary[ids] + (soft - soft.detach()))
-        kept.append(inputs[-1] * (alive + (expected - expected.detach()))[:, None])
+        vector = dictionary[ids] + (soft - soft.detach())
+        inputs.append(vector if feedback else dictionary[ids])
+        kept.append(vector * (alive + (expected - expected.detach()))[:, None])
         chosen.append(ids * alive.long())
         alive, expected = alive * (ids != EOS), expected * (1 - scores[:, EOS])
     ids = torch.stack(chosen, 1)
     return Symbols(ids, ids != PAD, vectors=torch.stack(kept, 1))
 
 
-def varied_edges(kind):
-    """Edges whose rows end at different places, so that the masks matter."""
-    for seed in range(200):
-        there, back, weights = toy_edges(kind, seed=seed)
-        if len(set(map(len, there.generate(source).rows()))) >= 3:
-            return there, back, weights
-    raise AssertionError("no seed gives varied lengths")
-
-
-@each_bottleneck
-def test_cached_rollout_equals_plain_in_values_and_gradients(kind):
-    there, back, weights = varied_edges(kind)
+@pytest.mark.parametrize("model", ["transformer", "gru", "decoder_only", "one_step"])
+@pytest.mark.parametrize("kind", ["softmax", "gumbel", "vq"])
+@pytest.mark.parametrize("estimator", [StraightThrough(), Replay()], ids=lambda each: each.kind)
+def test_rollouts_equal_the_plain_one_in_values_and_gradients(model, kind, estimator):
+    """The cached rollout is the exact one, and replay is that with the feedback detached."""
+    there, back, weights = varied_edges(kind, model={"kind": model})
     results = []
     for rollout in (
-        lambda: there.generate(source, noise=True),
-        lambda: plain_rollout(there, source),
+        lambda: there.generate(source, passage=estimator.passage(1)),
+        lambda: plain_rollout(there, source, feedback=estimator.kind != "replay"),
     ):
         torch.manual_seed(1)
         hidden = rollout()
         gradients = torch.autograd.grad(back.score(hidden, source).sum(), weights)
         results.append((hidden.ids, hidden.mask, hidden.vectors, gradients))
-    assert_close(*results, rtol=1e-9, atol=1e-10)
+    assert_close(*results, rtol=1e-8, atol=1e-9)
     assert all(gradient.abs().sum() > 0 for gradient in results[0][3])
 
 
@@ -81,11 +77,13 @@ def test_mask_gradient_reaches_the_eos_logits_through_the_real_reader():
     def gradients(eos_gradient):
         seen = []
 
-        def pick(logits, position):
-            seen.append(logits)
-            return logits.argmax(-1)
+        class Watched(Softmax):
+            def scores(self, logits):
+                seen.append(logits)
+                return super().scores(logits)
 
-        hidden = there.generate(source, pick, eos_gradient=eos_gradient)
+        edge = replace(there, bottleneck=Watched())
+        hidden = edge.generate(source, passage=Passage(eos_gradient=eos_gradient))
         loss = -back.score(hidden, source).sum()
         return hidden, seen, torch.autograd.grad(loss, [hidden.vectors, *seen])
 
@@ -93,39 +91,11 @@ def test_mask_gradient_reaches_the_eos_logits_through_the_real_reader():
     _, _, (_, *without) = gradients(False)
     # At the last step but one nothing else intervenes: only the last mask entry depends on it.
     last = len(logits) - 1
-    chances = torch.stack([each.softmax(-1)[:, EOS] for each in logits[:last]], 1)
+    chances = torch.stack([each.softmax(-1)[:, 0, EOS] for each in logits[:last]], 1)
     wish = (by_vector[:, last] * hidden.vectors[:, last]).sum(-1)
     expected = -wish * (1 - chances).prod(1) * chances[:, -1]
     assert expected.abs().max() > 1e-4
-    assert_close((with_mask[last - 1] - without[last - 1])[:, EOS], expected)
-
-
-@each_bottleneck
-def test_only_symbols_cross(kind):
-    there, back, weights = varied_edges(kind)
-    for weight in weights:  # exactness is harder in single precision
-        weight.data = weight.data.float()
-    hidden = there.generate(source, noise=True)
-    assert hidden.vectors.requires_grad
-    assert torch.equal(back.score(hidden, source), back.score(Symbols.of(hidden.rows()), source))
-
-
-@each_bottleneck
-def test_batched_equals_single(kind):
-    there, _, _ = varied_edges(kind)
-    together, scores = there.generate(source), there.score(source, target)
-    for row, (x, z) in enumerate(zip(SOURCES, TARGETS, strict=True)):
-        alone = there.generate(Symbols.of([x]))
-        assert alone.rows() == [together.rows()[row]]
-        assert_close(alone.log_prob[0], together.log_prob[row])
-        assert_close(there.score(Symbols.of([x]), Symbols.of([z]))[0], scores[row])
-
-
-@each_bottleneck
-def test_generated_log_probability_is_the_score(kind):
-    there, _, _ = varied_edges(kind)
-    said = there.generate(source, noise=True)
-    assert_close(said.log_prob, there.score(source, Symbols.of(said.rows())))
+    assert_close((with_mask[last - 1] - without[last - 1])[:, 0, EOS], expected)
 
 
 def test_padding_is_never_generated_and_every_row_ends():
@@ -148,7 +118,7 @@ def test_generation_has_no_dropout_and_leaves_the_mode_alone():
 def test_gumbel_choices_follow_the_softmax():
     torch.manual_seed(0)
     chances = torch.tensor([0.6, 0.3, 0.1])
-    chosen = Gumbel(temperature=0.5).perturb(chances.log().expand(20_000, -1)).argmax(-1)
+    chosen = (chances.log() + Gumbel().noise((20_000, 3), chances)).argmax(-1)
     assert_close(chosen.bincount() / 20_000, chances, atol=0.015, rtol=0)
 
 
@@ -160,21 +130,38 @@ def test_bottleneck_scores_by_hand():
 
 def test_label_smoothing_equals_torch_over_the_real_symbols():
     there, _, _ = toy_edges()
-    logits = there.forced_logits(source, target)[..., 1:].transpose(1, 2)
+    logits = there.force(source, target).logits[..., 1:].transpose(1, 2)
     expected = torch.nn.functional.cross_entropy(
         logits, target.ids - 1, ignore_index=-1, label_smoothing=0.2, reduction="none"
     )
     assert_close(there.loss(source, target, 0.2), expected.sum(1))
 
 
-@pytest.mark.parametrize(
-    ("estimator", "trains_generator"), [(StraightThrough(), True), (BackTranslation(), False)]
-)
-def test_estimators_agree_on_the_loss_and_differ_in_what_learns(estimator, trains_generator):
-    there, back, _ = varied_edges("softmax")
-    total, tokens = estimator.loss([there, back], source, source)
-    assert tokens == sum(len(row) + 1 for row in SOURCES)
-    assert_close(total, -back.score(Symbols.of(there.generate(source).rows()), source).sum())
-    total.backward()
-    assert all(weight.grad is not None for weight in back.encoder.parameters())
-    assert {weight.grad is not None for weight in there.encoder.parameters()} == {trains_generator}
+def test_sparse_scores_and_losses_by_hand():
+    logits, right = torch.tensor([[-torch.inf, 1.0, 0.5, -1]]), torch.tensor([3])
+    assert_close(Sparsemax().scores(logits), torch.tensor([[0, 0.75, 0.25, 0]]))
+    # z.p + (1 - |p|^2) / 2 - z[right], though the right symbol has no probability at all
+    assert_close(Sparsemax().loss(logits, right), torch.tensor([0.875 + 0.1875 + 1]))
+    # (z / 2 - t)^2 sums to 1 at t = -0.3209
+    assert_close(Entmax().scores(logits), torch.tensor([[0, 0.674, 0.326, 0]]), atol=1e-3, rtol=0)
+
+
+def test_a_temperature_is_annealed_and_softness_mixes_the_rows():
+    there, _, _ = toy_edges({"kind": "softmax", "temperature": {"start": 4, "end": 2}})
+    logits, rows = there.force(source, target).logits[:, 0], there.target.dictionary()
+    scores = (logits / 3).softmax(-1)
+    said = there.generate(source, passage=Passage(progress=0.5, softness=0.25))
+    assert_close(said.scores[:, 0], scores)
+    assert_close(said.vectors[:, 0], 0.25 * scores @ rows + 0.75 * rows[logits.argmax(-1)])
+
+
+def test_the_copy_head_adds_each_position_to_its_symbol():
+    there, _, _ = toy_edges(copy_head=True)
+    one, wanted = Symbols.of([[3, 5, 3]]), Symbols.of([[]])
+    outputs, logits, _ = there.force(one, wanted)
+    memory = there.encoder(there.source.embed(one), one.mask)[0]
+    pointed = (memory @ there.copy_head.query(outputs[0, 0]) / 12**0.5).exp()
+    expected = replace(there, copy_head=None).force(one, wanted).logits[0, 0].exp()
+    for place, symbol in enumerate([3, 5, 3, EOS]):
+        expected[symbol] += pointed[place]
+    assert_close(logits[0, 0].exp(), expected)

@@ -66,7 +66,7 @@ def test_groups_presets_and_values(graph):
     found = experiment(
         graph, "model.layers=3", "bottleneck.temperature=2", "bottleneck=gumbel", more=more
     )
-    assert (found.model.width, found.model.layers, found.bottleneck.temperature) == (32, 3, 2)
+    assert (found.model.width, found.model.layers, found.bottleneck.temperature.end) == (32, 3, 2)
     assert experiment(graph, "schedule=joint", more=more).schedule.kind == "joint"
     assert experiment(graph, "schedule=unsupervised_first", more=more).schedule.keep == 0.5
     assert experiment(graph, "~schedule.keep", more=more).schedule.keep is None
@@ -112,7 +112,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("train:\n  seed: 1\n  stepz: 5", [], ["line 10", "train.stepz"]),
         ("", ["train.stepz=5"], ["'train.stepz=5'", "did you mean 'steps'"]),
         ("", ["train.steps=many"], ["train.steps", "integer", "'many'"]),
-        ("", ["train.steps=0"], ["train.steps", "greater than 0"]),
+        ("", ["train.batch_size=0"], ["train.batch_size", "greater than 0"]),
         ("", ["train.seed=1,2"], ["--multirun"]),
         ("", ["steps"], ["key=value"]),
         ("", ["train.device=abacus"], ["abacus"]),

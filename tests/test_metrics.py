@@ -8,6 +8,7 @@ from sigmagraph.data.language import Language, LanguageOptions
 from sigmagraph.data.tokenizers import Words
 from sigmagraph.data.vocabulary import Vocabulary
 from sigmagraph.evaluation import metrics
+from sigmagraph.neural.symbols import Symbols
 
 LANGUAGE = Language(LanguageOptions(), Words(), Vocabulary("ab"), 3)
 OUTPUTS = ["a b", "a", "a b c", "x"]
@@ -48,16 +49,14 @@ def test_bleu_and_chrf_equal_sacrebleus_command_line(unsure, command, process, t
 
 
 def test_teacher_forced_accuracy_against_scoring_each_position(unsure):
-    from sigmagraph.neural.symbols import Symbols
-
     network, hits = unsure._network, []
     sources, references = unsure._folder.exam("test").between("latin", "digits")
     for source, [reference] in zip(sources, references, strict=True):
         right = [*network.languages["digits"].encode(reference), 1]
         encoded = Symbols.of([network.languages["latin"].encode(source)])
         for place, token in enumerate(right):
-            logits = network.edges["latin", "digits"].forced_logits(
-                encoded, Symbols.of([right[:place]])
+            logits = (
+                network.edges["latin", "digits"].force(encoded, Symbols.of([right[:place]])).logits
             )
             hits.append(logits[0, -1].argmax().item() == token)
     scores = unsure.evaluate()["routes"]["latin-digits"]

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from sigmagraph import UserError
-from sigmagraph.graph.routes import Route, RouteOptions, grounded_by, plan_routes
+from sigmagraph.graph.grounding import grounded_by
+from sigmagraph.graph.routes import Route, RouteOptions, plan_routes
 from sigmagraph.graph.spec import GraphSpec
 from sigmagraph.training.schedules import Joint, SupervisedFirst, UnsupervisedFirst
 

@@ -1,26 +1,25 @@
 """Beam search, sampling and sums over pivots, against enumeration."""
 
 import math
-from collections import Counter
-from itertools import product
+from collections import Counter, namedtuple
 
 import pytest
 import torch
-from toys import SOURCES, toy_edges
+from toys import SOURCES, everything, toy_edges, toy_network
 
 from sigmagraph import Decoding
-from sigmagraph.data.language import Language
-from sigmagraph.data.tokenizers import Characters
-from sigmagraph.data.vocabulary import UNKNOWN, Vocabulary
-from sigmagraph.graph.network import Network
-from sigmagraph.graph.spec import GraphSpec
-from sigmagraph.inference.search import beam_search
+from sigmagraph.data.vocabulary import UNKNOWN
 from sigmagraph.inference.translator import Translator
 from sigmagraph.neural.symbols import Symbols
 
+Found = namedtuple("Found", "ids log_prob")
 
-def everything(symbols, limit):
-    return [list(each) for length in range(limit + 1) for each in product(symbols, repeat=length)]
+
+def beam_search(edge, source, width, penalty):
+    said = edge.search(source, width, penalty)
+    found = list(map(Found, said.rows(), said.log_prob.tolist()))
+    beams = (found[start : start + width] for start in range(0, len(found), width))
+    return [[each for each in beam if each.log_prob > -math.inf] for beam in beams]
 
 
 def scores(edge, source, outputs):
@@ -59,13 +58,7 @@ def test_narrow_beams(seed):
 @pytest.fixture
 def network():
     """Three untrained languages, each with 13 possible texts."""
-    torch.manual_seed(0)
-    spec = GraphSpec(languages={n: {"max_length": 2} for n in "xyz"}, model={"width": 16})
-    languages = {
-        name: Language(options, Characters(), Vocabulary("ab"), 2)
-        for name, options in spec.languages.items()
-    }
-    return Network(spec, languages).double().eval()
+    return toy_network("xyz", "ab", limit=2).eval()
 
 
 TEXTS = ["".join(each) for each in everything("ab" + UNKNOWN, 2)]

@@ -43,10 +43,10 @@ def test_everything_is_logged(trained, store):
         }
         assert history
     assert run.data.metrics["test/sentence_accuracy/latin-greek"] > 0.9
-    assert (run.data.params["train.steps"], run.data.params["routes"]) == ("900", "auto")
+    assert (run.data.params["train.steps"], run.data.params["routes"]) == ("1200", "auto")
     artifacts = Path(client.download_artifacts(run.info.run_id, "", "."))
     assert (artifacts / "graph.png").read_bytes().startswith(b"\x89PNG")
-    assert "== latin-digits ==" in (artifacts / "samples/step_0000900.txt").read_text()
+    assert "== latin-digits ==" in (artifacts / "samples/step_0001200.txt").read_text()
 
 
 def test_names_that_mlflow_forbids_lose_nothing(config, store, tmp_path):

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 from toys import plan_of
 
 from sigmagraph.data.batches import Examples, Sequences, draw_batch
+from sigmagraph.neural.edge import Passage
 from sigmagraph.neural.symbols import Symbols
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.options import TrainOptions
@@ -21,16 +22,6 @@ def weights_after(trainer, steps):
     for _ in range(steps):
         trainer.step()
     return copy.deepcopy(trainer.network.state_dict())
-
-
-@pytest.mark.parametrize("bottleneck", ["softmax", "gumbel", "vq"])
-@pytest.mark.parametrize("estimator", ["straight_through", "back_translation"])
-def test_every_route_takes_a_finite_step(config, bottleneck, estimator):
-    plan = plan_of(config, bottleneck=bottleneck, estimator=estimator, schedule="joint")
-    trainer, rng = Trainer(plan), np.random.default_rng(0)
-    for route in plan.routes:
-        trainer.loss(route, *trainer._batch(route, rng)).total.backward()
-    assert all(weight.grad.isfinite().all() for weight in trainer.network.parameters())
 
 
 def test_modules_that_a_step_does_not_use_are_not_touched(config):
@@ -57,22 +48,26 @@ def test_sharing_is_a_matter_of_names(config, changes, encoders):
     assert (
         sum(name.startswith("encoder:") for name, _ in trainer.network.named_children()) == encoders
     )
-    said = trainer.network.edges["latin", "greek"].generate(Symbols.of([[3, 4]]))
+    said = trainer.network.edges["latin", "greek"].generate(Symbols.of([[3, 4]]), passage=Passage())
     assert said.vectors.shape[-1] == 32  # the dictionary's width, whatever the edge's
 
 
 def test_a_run_follows_from_its_seed_and_its_state_dict(config):
-    changes = {"bottleneck": "gumbel", "schedule": {"shift_at": "converged", "window": 2}}
+    changes = {
+        "bottleneck": "gumbel",
+        "schedule": {"shift_at": "converged", "window": 2, "tolerance": 9},
+    }
+    changes["estimator"] = {"kind": "reinforce", "baseline": "mean", "prior": 0.1}
     config["model"]["dropout"] = 0.1
     plan = plan_of(config, {"steps": 20}, **changes)
     first, saved = Trainer(plan), io.BytesIO()
-    weights_after(first, 5)
+    weights_after(first, 10)
     torch.save(first.state_dict(), saved)
     resumed = Trainer(plan)
     resumed.load_state_dict(torch.load(io.BytesIO(saved.getvalue())))
-    whole = weights_after(Trainer(plan), 15)
+    whole = weights_after(Trainer(plan), 20)
     assert_close(weights_after(resumed, 10), whole, rtol=0, atol=0)
-    other = weights_after(Trainer(plan_of(config, {"steps": 20, "seed": 1}, **changes)), 15)
+    other = weights_after(Trainer(plan_of(config, {"steps": 20, "seed": 1}, **changes)), 20)
     assert not torch.equal(other["start:latin.weight"], whole["start:latin.weight"])
 
 
@@ -178,7 +173,7 @@ def test_batches_waste_little_padding_and_favour_no_row(tokens):
     rng, seen, real, padded = np.random.default_rng(0), np.zeros(200), 0, 0
     examples = examples_of([1 + row // 10 for row in range(200)])
     for _ in range(3000):
-        rows = draw_batch([examples], rng, 8, tokens).sources
+        rows = draw_batch([examples], rng, 8, tokens, buckets=8).sources
         size = len(rows) * (max(map(len, rows)) + 1)
         assert size <= tokens if tokens else len(rows) == 8
         real, padded = real + sum(len(row) + 1 for row in rows), padded + size

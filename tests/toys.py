@@ -6,9 +6,12 @@ from itertools import product
 
 import torch
 
-from sigmagraph.neural.bottlenecks import BOTTLENECKS
-from sigmagraph.neural.edge import Alphabet, Dictionary, Edge
-from sigmagraph.neural.transformer import Transformer
+from sigmagraph.data.language import Language
+from sigmagraph.data.tokenizers import Characters
+from sigmagraph.data.vocabulary import Vocabulary
+from sigmagraph.graph.network import Network
+from sigmagraph.graph.spec import GraphSpec
+from sigmagraph.neural.symbols import Symbols
 from sigmagraph.training.experiment import Experiment
 from sigmagraph.training.plan import Plan
 
@@ -16,16 +19,39 @@ SOURCES = [[3, 4, 5, 6, 3], [4], [5, 5, 6], [], [6, 3]]
 TARGETS = [[4, 3], [5, 6, 6, 3], [3], [4, 4], []]
 
 
-def toy_edges(bottleneck="softmax", symbols=7, limit=6, seed=0):
-    """An untrained edge and its way back, in double precision, and all their weights."""
+def toy_network(names="xz", letters="abcd", limit=6, seed=0, model=(), **spec):
+    """Untrained, in double precision and without dropout, with one model for each edge."""
     torch.manual_seed(seed)
-    model = Transformer(width=16, heads=2, layers=2, dropout=0)
-    x, z = (Alphabet(Dictionary(symbols, 12), Dictionary(1, 12), limit) for _ in range(2))
-    head = BOTTLENECKS.parse(bottleneck)
-    edges = [Edge(a, b, model.encoder(12), model.decoder(12), head) for a, b in [(x, z), (z, x)]]
-    modules = torch.nn.ModuleList([x.dictionary, x.start, z.dictionary, z.start])
-    modules.extend(module for edge in edges for module in (edge.encoder, edge.decoder))
-    return *edges, list(modules.double().parameters())
+    own = {"max_length": limit, "vocabulary": "both" if spec.get("copy_head") else None}
+    spec = GraphSpec(
+        languages=dict.fromkeys(names, own),
+        model={"width": 12, "heads": 2, "dropout": 0} | dict(model),
+        **{"sharing": "edge"} | spec,
+    )
+    languages = {
+        name: Language(options, Characters(), Vocabulary(letters), limit)
+        for name, options in spec.languages.items()
+    }
+    return Network(spec, languages).double()
+
+
+def toy_edges(bottleneck="softmax", **options):
+    """An edge, its way back, and all their weights."""
+    network = toy_network(bottleneck=bottleneck, **options)
+    return *network.along(tuple("xzx")), list(network.parameters())
+
+
+def varied_edges(bottleneck="softmax", **options):
+    """Edges whose rows end at different places, so that the masks matter."""
+    for seed in range(300):
+        there, back, weights = toy_edges(bottleneck, seed=seed, **options)
+        if len(set(map(len, there.generate(Symbols.of(SOURCES)).rows()))) >= 3:
+            return there, back, weights
+    raise AssertionError("no seed gives varied lengths")
+
+
+def everything(symbols, limit):
+    return [list(each) for length in range(limit + 1) for each in product(symbols, repeat=length)]
 
 
 def cipher_rows(count, seed=0):
@@ -64,7 +90,13 @@ def cipher_config(folder, pairs=60):
         "languages": {"latin": {"tokenizer": "char"}, "digits": {}, "greek": {"tokenizer": "char"}},
         "corpora": corpora,
         "model": {"width": 32, "layers": 1, "heads": 2, "dropout": 0},
-        "train": {"steps": 6, "validate_every": 0.5, "batch_size": 16, "learning_rate": 0.01},
+        "train": {
+            "steps": 6,
+            "validate_every": 0.5,
+            "batch_size": 16,
+            "learning_rate": 0.01,
+            "buckets": 1,
+        },
     }
 
 

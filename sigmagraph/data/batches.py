@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-POOL = 8  # batches' worth of rows sorted together: more saves padding, fewer mixes lengths
-
 
 class Sequences:
     """Rows of ids in one flat array. An empty row stands for a missing text."""
@@ -46,22 +44,26 @@ class Batch:
 
 
 def draw_batch(
-    choices: Sequence[Examples], rng: np.random.Generator, size: int, tokens: int | None = None
+    choices: Sequence[Examples],
+    rng: np.random.Generator,
+    size: int,
+    tokens: int | None = None,
+    buckets: int = 1,
 ) -> Batch:
     """Rows of about equal length: `size` of them, or as many as `tokens` holds, with padding.
 
     A corpus is chosen by weight times rows. A random pool of its rows is sorted and cut into
-    batches, and one of those is taken, so every row is as likely as any other. Nothing is
-    remembered between calls: a batch follows from `rng` alone.
+    `buckets` batches, and one of those is taken, so every row is as likely as any other. Nothing
+    is remembered between calls: a batch follows from `rng` alone.
     """
     odds = np.array([each.weight * len(each.rows) for each in choices])
     examples = choices[rng.choice(len(choices), p=odds / odds.sum())]
     available = len(examples.rows)
     if tokens is None:
-        wanted = min(POOL, max(1, available // size)) * size
+        wanted = min(buckets, max(1, available // size)) * size
     else:
         typical = examples.lengths(examples.rows[:: max(1, available // 256)]).mean()
-        wanted = int(POOL * tokens / typical) + 1
+        wanted = max(1, int(buckets * tokens / typical))
     pool = rng.choice(examples.rows, min(wanted, available), replace=False)
     pool = pool[np.argsort(examples.lengths(pool), kind="stable")]
     cuts = range(size, len(pool), size) if tokens is None else _cuts(examples.lengths(pool), tokens)

@@ -37,8 +37,10 @@ class Dataset:
         def texts(name: str) -> Iterator[str]:
             return chain.from_iterable(c.texts[name] for c in training if name in c.texts)
 
-        for name in options:
-            if not any(texts(name)):
+        for name, each in options.items():
+            if each.latent and any(name in corpus.texts for corpus in corpora):
+                raise UserError(f"language '{name}' is latent, so no corpus can have text in it")
+            if not each.latent and not any(texts(name)):
                 raise UserError(f"language '{name}' has no text in any training corpus")
         languages = learn_languages(options, texts)
         ids, too_long = {}, {}

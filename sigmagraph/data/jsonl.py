@@ -28,6 +28,8 @@ def read(
         seen |= dict.fromkeys(fields)
         if all(key in seen for keys in wanted.values() for key in keys):
             break
+    if not seen:
+        raise UserError(f"{path} is empty")
     found = {name: keys for name, keys in wanted.items() if all(key in seen for key in keys)}
     if not found or (columns and found != wanted):
         missing = [key for keys in wanted.values() for key in keys if key not in seen]

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from sigmagraph.config.options import Count, Options, Positive
 from sigmagraph.data.lines import clean
@@ -16,13 +16,31 @@ from sigmagraph.data.vocabulary import Vocabulary
 NAME = "[A-Za-z][A-Za-z0-9_]*"
 
 
+Length = Annotated[int, Field(gt=0, le=10_000)]
+
+
+class Latent(Options):
+    """A language with no text, which the cycles through it invent. It is written as numbers."""
+
+    symbols: Annotated[int, Field(gt=0, le=100_000)]
+    max_length: Length
+
+
 class LanguageOptions(Options):
     tokenizer: AnyTokenizer | None = None  # by default its vocabulary's, or else `word`
     vocabulary: Annotated[str, Field(pattern=f"^{NAME}$")] | None = None  # by default its own
     lowercase: bool = False
-    max_length: Annotated[int, Field(gt=0, le=10_000)] = 256  # tokens
+    max_length: Length = 256  # tokens
     min_count: Count = 0
     max_vocabulary: Positive | None = None
+    tokens: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = []  # kept though unseen
+    latent: Latent | None = None
+
+    @model_validator(mode="after")
+    def _latent_alone(self) -> Self:
+        if self.latent and self.model_dump(exclude_defaults=True).keys() != {"latent"}:
+            raise ValueError("a latent language has no text, so it takes no other key")
+        return self
 
     def fold(self, text: str) -> str:
         return text.lower() if self.lowercase else text
@@ -42,6 +60,8 @@ class Language:
     @property
     def limit(self) -> int:
         """Where generation stops: somewhat past anything seen, as an untrained edge never does."""
+        if self.options.latent:
+            return self.options.latent.max_length
         return min(self.options.max_length, self.longest + self.longest // 4 + 2)
 
     def split(self, text: str) -> list[str]:
@@ -72,9 +92,13 @@ def learn_languages(
 ) -> dict[str, Language]:
     """Fit tokenizers and vocabularies. `texts` gives a language's training text, at each call."""
     groups: dict[str, dict[str, LanguageOptions]] = {}
-    for name, each in options.items():
-        groups.setdefault(each.vocabulary or name, {})[name] = each
     learned: dict[str, Language] = {}
+    for name, each in options.items():
+        if each.latent:
+            symbols = Vocabulary(map(str, range(each.latent.symbols)))
+            learned[name] = Language(each, Words(), symbols, each.latent.max_length)
+        else:
+            groups.setdefault(each.vocabulary or name, {})[name] = each
     for group in groups.values():
         learned |= _learn_together(group, texts)
     return {name: learned[name] for name in options}
@@ -108,5 +132,7 @@ def _learn_together(
         (each.max_vocabulary for each in group.values() if each.max_vocabulary), default=None
     )
     common = sorted((t for t in counts if counts[t] >= rarest), key=lambda t: (-counts[t], t))
-    vocabulary = Vocabulary(common[:most])
+    vocabulary = Vocabulary(
+        dict.fromkeys(chain(common[:most], *(e.tokens for e in group.values())))
+    )
     return {n: Language(group[n], fitted[asked[n]], vocabulary, longest[n]) for n in group}

@@ -123,6 +123,9 @@ def _without_blanks(corpus: Corpus) -> Corpus:
             f"corpus '{corpus.name}': dropped {(~kept).sum():,} of {len(corpus):,} rows as blank "
             f"({(filled == 0).sum():,} wholly, {(~kept & (filled > 0)).sum():,} on one side)"
         )
+    for language, texts in corpus.texts.items():
+        if not texts.filled()[kept].any():
+            log.warning(f"corpus '{corpus.name}': the column of {language} is empty")
     if gaps := (filled[kept] < len(corpus.texts)).sum():
         log.info(f"corpus '{corpus.name}': {gaps:,} rows have an empty cell and serve the others")
     return corpus.take(np.flatnonzero(kept))

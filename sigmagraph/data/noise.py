@@ -1,12 +1,18 @@
 """The damage that a denoising route, `x-x`, learns to undo."""
 
 import numpy as np
+from pydantic import NonNegativeFloat
 
+from sigmagraph.config.options import Options, Share
 from sigmagraph.data.vocabulary import UNK
 
 
-def damage(ids: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
-    """Drop a `rate` of the tokens or hide them, half and half, and shuffle the rest locally."""
-    fate, shift = rng.random((2, len(ids)))
-    order = np.argsort(np.arange(len(ids)) + shift * 10 * rate)
-    return np.where(fate < rate, UNK, ids)[order][fate[order] >= rate / 2]
+class Noise(Options):
+    hide: Share = 0.1  # of the tokens become the unknown token
+    drop: Share = 0.1  # of the tokens are left out
+    shuffle: NonNegativeFloat = 2  # a token moves fewer places than this
+
+    def damage(self, ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        hidden, dropped, shift = rng.random((3, len(ids)))
+        order = np.argsort(np.arange(len(ids)) + shift * self.shuffle)
+        return np.where(hidden < self.hide, UNK, ids)[order][dropped >= self.drop]

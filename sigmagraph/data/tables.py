@@ -78,6 +78,11 @@ def read_table(
     if len(fits) > 1 and (kind == "xlsx" or (kind == "csv" and by_position and first.width > 1)):
         choices = " or ".join(f"`{fit[0].option}`" for fit in fits)
         raise UserError(f"{path} has these columns in more than one way; say {choices}")
+    if not columns and len(places) < len(wanted) and first.filled > len(places):
+        log.warning(  # a misspelt header would otherwise lose its language without a word
+            f"{path}: of the headers {list(map(str, first.cells))[:12]}, only those of "
+            f"{', '.join(places)} name a language. Set `columns` to say which are meant."
+        )
     header = not by_position or _has_header(path, first, places, options.header)
     return list(places), _rows(path, grid, first, places, header)
 

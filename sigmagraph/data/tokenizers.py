@@ -31,7 +31,7 @@ class Tokenizer(Part):
 TOKENIZERS = Registry[Tokenizer]("tokenizer", default="word")
 AnyTokenizer = Annotated[SerializeAsAny[Tokenizer], BeforeValidator(TOKENIZERS.parse)]
 
-_WORD = re.compile("[^ \t]+")  # a no-break space stays inside its word
+_WORD = re.compile(r"[\S\u202f]+")  # the narrow no-break space joins Mongolian suffixes
 
 
 @TOKENIZERS.add

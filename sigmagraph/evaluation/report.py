@@ -1,5 +1,6 @@
 """Scoring every route that an exam covers."""
 
+import logging
 from collections.abc import Collection, Iterator, Sequence
 from itertools import permutations
 from typing import Any
@@ -8,15 +9,25 @@ import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
 from sigmagraph.data.corpus import Exam
-from sigmagraph.data.vocabulary import EOS, UNK
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation import metrics
 from sigmagraph.graph.paths import Hop, Walk, hops_of, name_of, paths_between
 from sigmagraph.inference.translator import Translator
+from sigmagraph.neural.fixed import FixedEdge
+
+log = logging.getLogger(__name__)
 
 Report = dict[str, dict[str, dict[str, Any]]]
 """`routes` and `round_trips`, each from a route's name to its scores."""
 
+METRICS = (
+    "sentence_accuracy",
+    "token_accuracy",
+    "teacher_forced_token_accuracy",
+    "bleu",
+    "chrf",
+    "cer",
+)
 # The others download a model or need a package that is not installed with this one.
 BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none")
 
@@ -38,7 +49,7 @@ def evaluate(
             name_of(walk): _score(translator, walk, *rows, bleu_tokenizer)
             | {"grounded": all(hop in grounded for hop in hops_of(walk))}
             for walk in walks
-            if (rows := exam.between(walk[0], walk[-1]))[0]
+            if (rows := exam.between(walk[0], walk[-1]))[0] and _runnable(translator, walk)
         }
         for section, walks in sections.items()
     }
@@ -48,6 +59,16 @@ def pivot_routes(translator: Translator, grounded: Collection[Hop]) -> Iterator[
     spec = translator.network.spec
     for source, target in permutations(spec.languages, 2):
         yield from (w for w in paths_between(grounded, source, target, spec.max_hops) if len(w) > 2)
+
+
+def _runnable(translator: Translator, walk: Walk) -> bool:
+    for edge in translator.network.along(walk):
+        if isinstance(edge, FixedEdge) and not edge.function:
+            log.warning(
+                f"{name_of(walk)} is left out: it calls {edge.name}, which needs --trust-code"
+            )
+            return False
+    return True
 
 
 def _order(languages: Collection[str]) -> Any:
@@ -73,25 +94,12 @@ def _score(
         },
         "cer": metrics.character_error_rate(*scored),
     }
-    if len(walk) == 2:
-        targets = [right[0] for right in references]
-        tallies["teacher_forced_token_accuracy"] = _forced(translator, walk, sources, targets)
+    if len(walk) == 2 and translator.network.edges[walk].learns:
+        hits = translator.forced_hits(sources, [right[0] for right in references], walk)
+        tallies["teacher_forced_token_accuracy"] = metrics.Tally(np.array(hits))
     return {
         **{name: tally.value() for name, tally in tallies.items()},
         "rows": len(sources),
         "intervals": metrics.intervals(tallies),
         "signatures": {name: str(each.get_signature()) for name, each in standard.items()},
     }
-
-
-def _forced(
-    translator: Translator, hop: Hop, sources: Sequence[str], targets: Sequence[str]
-) -> metrics.Tally:
-    """Token accuracy given the true earlier tokens. An unknown token is never right."""
-    language, counts = translator.network.languages[hop[1]], []
-    for guesses, target in zip(translator.forced_ids(sources, targets, hop), targets, strict=True):
-        right = [*language.encode(target), EOS]
-        counts.append(
-            (sum(a == b != UNK for a, b in zip(guesses, right, strict=False)), len(right))
-        )
-    return metrics.Tally(np.array(counts))

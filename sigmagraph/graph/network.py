@@ -4,32 +4,49 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar, cast
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from sigmagraph.data.language import Language
 from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import Hop, Walk, hops_of, name_of
 from sigmagraph.graph.spec import EdgeOptions, GraphSpec
-from sigmagraph.neural.edge import Alphabet, Dictionary, Edge
+from sigmagraph.neural.alphabet import Alphabet, Dictionary
+from sigmagraph.neural.bottlenecks import Bottleneck
+from sigmagraph.neural.edge import Edge
+from sigmagraph.neural.fixed import FixedEdge, import_function
+from sigmagraph.neural.models.base import Architecture
+from sigmagraph.neural.pretrained import Blueprint, Checkpoint, Pretrained, PretrainedEdge
+from sigmagraph.neural.respelled import Respelled
+from sigmagraph.neural.transducer import CopyHead, Transducer
 
 M = TypeVar("M", bound=nn.Module)
 
 
 class Network(nn.Module):
-    """Two edges share a module when they ask for it by the same name."""
+    """Two edges share a module when they ask for it by the same name.
 
-    def __init__(self, spec: GraphSpec, languages: Mapping[str, Language]) -> None:
+    Pretrained models are built from `blueprints` where those are given, and otherwise fetched.
+    """
+
+    def __init__(
+        self,
+        spec: GraphSpec,
+        languages: Mapping[str, Language],
+        blueprints: Mapping[str, Blueprint] | None = None,
+        trust_code: bool = True,
+    ) -> None:
         super().__init__()
-        self.spec = spec
-        self.languages = dict(languages)
-        self.edges: dict[Hop, Edge] = {
-            (source, target): self._edge(source, target, options)
-            for source, target, options in spec.graph().edges(data="options")
-        }
-        if spec.sharing != "edge":  # denoising a language trains the modules that its edges use
-            self.edges |= {
-                (name, name): self._edge(name, name, EdgeOptions()) for name in languages
-            }
+        self.spec, self.languages = spec, dict(languages)
+        self.blueprints, self._may_fetch = dict(blueprints or {}), blueprints is None
+        asked = {(a, b): options for a, b, options in spec.graph().edges(data="options")}
+        if spec.can_denoise:
+            asked |= {(name, name): EdgeOptions() for name in spec.written}
+        self.edges: dict[Hop, Edge] = {}
+        # Pretrained edges go first, since their languages' dictionaries start from theirs.
+        for hop in sorted(
+            asked, key=lambda h: not isinstance(asked[h].model or spec.model, Pretrained)
+        ):
+            self.edges[hop] = self._edge(hop, asked[hop], trust_code)
 
     @property
     def device(self) -> torch.device:
@@ -43,29 +60,81 @@ class Network(nn.Module):
             self.add_module(name, build())
         return cast(M, self.get_submodule(name))
 
-    def _alphabet(self, name: str) -> Alphabet:
-        language, width = self.languages[name], self.spec.model.width
-        owner, size = language.options.vocabulary or name, len(language.vocabulary)
-        dictionary = self._named(f"dictionary:{owner}", lambda: Dictionary(size, width))
-        start = self._named(f"start:{name}", lambda: Dictionary(1, width))
-        return Alphabet(dictionary, start, language.limit)
-
-    def _edge(self, source: str, target: str, options: EdgeOptions) -> Edge:
-        model, width = options.model or self.spec.model, self.spec.model.width
-        bottleneck = options.bottleneck or self.spec.bottleneck
-        own = name_of((source, target))
-        reader, writer = {"edge": (own, own), "language": (source, target), "all": ("*", "*")}[
-            self.spec.sharing if model == self.spec.model else "edge"
-        ]
-        if bottleneck != self.spec.bottleneck:  # another head needs other states under it
-            writer = own
-        return Edge(
-            self._alphabet(source),
-            self._alphabet(target),
-            self._named(f"encoder:{reader}", lambda: model.encoder(width)),
-            self._named(f"decoder:{writer}", lambda: model.decoder(width)),
-            bottleneck,
+    def _alphabet(
+        self, name: str, language: Language, vectors: Callable[[Language], Tensor] | None = None
+    ) -> Alphabet:
+        shape = len(language.vocabulary), self.spec.model.width
+        dictionary = self._named(
+            f"dictionary:{language.options.vocabulary or name}",
+            lambda: Dictionary(vectors(language) if vectors else torch.randn(shape)),
         )
+        start = self._named(f"start:{name}", lambda: Dictionary(torch.randn(1, dictionary.width)))
+        return Alphabet(language, dictionary, start)
+
+    def _edge(self, hop: Hop, options: EdgeOptions, trust_code: bool) -> Edge:
+        model, head = options.model or self.spec.model, options.bottleneck or self.spec.bottleneck
+        if isinstance(model, Pretrained) and not options.function:
+            return self._pretrained(hop, model, head)
+        source, target = (self._alphabet(name, self.languages[name]) for name in hop)
+        if options.function:
+            function = import_function(options.function) if trust_code else None
+            return FixedEdge(source, target, options.function, function)
+        assert isinstance(model, Architecture)
+        reader, writer = self._owners(hop, model, head)
+        reads, writes = source.dictionary.width, target.dictionary.width
+        if reads != self.spec.model.width or writes != self.spec.model.width:
+            reader, writer = f"{reader}:{reads}", f"{writer}:{writes}"
+        copy_head = None
+        if self._copies(hop, options, head, source.dictionary is target.dictionary):
+            copy_head = self._named(f"copy:{writer}", lambda: CopyHead(writes, model.width))
+        encoder = self._named(f"encoder:{reader}", lambda: model.encoder(reads))
+        decoder = self._named(f"decoder:{writer}", lambda: model.decoder(writes))
+        return Transducer(source, target, head, encoder, decoder, copy_head)
+
+    def _owners(self, hop: Hop, model: object, head: Bottleneck) -> tuple[str, str]:
+        """Whose encoder and whose decoder an edge uses. Settings of its own unshare them."""
+        own = name_of(hop)
+        sharing = self.spec.sharing if model == self.spec.model else "edge"
+        reader, writer = {"edge": (own, own), "language": hop, "all": ("*", "*")}[sharing]
+        return reader, writer if head == self.spec.bottleneck else own
+
+    def _copies(self, hop: Hop, options: EdgeOptions, head: Bottleneck, alike: bool) -> bool:
+        wanted = self.spec.copy_head if options.copy_head is None else options.copy_head
+        if hop[0] == hop[1]:  # denoising practises copying only for edges that can use it
+            copies = (
+                e for (_, b), e in self.edges.items() if b == hop[1] and isinstance(e, Transducer)
+            )
+            return head.takes_any_logits and any(edge.copy_head for edge in copies)
+        if wanted and not alike:
+            raise UserError(
+                f"edge {name_of(hop)}: a copy head needs one `vocabulary` for both languages"
+            )
+        if wanted and not head.takes_any_logits:
+            raise UserError(f"edge {name_of(hop)}: {head.kind} scores distances, so it cannot copy")
+        return alike and head.takes_any_logits and wanted is not False
+
+    def _pretrained(self, hop: Hop, model: Pretrained, head: Bottleneck) -> Edge:
+        if not head.takes_any_logits:
+            raise UserError(
+                f"edge {name_of(hop)}: {head.kind} scores distances, and a pretrained model "
+                "has an output layer of its own"
+            )
+        owner = "*" if self._owners(hop, model, head)[1] == "*" else name_of(hop)
+        blueprint = None if self._may_fetch else self.blueprints[owner]
+        checkpoint = self._named(f"pretrained:{owner}", lambda: Checkpoint(model.name, blueprint))
+        self.blueprints[owner] = checkpoint.blueprint
+        outer, inner = [], []
+        for name in hop:
+            language = self.languages[name]
+            speaks = checkpoint.speaks(language)
+            outer.append(self._alphabet(name, language, checkpoint.dictionary if speaks else None))
+            if speaks and outer[-1].dictionary.width == checkpoint.width:
+                inner.append(outer[-1])
+            else:
+                own = checkpoint.language(model.max_length)
+                inner.append(self._alphabet(f"pretrained:{owner}", own, checkpoint.dictionary))
+        edge = PretrainedEdge(inner[0], inner[1], head, checkpoint, model.prefix)
+        return edge if inner == outer else Respelled(outer[0], outer[1], edge)
 
 
 def choose_device(name: str = "auto") -> torch.device:

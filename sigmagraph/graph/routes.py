@@ -1,103 +1,134 @@
-"""Which routes a graph and its corpora allow, and which edges those routes ground."""
+"""Which routes a graph and its corpora allow."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import islice, product
+from typing import Annotated
 
 import networkx as nx
-from pydantic import NonNegativeFloat
+import numpy as np
+from pydantic import Field, NonNegativeFloat
 
 from sigmagraph.config.options import Options
 from sigmagraph.errors import UserError
+from sigmagraph.estimators.base import AnyEstimator, Estimator
+from sigmagraph.graph.grounding import grounded_by, learned_hops
+from sigmagraph.graph.large import RandomWalks
 from sigmagraph.graph.paths import Hop, Walk, hops_of, name_of, parse_walk
 from sigmagraph.graph.spec import GraphSpec
-from sigmagraph.neural.estimators import AnyEstimator, Estimator
 
 ROUTE_LIMIT = 20_000
+RANDOM_WALKS = "random_walks"
+_FAMILIES = "auto", "supervised", "denoising"
 
 
 class RouteOptions(Options):
     weight: NonNegativeFloat = 1.0  # 0 removes the route
     estimator: AnyEstimator | None = None
+    max_hops: Annotated[int, Field(ge=2)] = 6  # of random walks
 
 
 @dataclass(frozen=True)
 class Route:
-    walk: Walk
+    walk: Walk  # of one language alone: its prior learns its text
     weight: float = 1.0
-    estimator: Estimator | None = None  # if not the graph's
+    estimator: Estimator | None = None  # the graph's, until a plan settles it
+    sampler: RandomWalks | None = None  # if the walk is drawn afresh at each step
 
     @property
     def name(self) -> str:
-        return name_of(self.walk)
+        return RANDOM_WALKS if self.sampler else name_of(self.walk)
 
     @property
     def ends(self) -> Hop:
         return self.walk[0], self.walk[-1]
 
     @property
+    def walks(self) -> list[Walk]:
+        """Enough of its walks to show every edge that it can teach."""
+        return self.sampler.examples if self.sampler else [self.walk]
+
+    @property
     def kind(self) -> str:
         closed = self.walk[0] == self.walk[-1]
-        if len(self.walk) == 2:
-            return "denoising" if closed else "supervised"
-        return "cycle" if closed else "pivot"
+        if len(self.walk) > 2:
+            return "cycle" if closed else "pivot"
+        return "prior" if len(self.walk) == 1 else "denoising" if closed else "supervised"
 
-
-def grounded_by(walks: Iterable[Walk]) -> set[Hop]:
-    """The edges that have pairs, or end a route whose generated hops are grounded."""
-    waiting = [hops_of(walk) for walk in walks]
-    grounded: set[Hop] = set()
-    while new := {hops[-1] for hops in waiting if grounded.issuperset(hops[:-1])} - grounded:
-        grounded |= new
-    return {(source, target) for source, target in grounded if source != target}
+    def drawn(self, rng: np.random.Generator) -> "Route":
+        return replace(self, walk=self.sampler.draw(rng)) if self.sampler else self
 
 
 def plan_routes(
     entries: Mapping[str, RouteOptions], spec: GraphSpec, covered: Collection[Hop]
 ) -> list[Route]:
-    """The routes that a graph file asks for.
+    """The routes that a graph file asks for. A named route overrides its family.
 
     `covered` has (a, b) where some training row has both languages, and (a, a) where a has text.
     """
-    graph, shared = spec.graph(), spec.sharing != "edge"
     chosen: dict[Walk, RouteOptions] = {}
-    if "auto" in entries:
-        chosen |= dict.fromkeys(_automatic(graph, covered, spec.max_hops), entries["auto"])
-        if shared:
-            chosen |= {(name, name): entries["auto"] for name in graph}
-    if "supervised" in entries:
-        chosen |= {hop: entries["supervised"] for hop in graph.edges if hop in covered}
-    if "denoising" in entries:
-        chosen |= {(name, name): entries["denoising"] for name in graph}
+    for family in _FAMILIES:
+        if family in entries:
+            chosen |= dict.fromkeys(_family(family, spec, covered), entries[family])
     for text, options in entries.items():
-        if text not in ("auto", "supervised", "denoising"):
-            chosen[_listed(text, graph, covered)] = options
+        if text != RANDOM_WALKS and "max_hops" in options.model_fields_set:
+            raise UserError(
+                f"routes.{text}: `max_hops` is for random_walks, or for the whole graph"
+            )
+        if text not in (*_FAMILIES, RANDOM_WALKS):
+            chosen[_listed(text, spec, covered)] = options
     routes = [
-        Route(walk, options.weight, options.estimator)
-        for walk, options in chosen.items()
-        if options.weight != 0
+        Route(walk, each.weight, each.estimator) for walk, each in chosen.items() if each.weight
     ]
+    if (walking := entries.get(RANDOM_WALKS)) and walking.weight:
+        graph = nx.restricted_view(spec.graph(), spec.languages.keys() - spec.written, spec.fixed)
+        grounded = (
+            grounded_by(route.walk for route in routes) if has_pairs(covered) else graph.edges
+        )
+        sampler = RandomWalks(graph, grounded, walking.max_hops)
+        routes.append(Route(sampler.examples[0], walking.weight, walking.estimator, sampler))
     if not routes:
         raise UserError(
             f"routes: `{', '.join(entries)}` leaves nothing to train. An edge needs a training "
             "corpus with both its languages, or a cycle that leads back to its source."
         )
-    if not shared and any(route.kind == "denoising" for route in routes):
-        raise UserError("routes: with `sharing: edge`, denoising would train no edge's modules")
+    if not spec.can_denoise and any(route.kind == "denoising" for route in routes):
+        raise UserError(
+            "routes: denoising trains no edge unless edges share modules; see `sharing`"
+        )
     return routes
 
 
-def _automatic(graph: nx.DiGraph, covered: Collection[Hop], max_hops: int) -> list[Walk]:
-    walks = list(islice(_possible(graph, covered, max_hops), ROUTE_LIMIT + 1))
+def has_pairs(covered: Collection[Hop]) -> bool:
+    return any(source != target for source, target in covered)
+
+
+def _family(family: str, spec: GraphSpec, covered: Collection[Hop]) -> list[Walk]:
+    fixed = spec.fixed
+    if family == "supervised":
+        return [hop for hop in spec.graph().edges if hop in covered and hop not in fixed]
+    if family == "denoising":
+        return [(name, name) for name in spec.written]
+    walks = list(islice(_possible(spec.graph(), covered, spec.max_hops), ROUTE_LIMIT + 1))
     if len(walks) > ROUTE_LIMIT:
         raise UserError(
-            f"routes: this graph has over {ROUTE_LIMIT:,} routes of up to {max_hops} hops. "
-            "Lower `max_hops`, or list the `edges` or the `routes`."
+            f"routes: this graph has over {ROUTE_LIMIT:,} routes of up to {spec.max_hops} hops. "
+            "Lower `max_hops`, list the `edges`, or use `routes: [supervised, random_walks]`."
         )
-    if any(source != target for source, target in covered):  # with no pairs, any code will do
-        grounded = grounded_by(walks)
-        walks = [walk for walk in walks if grounded.issuperset(hops_of(walk)[:-1])]
-    return sorted(walks, key=len)
+    grounded, written = grounded_by(walks, fixed), spec.written
+
+    def allowed(walk: Walk) -> bool:
+        if not (hops := learned_hops(walk, fixed)):
+            return False
+        if not set(walk).issubset(written):  # a latent language is a private code by design
+            return len(walk) == 3
+        return grounded.issuperset(hops[:-1]) or not has_pairs(covered)
+
+    walks = sorted(filter(allowed, walks), key=len)
+    # Denoising helps where one language's encoder and decoder both serve an edge to another's.
+    learned = {hop for walk in walks for hop in hops_of(walk) if hop not in fixed}
+    read, wrote = ({hop[side] for hop in learned if set(hop).issubset(written)} for side in (0, 1))
+    return walks + [(name, name) for name in written if name in read & wrote and spec.can_denoise]
 
 
 def _possible(graph: nx.DiGraph, covered: Collection[Hop], max_hops: int) -> Iterator[Walk]:
@@ -112,21 +143,23 @@ def _possible(graph: nx.DiGraph, covered: Collection[Hop], max_hops: int) -> Ite
                 yield (*path, source)
 
 
-def _listed(text: str, graph: nx.DiGraph, covered: Collection[Hop]) -> Walk:
+def _listed(text: str, spec: GraphSpec, covered: Collection[Hop]) -> Walk:
     try:
-        walk = parse_walk(text, list(graph))
+        walk = parse_walk(text, spec.languages)
     except UserError as error:
         raise UserError(f"routes.{text}: {error}") from None
-    denoising = len(walk) == 2 and walk[0] == walk[1]
+    graph, denoising = spec.graph(), len(walk) == 2 and walk[0] == walk[1]
     for source, target in hops_of(walk):
         if not graph.has_edge(source, target) and not denoising:
             raise UserError(
                 f"routes.{text}: '{target}' is unreachable from '{source}', "
                 f"as `edges` has no {source} -> {target}"
             )
+    if not learned_hops(walk, spec.fixed):
+        raise UserError(f"routes.{text}: it has only functions, so there is nothing to learn")
     if (walk[0], walk[-1]) not in covered:
         raise UserError(
             f"routes.{text}: no training corpus has both {walk[0]} and {walk[-1]}. "
-            f"Add one, or let the route end where it starts."
+            "Add one, or let the route start and end in one language that has text."
         )
     return walk

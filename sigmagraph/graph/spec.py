@@ -1,8 +1,9 @@
 """The part of a graph file that fixes the network: languages, edges and their models."""
 
 import re
+from functools import cached_property
 from itertools import permutations
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import networkx as nx
 from pydantic import Field, model_validator
@@ -12,8 +13,9 @@ from sigmagraph.data import subwords  # noqa: F401  (registers its tokenizers)
 from sigmagraph.data.language import NAME, LanguageOptions
 from sigmagraph.errors import unknown
 from sigmagraph.neural.bottlenecks import AnyBottleneck, Softmax
-from sigmagraph.neural.transducer import AnyModel
-from sigmagraph.neural.transformer import Transformer
+from sigmagraph.neural.models.base import AnyModel
+from sigmagraph.neural.models.transformer import Transformer
+from sigmagraph.neural.pretrained import Pretrained
 
 _ARROW = re.compile(r"\s*(\w+)\s*(<->|->|-)\s*(\w+)\s*")
 
@@ -21,6 +23,15 @@ _ARROW = re.compile(r"\s*(\w+)\s*(<->|->|-)\s*(\w+)\s*")
 class EdgeOptions(Options):
     model: AnyModel | None = None
     bottleneck: AnyBottleneck | None = None
+    copy_head: bool | None = None
+    function: Annotated[str, Field(pattern=r"^\w+(\.\w+)+$")] | None = None
+    weight: Annotated[float, Field(ge=1e-9, le=1e9)] = 1.0  # in random walks
+
+    @model_validator(mode="after")
+    def _function_or_model(self) -> Self:
+        if self.function and (self.model or self.bottleneck or self.copy_head):
+            raise ValueError("an edge that is a function has no model, bottleneck or copy head")
+        return self
 
 
 class GraphSpec(Options):
@@ -29,6 +40,7 @@ class GraphSpec(Options):
     model: AnyModel = Transformer()
     bottleneck: AnyBottleneck = Softmax()
     sharing: Literal["edge", "language", "all"] = "language"
+    copy_head: bool | None = None  # by default wherever an edge's languages share a vocabulary
     max_hops: Positive = 3
 
     @model_validator(mode="before")
@@ -48,6 +60,21 @@ class GraphSpec(Options):
             raise mistake(f"language '{name}' is unreachable: no edge touches it", "edges")
         return self
 
+    @property
+    def written(self) -> list[str]:
+        """The languages that are not latent."""
+        return [name for name, options in self.languages.items() if not options.latent]
+
+    @cached_property
+    def fixed(self) -> set[tuple[str, str]]:
+        """The edges that are functions."""
+        return {(a, b) for a, b, options in self.graph().edges(data="options") if options.function}
+
+    @property
+    def can_denoise(self) -> bool:
+        """Whether a route from a language to itself would train modules that edges use."""
+        return self.sharing != "edge" and not isinstance(self.model, Pretrained)
+
     def graph(self) -> nx.DiGraph:
         """Languages and edges; each edge has its `options`. A later entry overrides an earlier."""
         graph = nx.DiGraph()
@@ -65,6 +92,8 @@ class GraphSpec(Options):
         for name in source, target:
             if name not in self.languages:
                 raise mistake(unknown("language", name, self.languages), "edges", entry)
+        if arrow == "<->" and self.edges[entry].function:
+            raise mistake("a function goes one way; write `a -> b`", "edges", entry)
         if source == target:
             raise mistake("an edge joins two different languages", "edges", entry)
         return [(source, target), (target, source)] if arrow == "<->" else [(source, target)]
@@ -80,7 +109,10 @@ def inheriting(spec: Any, key: str) -> Any:
     found = entries(spec[key])
     for name, entry in found.items():
         if isinstance(entry, dict):
-            found[name] = {part: _over(own, spec.get(part)) for part, own in entry.items()}
+            found[name] = entry | {
+                part: _over(entry[part], spec.get(part))
+                for part in entry.keys() & {"model", "bottleneck", "estimator"}
+            }
     return {**spec, key: found}
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import Self, TypeVar
+from itertools import groupby, islice
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
@@ -11,10 +11,14 @@ from pydantic import NonNegativeFloat, PositiveFloat, model_validator
 from scipy.special import logsumexp
 
 from sigmagraph.config.options import Count, Options, Positive
+from sigmagraph.data.vocabulary import UNK
 from sigmagraph.graph.network import Network
 from sigmagraph.graph.paths import Hop, Walk, hops_of
-from sigmagraph.inference.search import Found, beam_search, found_in, sampler
-from sigmagraph.neural.symbols import Symbols
+from sigmagraph.inference.sampling import sampler
+from sigmagraph.neural.edge import Edge
+from sigmagraph.neural.fixed import FixedEdge
+from sigmagraph.neural.learned import LearnedEdge
+from sigmagraph.neural.respelled import Respelled
 
 T = TypeVar("T")
 
@@ -46,6 +50,12 @@ class Hypothesis:
     log_prob: float = 0.0  # summed over the carried ways of reaching this text
     score: float = 0.0  # what hypotheses are ranked by: log_prob / length ** length_penalty
     intermediate: tuple[str, ...] = ()  # the pivots' texts on the likeliest of those ways
+
+
+class Found(NamedTuple):
+    text: str
+    length: int  # in symbols, with EOS
+    log_prob: float
 
 
 class Translator:
@@ -90,12 +100,14 @@ class Translator:
         """log p(target | source), summed over the hypotheses carried to the last hop."""
         carried = self.translate(sources, walk[:-1])
         ways = [(line, each) for line, beam in enumerate(carried) for each in beam]
-        edge = self.network.edges[walk[-2], walk[-1]]
-        inputs = self._encode([each.text for _, each in ways], walk[-2])
-        outputs = self._encode([targets[line] for line, _ in ways], walk[-1])
+        edge = self._edge((walk[-2], walk[-1]))
+        inputs, outputs = [each.text for _, each in ways], [targets[line] for line, _ in ways]
 
         def score(rows: list[int]) -> list[float]:
-            return edge.score(self._batch(inputs, rows), self._batch(outputs, rows)).tolist()
+            given, wanted = ([texts[row] for row in rows] for texts in (inputs, outputs))
+            if isinstance(edge, FixedEdge):
+                return [0 if agreed else -np.inf for agreed in map(edge.agrees, given, wanted)]
+            return edge.score(edge.source.read(given), edge.target.read(wanted)).tolist()
 
         scored = zip(ways, self._in_batches(score, outputs), strict=True)
         return [
@@ -104,17 +116,30 @@ class Translator:
         ]
 
     @torch.inference_mode()
-    def forced_ids(
+    def forced_hits(
         self, sources: Sequence[str], targets: Sequence[str], hop: Hop
-    ) -> list[list[int]]:
-        """The likeliest id at each position of each target, given the true earlier ones."""
-        inputs, outputs = self._encode(sources, hop[0]), self._encode(targets, hop[1])
+    ) -> list[tuple[int, int]]:
+        """For each target, how many symbols are guessed given the true earlier ones, of how many.
 
-        def guess(rows: list[int]) -> list[list[int]]:
-            pair = self._batch(inputs, rows), self._batch(outputs, rows)
-            return self.network.edges[hop].forced_logits(*pair).argmax(-1).tolist()
+        An unknown symbol is never guessed, nor one beyond the length limit.
+        """
+        edge = self._edge(hop)
+        assert isinstance(edge, LearnedEdge)
 
-        return self._in_batches(guess, outputs)
+        def count(rows: list[int]) -> list[tuple[int, int]]:
+            given, wanted = ([texts[row] for row in rows] for texts in (sources, targets))
+            target = edge.target.read(wanted)
+            guesses = edge.force(edge.source.read(given), target).logits.argmax(-1)
+            hits = ((guesses == target.ids) & (guesses != UNK)).sum(1).tolist()
+            lengths = (len(edge.target.language.split(text)) + 1 for text in wanted)
+            return list(zip(hits, lengths, strict=True))
+
+        return self._in_batches(count, targets)
+
+    def _edge(self, hop: Hop) -> Edge:
+        """Text needs no respelling: an edge with tokenizers of its own reads and writes it."""
+        edge = self.network.edges[hop]
+        return edge.inner if isinstance(edge, Respelled) else edge
 
     def _cross(
         self, hop: Hop, carried: list[list[Hypothesis]], generators: list[np.random.Generator]
@@ -127,32 +152,43 @@ class Translator:
             new = [text for text in dict.fromkeys(texts) if text not in known]
             known.update(zip(new, self._search(hop, new, []), strict=True))
             found = (known[text] for text in texts)
-        return [self._merge([(each, next(found)) for each in beam], hop[1]) for beam in carried]
+        return [self._merge([(each, next(found)) for each in beam]) for beam in carried]
 
     def _search(
         self, hop: Hop, texts: list[str], generators: list[np.random.Generator]
     ) -> list[list[Found]]:
-        edge, decoding, inputs = self.network.edges[hop], self.decoding, self._encode(texts, hop[0])
+        edge, decoding = self._edge(hop), self.decoding
+        if isinstance(edge, FixedEdge):
+            language = edge.target.language
+            return [[Found(y, len(language.split(y)) + 1, 0)] for y in map(edge.apply, texts)]
 
         def search(rows: list[int]) -> list[list[Found]]:
-            source = self._batch(inputs, rows)
+            source = edge.source.read(texts[row] for row in rows)
             if generators:
                 own = [generators[row] for row in rows]
                 pick = sampler(own, edge.target.limit, decoding.temperature, decoding.top_k)
-                return found_in(edge.generate(source, pick))
-            if decoding.beam == 1:
-                return found_in(edge.generate(source))
-            return beam_search(edge, source, decoding.beam, decoding.length_penalty)
+                said = edge.generate(source, pick)
+            elif decoding.beam == 1:
+                said = edge.generate(source)
+            else:
+                said = edge.search(source, decoding.beam, decoding.length_penalty)
+            assert said.log_prob is not None
+            found = map(
+                Found, edge.target.write(said), said.mask.sum(1).tolist(), said.log_prob.tolist()
+            )
+            return [
+                [each for each in islice(found, decoding.beam) if each.log_prob > -np.inf]
+                for _ in rows
+            ]
 
-        return self._in_batches(search, inputs)
+        return self._in_batches(search, texts)
 
-    def _merge(self, ways: list[tuple[Hypothesis, list[Found]]], name: str) -> list[Hypothesis]:
+    def _merge(self, ways: list[tuple[Hypothesis, list[Found]]]) -> list[Hypothesis]:
         """Add up the ways that spell the same text, and keep the best texts."""
         by_text: dict[str, list[tuple[float, int, Hypothesis]]] = {}
         for before, outputs in ways:
-            for ids, log_prob in outputs:
-                way = before.log_prob + log_prob, len(ids) + 1, before
-                by_text.setdefault(self.network.languages[name].decode(ids), []).append(way)
+            for text, length, log_prob in outputs:
+                by_text.setdefault(text, []).append((before.log_prob + log_prob, length, before))
         merged = []
         for text, same in by_text.items():
             total = float(np.logaddexp.reduce([way[0] for way in same]))
@@ -161,18 +197,11 @@ class Translator:
             merged.append(Hypothesis(text, total, score, (*before.intermediate, before.text)))
         return sorted(merged, key=lambda each: -each.score)[: self.decoding.beam]
 
-    def _encode(self, texts: Sequence[str], name: str) -> list[list[int]]:
-        language = self.network.languages[name]
-        return [language.encode(text)[: language.options.max_length] for text in texts]
-
-    def _batch(self, ids: list[list[int]], rows: list[int]) -> Symbols:
-        return Symbols.of([ids[row] for row in rows], self.network.device)
-
-    def _in_batches(self, work: Callable[[list[int]], list[T]], ids: list[list[int]]) -> list[T]:
+    def _in_batches(self, work: Callable[[list[int]], list[T]], texts: Sequence[str]) -> list[T]:
         """Work on rows of like length together, and return the results in the rows' order."""
-        order = sorted(range(len(ids)), key=lambda row: len(ids[row]))
+        order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
         results: dict[int, T] = {}
         for start in range(0, len(order), self.decoding.batch_size):
             rows = order[start : start + self.decoding.batch_size]
             results.update(zip(rows, work(rows), strict=True))
-        return [results[row] for row in range(len(ids))]
+        return [results[row] for row in range(len(texts))]

@@ -1,41 +1,61 @@
 """Discrete bottlenecks (eq. 9 to 15): from a decoder state to scores and one dictionary row.
 
 Shapes: states [..., width], dictionary [symbols, width], logits and scores [..., symbols].
+A symbol that must never be chosen has the logit minus infinity.
 """
 
-from abc import abstractmethod
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, ClassVar
 
+import entmax
 import torch
-from pydantic import BeforeValidator, PositiveFloat, SerializeAsAny
+from pydantic import BeforeValidator, SerializeAsAny, field_validator
 from torch import Tensor
 from torch.nn import functional as F
 
 from sigmagraph.config.options import Part, Registry
-from sigmagraph.neural.symbols import straight_through
+from sigmagraph.config.ramp import Ramp
 
 
 class Bottleneck(Part):
-    @abstractmethod
-    def logits(self, states: Tensor, dictionary: Tensor) -> Tensor:
-        """How well each symbol fits each state."""
+    """The methods here make the softmax bottleneck. A new kind overrides what differs."""
 
-    def perturb(self, logits: Tensor) -> Tensor:
-        """What training does to the logits before it takes their argmax or their loss."""
-        return logits
+    exact: ClassVar[bool] = True  # whether every symbol has a probability above zero
+    takes_any_logits: ClassVar[bool] = True  # such as a copy head's, or a pretrained model's
+
+    temperature: Ramp = Ramp.constant(1)  # divides the logits when training generates
+
+    @field_validator("temperature")
+    @classmethod
+    def _above_zero(cls, temperature: Ramp) -> Ramp:
+        if not (temperature.start and temperature.end):
+            raise ValueError("a temperature must stay above 0")
+        return temperature
+
+    def logits(self, states: Tensor, dictionary: Tensor) -> Tensor:
+        """The paper has a free output layer; here the dictionary serves as one."""
+        return F.linear(states * states.shape[-1] ** -0.5, dictionary)
+
+    def noise(self, shape: Sequence[int], like: Tensor) -> Tensor | None:
+        """What training adds to the logits."""
+        return None
 
     def scores(self, logits: Tensor) -> Tensor:
         """The distribution `s` over symbols."""
         return logits.softmax(-1)
 
+    def log_scores(self, logits: Tensor) -> Tensor:
+        """Their logarithm, with a floor so that a search can always go on."""
+        floored = self.scores(logits).clamp_min(1e-30).log()
+        return floored.masked_fill(logits.isinf(), -torch.inf)
+
+    def loss(self, logits: Tensor, ids: Tensor) -> Tensor:
+        """[rows]: the loss of [rows, symbols] logits, given the right symbols."""
+        return F.nll_loss(self.log_scores(logits), ids, reduction="none")
+
     def surrogate(self, states: Tensor, scores: Tensor, dictionary: Tensor) -> Tensor:
         """What the backward pass takes the chosen row to be."""
         return scores @ dictionary
-
-    def quantize(self, states: Tensor, scores: Tensor, dictionary: Tensor, ids: Tensor) -> Tensor:
-        """The chosen rows. As in the paper, both row and surrogate train the dictionary."""
-        chosen = F.embedding(ids, dictionary)
-        return straight_through(chosen, self.surrogate(states, scores, dictionary))
 
 
 BOTTLENECKS = Registry[Bottleneck]("bottleneck", default="softmax")
@@ -44,29 +64,30 @@ AnyBottleneck = Annotated[SerializeAsAny[Bottleneck], BeforeValidator(BOTTLENECK
 
 @BOTTLENECKS.add
 class Softmax(Bottleneck):
-    """Eq. 9 and 10. The paper has a free output layer; here the dictionary serves as one."""
+    """Eq. 9 and 10."""
 
     kind: str = "softmax"
 
-    def logits(self, states: Tensor, dictionary: Tensor) -> Tensor:
-        return F.linear(states * states.shape[-1] ** -0.5, dictionary)
+    def log_scores(self, logits: Tensor) -> Tensor:
+        return logits.log_softmax(-1)
 
 
 @BOTTLENECKS.add
 class Gumbel(Softmax):
-    """Eq. 11 and 12, with a temperature added. The noise enters the loss too, as it does there."""
+    """Eq. 11 and 12. The noise enters the loss too, as it does there."""
 
     kind: str = "gumbel"
-    temperature: PositiveFloat = 1.0
 
-    def perturb(self, logits: Tensor) -> Tensor:
-        uniform = torch.rand_like(logits).clamp_min(torch.finfo(logits.dtype).tiny)
-        return (logits - (-uniform.log()).log()) / self.temperature
+    def noise(self, shape: Sequence[int], like: Tensor) -> Tensor:
+        uniform = like.new_empty(shape).uniform_().clamp_min(torch.finfo(like.dtype).tiny)
+        return -(-uniform.log()).log()
 
 
 @BOTTLENECKS.add
-class VectorQuantizer(Bottleneck):
+class VectorQuantizer(Softmax):
     """Eq. 13 to 15: the nearest row, whose gradient passes unchanged to the state."""
+
+    takes_any_logits = False
 
     kind: str = "vq"
 
@@ -77,3 +98,38 @@ class VectorQuantizer(Bottleneck):
 
     def surrogate(self, states: Tensor, scores: Tensor, dictionary: Tensor) -> Tensor:
         return states
+
+
+def _finite(logits: Tensor) -> Tensor:
+    """The sparse maps sum over all logits. Two below the largest, a symbol has no share."""
+    return logits.where(logits.isfinite(), logits.detach().amax(-1, keepdim=True) - 3)
+
+
+@BOTTLENECKS.add
+class Sparsemax(Bottleneck):
+    """Martins and Astudillo 2016. The right symbol may score zero, so it has its own loss."""
+
+    exact = False
+
+    kind: str = "sparsemax"
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return entmax.sparsemax(_finite(logits), -1)
+
+    def loss(self, logits: Tensor, ids: Tensor) -> Tensor:
+        return entmax.sparsemax_loss(_finite(logits), ids)
+
+
+@BOTTLENECKS.add
+class Entmax(Bottleneck):
+    """1.5-entmax (Peters et al. 2019), between softmax and sparsemax."""
+
+    exact = False
+
+    kind: str = "entmax"
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return entmax.entmax15(_finite(logits), -1)
+
+    def loss(self, logits: Tensor, ids: Tensor) -> Tensor:
+        return entmax.entmax15_loss(_finite(logits), ids)

@@ -18,6 +18,7 @@ class Symbols:
     mask: Tensor  # [rows, length], true up to and including EOS
     log_prob: Tensor | None = None  # [rows], under the edge that generated them
     vectors: Tensor | None = None  # [rows, length, width], only when a gradient rides along
+    scores: Tensor | None = None  # [rows, length, symbols], beside the vectors
 
     @classmethod
     def of(
@@ -37,6 +38,15 @@ class Symbols:
     def rows(self) -> list[list[int]]:
         """The inverse of `of`."""
         return [row[: row.index(EOS)] for row in self.ids.tolist()]
+
+    def select(self, rows: Tensor) -> "Symbols":
+        """The bare symbols of these rows, without needless padding."""
+        mask = self.mask[rows]
+        longest = int(mask.sum(1).max())
+        return Symbols(self.ids[rows, :longest], mask[:, :longest])
+
+    def repeat(self, times: int) -> "Symbols":
+        return Symbols(*(each.repeat_interleave(times, 0) for each in (self.ids, self.mask)))
 
 
 def eos_mask(ids: Tensor) -> Tensor:

@@ -1,60 +1,65 @@
-"""What an edge needs of a model: an encoder, and a decoder that can go on where it stopped.
+"""The usual edge: an encoder, a decoder and, between languages of one vocabulary, a copy head."""
 
-Both read and write vectors of the dictionaries' width and know nothing of vocabularies, so
-any edge can use any of them.
-"""
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from abc import ABC, abstractmethod
-from typing import Annotated, Generic, Protocol, Self, TypeVar
-
-from pydantic import BeforeValidator, SerializeAsAny
+import torch
 from torch import Tensor, nn
 
-from sigmagraph.config.options import Part, Positive, Registry
+from sigmagraph.data.vocabulary import PAD
+from sigmagraph.neural.learned import Decoded, LearnedEdge
+from sigmagraph.neural.models.base import Decoder, Encoder, State
+from sigmagraph.neural.symbols import Symbols
 
 
-class State(Protocol):
-    """What a decoder remembers of the source and of its inputs so far."""
+class CopyHead(nn.Module):
+    """Source positions compete with the vocabulary in one softmax (Gu et al. 2016).
 
-    def select(self, rows: Tensor) -> Self:
-        """The state of these rows, in this order. A row may be named more than once."""
+    Pointing at a position needs no knowledge of the word there, so it carries over to words
+    that no pair has.
+    """
 
+    def __init__(self, dictionary_width: int, width: int) -> None:
+        super().__init__()
+        self.query = nn.Linear(dictionary_width, width)
 
-S = TypeVar("S", bound=State)
-
-
-class Encoder(nn.Module, ABC):
-    @abstractmethod
-    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
-        """Read [rows, length, width] vectors, where `mask` is true, into a memory."""
-
-
-class Decoder(nn.Module, ABC, Generic[S]):
-    @abstractmethod
-    def begin(self, memory: Tensor, mask: Tensor) -> S:
-        """The state before any input."""
-
-    @abstractmethod
-    def forward(self, vectors: Tensor, state: S) -> tuple[Tensor, S]:
-        """Read [rows, steps, width] further inputs and give one output for each.
-
-        Teacher forcing passes all steps at once and generation one at a time; both agree.
-        """
+    def forward(self, outputs: Tensor, logits: Tensor, memory: Tensor, source: Tensor) -> Tensor:
+        pointed = self.query(outputs) @ memory.mT * memory.shape[-1] ** -0.5
+        pointed = pointed.masked_fill(source[:, None] == PAD, -torch.inf)
+        top = torch.maximum(logits.amax(-1, keepdim=True), pointed.amax(-1, keepdim=True)).detach()
+        ids = source[:, None].expand_as(pointed)
+        total = (logits - top).exp().scatter_add(-1, ids, (pointed - top).exp())
+        return (total + torch.finfo(total.dtype).tiny).log() + top
 
 
-class Model(Part):
-    width: Positive = 64
+class Reading(NamedTuple):
+    decoder: State
+    copyable: tuple[Tensor, Tensor] | None  # the encoder's memory, and the source's ids
 
-    @abstractmethod
-    def encoder(self, dictionary_width: int) -> Encoder: ...
-
-    @abstractmethod
-    def decoder(self, dictionary_width: int) -> Decoder: ...
-
-
-MODELS = Registry[Model]("model", default="transformer")
-AnyModel = Annotated[SerializeAsAny[Model], BeforeValidator(MODELS.parse)]
+    def select(self, rows: Tensor) -> "Reading":
+        copyable = self.copyable and (self.copyable[0][rows], self.copyable[1][rows])
+        return Reading(self.decoder.select(rows), copyable)
 
 
-def projection(source_width: int, target_width: int) -> nn.Module:
-    return nn.Identity() if source_width == target_width else nn.Linear(source_width, target_width)
+@dataclass(frozen=True)
+class Transducer(LearnedEdge):
+    encoder: Encoder
+    decoder: Decoder
+    copy_head: CopyHead | None = None
+
+    @property
+    def modules(self) -> Sequence[nn.Module]:
+        return self.encoder, self.decoder
+
+    def begin(self, source: Symbols, steps: int) -> Reading:
+        memory = self.encoder(self.source.embed(source), source.mask)
+        copyable = (memory, source.ids) if self.copy_head else None
+        return Reading(self.decoder.begin(memory, source.mask, steps), copyable)
+
+    def decode(self, vectors: Tensor, state: Reading, dictionary: Tensor) -> Decoded:
+        outputs, inner = self.decoder(vectors, state.decoder)
+        logits = self.bottleneck.logits(outputs, dictionary)
+        if self.copy_head and state.copyable:
+            logits = self.copy_head(outputs, logits, *state.copyable)
+        return Decoded(outputs, self.target.forbid(logits), Reading(inner, state.copyable))

@@ -12,6 +12,7 @@ from sigmagraph.training.plan import Plan
 _STYLES: dict[str, tuple[str, Any]] = {  # the colours stay apart for colour-blind readers
     "taught by pairs": ("#0072B2", "solid"),
     "taught through other edges": ("#E69F00", "dashed"),
+    "a function": ("#009E73", "solid"),
     "not grounded": ("#999999", "dotted"),
 }
 
@@ -19,7 +20,8 @@ _STYLES: dict[str, tuple[str, Any]] = {  # the colours stay apart for colour-bli
 def draw_graph(plan: Plan, path: Path) -> None:
     graph = plan.experiment.graph()
     paired = {route.walk for route in plan.routes if route.kind == "supervised"}
-    groups = paired, plan.grounded - paired, plan.ungrounded
+    fixed, grounded = plan.experiment.fixed, plan.grounded
+    groups = paired, grounded - paired - fixed, fixed, graph.edges - grounded
     side = min(4 + len(graph) / 2, 14)
     figure = Figure((side + 1.5, side), layout="constrained")
     axes = figure.subplots()
@@ -40,11 +42,14 @@ def draw_graph(plan: Plan, path: Path) -> None:
                 node_size=7000,
                 connectionstyle="arc3,rad=0.1",
             )
-    rows = {name: sum(len(each.rows) for each in plan.examples[name, name]) for name in graph}
-    labels = {name: f"{name}\n{count:,} texts" for name, count in rows.items()}
+    labels = {name: f"{name}\nlatent" for name in graph}
+    for name in plan.experiment.written:
+        labels[name] = (
+            f"{name}\n{sum(len(each.rows) for each in plan.examples[name, name]):,} texts"
+        )
     box = {"boxstyle": "round,pad=0.5", "facecolor": "white", "edgecolor": "#444444"}
     nx.draw_networkx_labels(graph, places, labels, ax=axes, bbox=box, font_size=11, clip_on=False)
     axes.set(xlim=(-1.3, 1.3), ylim=(-1.2, 1.2))
     axes.set_axis_off()
-    figure.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(handles=legend, loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(path, dpi=100)

@@ -8,11 +8,12 @@ from pydantic import Field, model_validator
 from sigmagraph.config.options import Registry, mistake
 from sigmagraph.data.loading import CorpusOptions
 from sigmagraph.errors import unknown
+from sigmagraph.estimators.base import ESTIMATORS, AnyEstimator
+from sigmagraph.estimators.candidates import BackTranslation
 from sigmagraph.graph.routes import RouteOptions
 from sigmagraph.graph.spec import GraphSpec, inheriting
 from sigmagraph.neural.bottlenecks import BOTTLENECKS
-from sigmagraph.neural.estimators import ESTIMATORS, AnyEstimator, BackTranslation
-from sigmagraph.neural.transducer import MODELS
+from sigmagraph.neural.models.base import MODELS
 from sigmagraph.training.options import TrainOptions
 from sigmagraph.training.schedules import SCHEDULES, AnySchedule, SupervisedFirst
 

@@ -3,17 +3,19 @@
 import logging
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from statistics import fmean
 
 from sigmagraph.config.options import count_of
 from sigmagraph.evaluation.report import pivot_routes
+from sigmagraph.graph.grounding import grounded_by
 from sigmagraph.graph.paths import Hop, Walk, hops_of
-from sigmagraph.graph.routes import grounded_by
 from sigmagraph.inference.translator import Translator
+from sigmagraph.training.monitor import Monitor
 from sigmagraph.training.plan import Plan
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.trainer import Step, Trainer
 from sigmagraph.training.validation import BestWeights, Validation, judging_walks, validate
 
 log = logging.getLogger(__name__)
@@ -37,18 +39,20 @@ class Loop:
         self.best = BestWeights(options.average if options.keep == "average" else 1)
         self.first_drawn: dict[Walk, int] = {}
         self.draws: Counter[str] = Counter()
+        self.monitor = Monitor()
         self.skipped = 0
         self.kept_steps: list[int] = []
 
     def run(self) -> Iterator[Record]:
         """Train, giving a record at every `log_every` steps and at every validation."""
         options, trainer = self.options, self.trainer
-        taught = self.plan.grounded or self._passed(route.walk for route in self.plan.routes)
+        taught = self._passed(self.plan.walks)
         walks = judging_walks(sorted(taught), self.exam)
         every = max(1, count_of(options.validate_every, options.steps))
         losses: dict[str, list[float]] = defaultdict(list)
         while trainer.steps_done < options.steps:
-            route, loss = trainer.step()
+            route, loss, _ = taken = trainer.step()
+            self._watch(taken)
             step = trainer.steps_done
             if math.isfinite(loss):
                 losses[route.name].append(loss)
@@ -80,7 +84,7 @@ class Loop:
     @property
     def grounded(self) -> set[Hop]:
         """The edges that the kept weights have learned from pairs, or through such edges."""
-        return grounded_by(self._learned())
+        return grounded_by(self._learned(), self.plan.experiment.fixed)
 
     @property
     def trained(self) -> set[Hop]:
@@ -90,8 +94,18 @@ class Loop:
         return (walk for walk, step in self.first_drawn.items() if step <= max(self.kept_steps))
 
     @staticmethod
-    def _passed(walks: Iterator[Walk]) -> set[Hop]:
+    def _passed(walks: Iterable[Walk]) -> set[Hop]:
         return {(a, b) for walk in walks for a, b in hops_of(walk) if a != b}
+
+    def _watch(self, step: Step) -> None:
+        walk, languages = step.route.walk, self.plan.data.languages
+        for hop, stops in zip(hops_of(walk), pairwise(step.stops), strict=False):
+            name = (
+                step.route.name
+                if len(walk) == 3 and not step.route.sampler
+                else f"{step.route.name}.{hop[1]}"
+            )
+            self.monitor.observe(name, [languages[each] for each in hop], stops)
 
     def _validate(self, walks: list[Walk]) -> Validation:
         network = self.trainer.network.eval()
@@ -113,6 +127,9 @@ class Loop:
         metrics = {
             **{f"loss/{name}": fmean(each) for name, each in losses.items()},
             **{f"share/{route.name}": share for route, share in shares},
+            **self.monitor.report(
+                last / self.options.steps, everything=last + 1 == self.options.steps
+            ),
             "train/learning_rate": self.options.rate_at(last),
             "train/skipped_steps": self.skipped,
         }

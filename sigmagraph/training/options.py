@@ -5,29 +5,32 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from sigmagraph.config.options import Amount, Count, Options, Positive, Share, count_of
+from sigmagraph.config.options import Amount, Count, Options, Positive, count_of
+from sigmagraph.data.noise import Noise
 
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 
 
 class TrainOptions(Options):
-    steps: Positive = 12_000
+    steps: Count = 8_000
     seed: Count = 0
     device: str = "auto"
     threads: Positive | None = None  # on the CPU; by default torch's choice
 
     batch_size: Positive = 32  # rows
     batch_tokens: Positive | None = None  # padded tokens; takes the place of `batch_size`
+    # More buckets save padding, but a batch of one length teaches the decoder to end just there.
+    buckets: Positive = 2
     accumulate: Positive = 1  # batches in a step
 
     learning_rate: PositiveFloat = 3e-3
     warmup: Amount = 0.02
     decay: Literal["linear", "cosine", "inverse_sqrt", "none"] = "linear"
     decay_over: Amount = 0.4  # the last steps, for `linear` and `cosine`
-    weight_decay: NonNegativeFloat = 0.1
-    label_smoothing: BelowOne = 0.0
+    weight_decay: NonNegativeFloat = 0.3
+    label_smoothing: BelowOne = 0.1
     clip_norm: PositiveFloat | None = 1.0
-    noise: Share = 0.2  # how much denoising routes damage their input
+    noise: Noise = Noise()  # for denoising routes
 
     hold_out: BelowOne = 0.1  # of the pairs, where no corpus is for validation
     validate_every: Amount = 0.05

@@ -1,15 +1,22 @@
 """What a graph file comes to once its corpora are read: everything is checked, nothing trained."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
+
+import torch
 
 from sigmagraph.data.batches import Examples
 from sigmagraph.data.dataset import Dataset
 from sigmagraph.data.loading import read_corpus
-from sigmagraph.graph.paths import Hop, hops_of, name_of
-from sigmagraph.graph.routes import Route, grounded_by, plan_routes
+from sigmagraph.errors import UserError
+from sigmagraph.estimators.candidates import Marginal
+from sigmagraph.estimators.gradient import StraightThrough
+from sigmagraph.graph.grounding import grounded_by, learned_hops
+from sigmagraph.graph.network import Network
+from sigmagraph.graph.paths import Hop, Walk, name_of
+from sigmagraph.graph.routes import Route, has_pairs, plan_routes
 from sigmagraph.training.experiment import Experiment
 
 log = logging.getLogger(__name__)
@@ -34,22 +41,36 @@ class Plan:
         found = {ends: data.examples(*ends) for ends in product(languages, languages)}
         examples = {ends: rows for ends, rows in found.items() if rows}
         routes = plan_routes(experiment.routes, experiment, examples)
+        with torch.random.fork_rng([]):
+            network = Network(experiment, data.languages)
+        routes = [_with_estimator(route, experiment, network) for route in routes]
+        judged = {name for route in routes for name in judged_languages(route, experiment.written)}
+        routes += [
+            Route((name,), estimator=experiment.estimator)
+            for name in experiment.written
+            if name in judged
+        ]
         plan = cls(experiment, data, examples, routes)
         plan._warn_of_ungrounded_edges()
         return plan
 
     @property
-    def has_pairs(self) -> bool:
-        return any(source != target for source, target in self.examples)
+    def walks(self) -> list[Walk]:
+        return [walk for route in self.routes for walk in route.walks]
 
     @property
     def grounded(self) -> set[Hop]:
-        return grounded_by(route.walk for route in self.routes)
+        return grounded_by(self.walks, self.experiment.fixed)
 
     @property
     def ungrounded(self) -> list[Hop]:
-        grounded = self.grounded
-        return [hop for hop in self.experiment.graph().edges if hop not in grounded]
+        """The edges between written languages that nothing grounds."""
+        grounded, written = self.grounded, self.experiment.graph().subgraph(self.experiment.written)
+        return [
+            hop
+            for hop in self.experiment.graph().edges
+            if hop in written.edges and hop not in grounded
+        ]
 
     def summary(self) -> dict[str, Any]:
         """What `--dry-run` prints. A route's `share` is the one that the schedule ends with."""
@@ -82,6 +103,9 @@ class Plan:
             "routes": {
                 route.name: {
                     "kind": route.kind,
+                    "estimator": route.estimator.kind
+                    if route.estimator and len(route.walk) > 2
+                    else None,
                     "rows": sum(len(each.rows) for each in self.examples[route.ends]),
                     "first_share": float(first),
                     "share": float(last),
@@ -92,8 +116,9 @@ class Plan:
         }
 
     def _warn_of_ungrounded_edges(self) -> None:
-        if not self.has_pairs:
-            log.warning("no corpus has pairs, so cycles will invent a code, not a translation")
+        if not has_pairs(self.examples):
+            if self.ungrounded:
+                log.warning("no corpus has pairs, so cycles may invent a code, not a translation")
             return
         if ungrounded := self.ungrounded:
             log.warning(
@@ -101,9 +126,38 @@ class Plan:
                 "they have no pairs, and no route reaches them through grounded edges"
             )
         for route in self.routes:
-            for hop in hops_of(route.walk)[:-1]:
+            for hop in learned_hops(route.walk, self.experiment.fixed)[:-1]:
                 if hop in ungrounded:
                     log.warning(
                         f"route {route.name} generates through the ungrounded edge "
                         f"{name_of(hop)}, so it may invent a private code"
                     )
+
+
+def _with_estimator(route: Route, experiment: Experiment, network: Network) -> Route:
+    """The estimator that was asked for, if it can work. If none was, the first that can."""
+    asked = route.estimator or experiment.estimator
+    free = not route.estimator and "estimator" not in experiment.model_fields_set
+    refusals = []
+    for estimator in [asked, StraightThrough(), Marginal()] if free else [asked]:
+        reasons = (estimator.refusal(network.along(walk)) for walk in route.walks if len(walk) > 2)
+        if not (reason := next(filter(None, reasons), None)):
+            break
+        refusals.append(f"{estimator.kind} cannot train the route {route.name}: {reason}")
+    else:
+        raise UserError("\n".join(refusals))
+    route = replace(route, estimator=estimator)
+    if (
+        estimator.needs_prior
+        and len(route.walk) > 2
+        and not judged_languages(route, experiment.written)
+    ):
+        raise UserError(f"route {route.name}: a latent language has no text to learn a prior from")
+    return route
+
+
+def judged_languages(route: Route, written: list[str]) -> list[str]:
+    """The languages whose priors a route consults."""
+    if not (route.estimator and route.estimator.needs_prior):
+        return []
+    return written if route.sampler else [name for name in route.walk[1:-1] if name in written]

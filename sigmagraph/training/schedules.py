@@ -59,7 +59,7 @@ class Phased(Schedule):
     # A step, a share of the steps, or `converged`.
     shift_at: Annotated[
         Amount, WrapValidator(lambda value, check: value if value == "converged" else check(value))
-    ] = 0.15
+    ] = 0.25
     shift_over: Amount = 0.1
     keep: Share | None = None  # what the first kind keeps; by default its share of the weights
     window: Positive = 200  # steps between checks for convergence
@@ -67,7 +67,8 @@ class Phased(Schedule):
 
     def start(self, routes: Sequence[Route], steps: int) -> Scheduler:
         first = np.array([route.kind in self.opening for route in routes])
-        if first.all() or not first.any():
+        # Without routes of both kinds there is nothing to shift from, or to.
+        if first.all() or all(route.kind != self.opening[0] for route in routes):
             return Scheduler(routes)
         return _Shift(routes, self, first, steps)
 
@@ -75,13 +76,13 @@ class Phased(Schedule):
 @SCHEDULES.add
 class SupervisedFirst(Phased):
     kind: str = "supervised_first"
-    opening = ("supervised", "denoising")
+    opening = ("supervised", "denoising", "prior")
 
 
 @SCHEDULES.add
 class UnsupervisedFirst(Phased):
     kind: str = "unsupervised_first"
-    opening = ("cycle", "denoising")
+    opening = ("cycle", "denoising", "prior")
 
 
 class _Shift(Scheduler):

@@ -1,0 +1,3 @@
+kind: transformer
+width: 64
+layers: 2

@@ -1,0 +1,27 @@
+# Weakly supervised semantic parsing: the parser sees five programs, and otherwise learns only
+# whether the executor gives the right answer for the programs that it proposes.
+languages:
+  question: {}
+  program:
+    tokens: [+, '-', '*', 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]
+  answer: {}
+
+edges:
+  - question -> program
+  - program -> answer: {function: languages.arithmetic.execute}
+
+corpora:
+  sums:
+    source: {kind: arithmetic, count: 5000}
+    divide:
+      test: 1000
+      valid: {question-answer: 200}
+      pairs: {question-program: 5, question-answer: 3795}
+
+routes:
+  question-program: {weight: 1}
+  question-program-answer: {weight: 9}
+
+estimator: {kind: marginal, candidates: 16}
+schedule: {kind: supervised_first, shift_at: 30, shift_over: 10}
+train: {steps: 1500}

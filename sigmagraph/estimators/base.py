@@ -1,0 +1,85 @@
+"""The one loss function: generate through every hop but the last, and score that one."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, NamedTuple
+
+import torch
+from pydantic import BeforeValidator, NonNegativeFloat, SerializeAsAny
+from torch import Tensor, nn
+
+from sigmagraph.config.options import Part, Registry
+from sigmagraph.neural.edge import Edge
+from sigmagraph.neural.prior import Prior
+from sigmagraph.neural.symbols import Symbols
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A batch on a route."""
+
+    hops: Sequence[Edge]
+    source: Symbols
+    target: Symbols
+    smoothing: float = 0.0
+    progress: float = 1.0  # of training, from 0 to 1
+    priors: Mapping[int, Prior] = field(default_factory=dict)  # by the hop that it judges
+    memory: nn.Module | None = None  # what the estimator asked to keep for this route
+
+
+class Loss(NamedTuple):
+    total: Tensor  # summed over rows and positions
+    tokens: int  # target symbols, EOS included
+    hidden: Sequence[Symbols] = ()  # what each generated hop said, a row for each source
+
+
+class Estimator(Part):
+    # Reconstruction alone rewards any code, however private. These weigh against that.
+    prior: NonNegativeFloat = 0.0  # of a language model of the hidden language
+    length_cost: NonNegativeFloat = 0.0  # of each hidden symbol
+
+    @property
+    def needs_prior(self) -> bool:
+        return bool(self.prior)
+
+    def loss(self, lesson: Lesson) -> Loss:
+        if len(lesson.hops) > 1:
+            losses, hidden = self.across(lesson)
+        else:
+            losses, hidden = lesson.hops[0].loss(lesson.source, lesson.target, lesson.smoothing), []
+        return Loss(losses.sum(), int(lesson.target.mask.sum()), hidden)
+
+    @abstractmethod
+    def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
+        """For a route of several hops: each row's loss, and the hidden sequences."""
+
+    def refusal(self, hops: Sequence[Edge]) -> str | None:
+        """Why this cannot train a route of several hops, if it cannot."""
+        return None
+
+    def memory(self) -> nn.Module | None:
+        """State to keep for a route from step to step. Its parameters are trained."""
+        return None
+
+    def merit(self, lesson: Lesson, hidden: Sequence[Symbols]) -> Tensor:
+        """[rows]: what the prior and the length cost add to hidden sequences' log-probability."""
+        merit = -self.length_cost * torch.stack([said.mask.sum(1) - 1 for said in hidden]).sum(0)
+        for hop, prior in lesson.priors.items() if self.prior else ():
+            merit = merit + self.prior * prior.judge(hidden[hop]).log_prob
+        return merit
+
+
+ESTIMATORS = Registry[Estimator]("estimator", default="back_translation")
+AnyEstimator = Annotated[SerializeAsAny[Estimator], BeforeValidator(ESTIMATORS.parse)]
+
+NO_GRADIENT = "a function gives no gradient, only a reward; use `marginal` or `reinforce`"
+
+
+def inexact(hops: Sequence[Edge]) -> str | None:
+    if all(edge.exact for edge in hops):
+        return None
+    return (
+        "it needs exact likelihoods, which neither a sparse bottleneck gives "
+        "nor a pretrained edge into a language with another tokenizer"
+    )

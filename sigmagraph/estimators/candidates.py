@@ -1,0 +1,139 @@
+"""Estimators that propose whole hidden sequences, and then keep the best or sum over them."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from sigmagraph.config.options import Positive
+from sigmagraph.estimators.base import ESTIMATORS, NO_GRADIENT, Estimator, Lesson, inexact
+from sigmagraph.neural.edge import Edge, Passage, greedy, sample
+from sigmagraph.neural.symbols import Symbols
+
+
+class Ways(NamedTuple):
+    """Several ways through the generated hops for each source, in consecutive rows."""
+
+    stops: list[Symbols]  # the source, then each hop's output
+    possible: Tensor  # [sources, ways]; false for an empty place or a repeat
+
+    def select(self, rows: Tensor) -> list[Symbols]:
+        return [each.select(rows) for each in self.stops]
+
+    def best(self, merits: Tensor) -> list[Symbols]:
+        """The hidden sequences of each source's best way."""
+        sources, ways = merits.shape
+        return self.select(torch.arange(sources, device=merits.device) * ways + merits.argmax(1))[
+            1:
+        ]
+
+
+@torch.no_grad()
+def sampled_ways(hops: Sequence[Edge], source: Symbols, count: int) -> Ways:
+    stops = [source.repeat(count)]
+    for edge in hops:
+        stops.append(edge.generate(stops[-1], sample))
+    ids = torch.cat([each.ids for each in stops[1:]], 1).unflatten(0, (-1, count))
+    repeats = (ids[:, :, None] == ids[:, None]).all(-1).tril(-1).any(-1)
+    return Ways(stops, ~repeats)
+
+
+@torch.no_grad()
+def searched_ways(hops: Sequence[Edge], source: Symbols, count: int) -> Ways:
+    """Extend every way by a beam, and keep the `count` likeliest after each hop."""
+    stops, totals = [source], torch.zeros(len(source.ids), 1, device=source.ids.device)
+    for edge in hops:
+        found = edge.search(stops[-1], count)
+        assert found.log_prob is not None
+        extended = (totals[..., None] + found.log_prob.view(*totals.shape, count)).flatten(1)
+        totals, best = extended.topk(count)
+        rows = (best + torch.arange(len(best)).to(best)[:, None] * extended.shape[1]).flatten()
+        stops = [*(each.select(rows // count) for each in stops), found.select(rows)]
+    return Ways(stops, totals.isfinite())
+
+
+def chance_of(hops: Sequence[Edge], stops: Sequence[Symbols]) -> Tensor:
+    """[rows]: the log-probability of each way, with its gradient."""
+    legs = zip(hops, pairwise(stops), strict=True)
+    return torch.stack([edge.chance(*ends) for edge, ends in legs]).sum(0)
+
+
+class Proposing(Estimator):
+    candidates: Positive = 1
+    sample: bool = False  # draw the candidates; otherwise take a beam's
+
+    def ways(self, lesson: Lesson) -> Ways:
+        propose = sampled_ways if self.sample else searched_ways
+        return propose(lesson.hops[:-1], lesson.source, self.candidates)
+
+
+@ESTIMATORS.add
+class BackTranslation(Proposing):
+    """Trains the last hop alone, on what the others make of the source.
+
+    Of several candidates it takes the one that best explains the target: hard EM.
+    """
+
+    kind: str = "back_translation"
+
+    def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
+        with torch.inference_mode():
+            hidden = self._only(lesson) if self.candidates == 1 else self._best(lesson)
+        said = Symbols(hidden[-1].ids.clone(), hidden[-1].mask.clone())  # autograd needs copies
+        return lesson.hops[-1].loss(said, lesson.target, lesson.smoothing), hidden
+
+    def _only(self, lesson: Lesson) -> list[Symbols]:
+        pick, passage = (sample, None) if self.sample else (greedy, Passage(lesson.progress))
+        stops = [lesson.source]
+        for edge in lesson.hops[:-1]:
+            stops.append(edge.generate(stops[-1], pick, passage))
+        return stops[1:]
+
+    def _best(self, lesson: Lesson) -> list[Symbols]:
+        ways = self.ways(lesson)
+        explained = lesson.hops[-1].chance(ways.stops[-1], lesson.target.repeat(self.candidates))
+        merits = (explained + self.merit(lesson, ways.stops[1:])).view_as(ways.possible)
+        return ways.best(merits.masked_fill(~ways.possible, -torch.inf))
+
+    def refusal(self, hops: Sequence[Edge]) -> str | None:
+        if not hops[-1].learns:
+            return NO_GRADIENT
+        if any(edge.learns and edge.target.language.options.latent for edge in hops[:-1]):
+            return "it trains only the last hop, so nothing teaches an edge into a latent language"
+        if self.candidates == 1 and (self.prior or self.length_cost):
+            return "a prior or a length cost can act only as a choice: set `candidates` above 1"
+        return None
+
+
+@ESTIMATORS.add
+class Marginal(Proposing):
+    """-log of the sum, over the candidates, of p(hidden | source) p(target | hidden).
+
+    Exact when the candidates cover the space. A row that none of them explains, as when a
+    function gives the right answer for none, teaches nothing.
+    """
+
+    kind: str = "marginal"
+    candidates: Positive = 4
+
+    def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
+        ways, last = self.ways(lesson), lesson.hops[-1]
+        targets, useful = lesson.target.repeat(self.candidates), ways.possible.flatten()
+        if not last.learns:  # most candidates earn nothing, and need no gradient
+            useful = useful & last.score(ways.stops[-1], targets).isfinite()
+        joint = torch.full_like(useful, -torch.inf, dtype=last.source.dictionary.weight.dtype)
+        if len(rows := useful.nonzero()[:, 0]):
+            stops = ways.select(rows)
+            found = chance_of(lesson.hops[:-1], stops) + self.merit(lesson, stops[1:])
+            if last.learns:
+                found = found + last.score(stops[-1], targets.select(rows))
+            joint = joint.index_put((rows,), found)
+        joint = joint.view_as(ways.possible)
+        explained = joint.isfinite().any(1, keepdim=True)
+        losses = -joint.where(explained, 0).logsumexp(1) * explained[:, 0]
+        return losses, ways.best(joint.detach())
+
+    def refusal(self, hops: Sequence[Edge]) -> str | None:
+        return inexact(hops)

@@ -1,0 +1,92 @@
+"""The score-function estimator (Williams 1992), with three baselines."""
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+import torch
+from pydantic import model_validator
+from torch import Tensor, nn
+
+from sigmagraph.config.options import Positive
+from sigmagraph.config.ramp import Ramp
+from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson, inexact
+from sigmagraph.estimators.candidates import chance_of, sampled_ways
+from sigmagraph.neural.edge import Edge
+from sigmagraph.neural.symbols import Symbols
+
+
+@ESTIMATORS.add
+class Reinforce(Estimator):
+    """Minimises the expected loss of the last hop; for a function, the chance of a wrong answer."""
+
+    kind: str = "reinforce"
+    baseline: Literal["samples", "mean", "critic"] = "samples"
+    samples: Positive = 4  # for each source
+    entropy: Ramp = Ramp.constant(0.01)  # a bonus for the hidden sequences' entropy
+
+    @model_validator(mode="after")
+    def _has_others_to_compare_with(self) -> Self:
+        if self.baseline == "samples" and self.samples < 2:
+            raise ValueError("the baseline `samples` needs at least 2 samples")
+        return self
+
+    def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
+        *hops, last = lesson.hops
+        ways = sampled_ways(hops, lesson.source, self.samples)
+        stops, target = ways.stops, lesson.target.repeat(self.samples)
+        log_prob = chance_of(hops, stops)
+        if last.learns:
+            losses = last.loss(stops[-1], target, lesson.smoothing)
+        else:
+            losses = 1 - last.score(stops[-1], target).exp()
+        losses = losses - self.merit(lesson, stops[1:])
+        # A sample's -log p is an unbiased estimate of the entropy.
+        bonus = self.entropy.at(lesson.progress)
+        costs = (losses + bonus * log_prob).detach().view(-1, self.samples)
+        if self.baseline == "samples":
+            expected, fitting = (costs.sum(1, keepdim=True) - costs) / (self.samples - 1), 0
+        else:
+            assert lesson.memory
+            expected, fitting = lesson.memory(lesson.source, lesson.target, costs)
+        surrogate = ((costs - expected) * log_prob.view_as(costs)).mean(1) + fitting
+        losses = losses.view_as(costs).mean(1) + (surrogate - surrogate.detach())
+        return losses, ways.best(torch.zeros_like(costs))  # the first sample: none is favoured
+
+    def refusal(self, hops: Sequence[Edge]) -> str | None:
+        return inexact(hops[:-1])
+
+    def memory(self) -> nn.Module | None:
+        if self.baseline == "samples":
+            return None
+        return RunningMean() if self.baseline == "mean" else Critic()
+
+
+class RunningMean(nn.Module):
+    """Of the cost of a target symbol, in earlier steps only, so the gradient stays unbiased."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.totals = nn.Buffer(torch.zeros(2))  # fading sums of costs and of symbols
+
+    def forward(self, source: Symbols, target: Symbols, costs: Tensor) -> tuple[Tensor, float]:
+        lengths = target.mask.sum(1, keepdim=True)
+        expected = self.totals[0] / self.totals[1].clamp_min(1) * lengths
+        now = torch.stack([costs.mean(1).sum(), lengths.sum()]).nan_to_num(0, 0, 0)
+        self.totals.mul_(0.9).add_(now)
+        return expected, 0.0
+
+
+class Critic(nn.Module):
+    """Learns to predict the cost from the source's symbols, scaled by the target's length."""
+
+    BUCKETS = 4096  # ids share rows beyond this, so one critic fits any language
+
+    def __init__(self, width: int = 32) -> None:
+        super().__init__()
+        self.symbols = nn.EmbeddingBag(self.BUCKETS, width, padding_idx=0)
+        self.cost = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, 1))
+
+    def forward(self, source: Symbols, target: Symbols, costs: Tensor) -> tuple[Tensor, Tensor]:
+        lengths = target.mask.sum(1, keepdim=True)
+        expected = self.cost(self.symbols(source.ids % self.BUCKETS)) * lengths
+        return expected.detach(), ((expected - costs).square() / lengths).mean(1)

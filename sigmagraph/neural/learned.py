@@ -1,0 +1,171 @@
+"""An edge that learns: a decoder that goes a step at a time, under a bottleneck head."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sigmagraph.data.vocabulary import EOS, PAD
+from sigmagraph.neural.bottlenecks import Bottleneck
+from sigmagraph.neural.edge import Edge, Passage, Pick, greedy
+from sigmagraph.neural.search import beam_search
+from sigmagraph.neural.symbols import Symbols, eos_mask, expected_eos_mask, straight_through
+
+
+class Decoded(NamedTuple):
+    outputs: Tensor  # [rows, steps, width]
+    logits: Tensor  # [rows, steps, symbols]
+    state: Any
+
+
+@dataclass(frozen=True)
+class LearnedEdge(Edge):
+    bottleneck: Bottleneck
+
+    @property
+    @abstractmethod
+    def modules(self) -> Sequence[nn.Module]:
+        """Those with dropout."""
+
+    @abstractmethod
+    def begin(self, source: Symbols, steps: int) -> Any:
+        """Encode the source, for at most `steps` decoder inputs. The state can `select` rows."""
+
+    @abstractmethod
+    def decode(self, vectors: Tensor, state: Any, dictionary: Tensor) -> Decoded: ...
+
+    def start(self, rows: int) -> Tensor:
+        return self.target.start().expand(rows, 1, -1)
+
+    @property
+    def exact(self) -> bool:
+        return self.bottleneck.exact
+
+    def force(self, source: Symbols, target: Symbols) -> Decoded:
+        """Decode every position at once, given the true earlier ones."""
+        dictionary, (rows, steps) = self.target.dictionary(), target.ids.shape
+        inputs = torch.cat([self.start(rows), F.embedding(target.ids[:, :-1], dictionary)], 1)
+        return self.decode(inputs, self.begin(source, steps), dictionary)
+
+    def score(self, source: Symbols, target: Symbols) -> Tensor:
+        return self._each_score(source, target).sum(1)
+
+    def chance(self, source: Symbols, said: Symbols) -> Tensor:
+        with self.without_dropout():  # and the EOS at the limit is forced, so it is certain
+            return self._each_score(source, said)[:, : self.target.limit].sum(1)
+
+    def _each_score(self, source: Symbols, target: Symbols) -> Tensor:
+        log_scores = self.bottleneck.log_scores(self.force(source, target).logits)
+        return log_scores.gather(-1, target.ids[..., None])[..., 0].masked_fill(~target.mask, 0)
+
+    def loss(self, source: Symbols, target: Symbols, smoothing: float = 0) -> Tensor:
+        logits, ids = self.force(source, target).logits[target.mask], target.ids[target.mask]
+        if (noise := self.bottleneck.noise(logits.shape, logits)) is not None:
+            logits = logits + noise
+        losses = self.bottleneck.loss(logits, ids)
+        if smoothing:  # this form holds for the sparse losses too (Peters and Martins 2021)
+            allowed = logits[0].isfinite().to(logits.dtype)
+            mean = logits.nan_to_num(neginf=0) @ allowed / allowed.sum()
+            losses = losses + smoothing * (logits.gather(1, ids[:, None])[:, 0] - mean)
+        return losses.new_zeros(target.ids.shape).masked_scatter(target.mask, losses).sum(1)
+
+    def search(self, source: Symbols, width: int, length_penalty: float = 0) -> Symbols:
+        with self.without_dropout(), torch.no_grad():
+            return beam_search(self, source, width, length_penalty)
+
+    def generate(
+        self, source: Symbols, pick: Pick = greedy, passage: Passage | None = None
+    ) -> Symbols:
+        with self.without_dropout():
+            noise = None
+            if passage:
+                shape = len(source.ids), self.target.limit + 1, len(self.target.language.vocabulary)
+                noise = self.bottleneck.noise(shape, self.target.dictionary.weight)
+            if passage and not passage.feedback and torch.is_grad_enabled():
+                return self._replay(source, pick, passage, noise)
+            return self._roll_out(source, pick, passage, noise)
+
+    def _roll_out(
+        self, source: Symbols, pick: Pick, passage: Passage | None, noise: Tensor | None
+    ) -> Symbols:
+        """Encode once, then decode a symbol at a time (eq. 5 and 6).
+
+        The exact straight-through gradient runs back through the decoder's inputs and its cache.
+        """
+        limit, dictionary = self.target.limit, self.target.dictionary()
+        state, vector = self.begin(source, limit + 1), self.start(len(source.ids))
+        ended = torch.zeros_like(source.mask[:, :1])
+        steps, log_probs, carried = [], [], []
+        for position in range(limit + 1):
+            outputs, logits, state = self.decode(vector, state, dictionary)
+            log_scores = choosing = self.bottleneck.log_scores(logits)
+            if noise is not None:
+                logits = logits + noise[:, position, None]
+                choosing = self.bottleneck.log_scores(logits)
+            chosen = pick(choosing[:, 0], position)[:, None]
+            if position == limit:
+                chosen = torch.full_like(chosen, EOS)
+            steps.append(chosen)
+            log_probs.append(log_scores[:, 0].gather(1, chosen))
+            if passage and (torch.is_grad_enabled() or passage.softness):
+                carried.append(self._quantize(outputs, logits, chosen, dictionary, passage))
+                vector = carried[-1][0]
+            else:
+                vector = F.embedding(chosen, dictionary)
+            ended = ended | (chosen == EOS)
+            if ended.all():
+                break
+        ids = torch.cat(steps, 1)
+        mask = eos_mask(ids)
+        said = Symbols(ids.masked_fill(~mask, PAD), mask, (torch.cat(log_probs, 1) * mask).sum(1))
+        if not (passage and carried):
+            return said
+        vectors, scores = (torch.cat(each, 1) for each in zip(*carried, strict=True))
+        return _carrying(said, vectors, scores, passage)
+
+    def _replay(
+        self, source: Symbols, pick: Pick, passage: Passage, noise: Tensor | None
+    ) -> Symbols:
+        """Generate without gradients, then make the same choices again in one parallel pass."""
+        with torch.no_grad():
+            said = self._roll_out(source, pick, passage, noise)
+        outputs, logits, _ = self.force(source, said)
+        if noise is not None:
+            logits = logits + noise[:, : logits.shape[1]]
+        carried = self._quantize(outputs, logits, said.ids, self.target.dictionary(), passage)
+        return _carrying(said, *carried, passage)
+
+    def _quantize(
+        self, outputs: Tensor, logits: Tensor, ids: Tensor, dictionary: Tensor, passage: Passage
+    ) -> tuple[Tensor, Tensor]:
+        """The chosen rows and the scores. As in the paper, row and surrogate both train `D`."""
+        scores = self.bottleneck.scores(logits / self.bottleneck.temperature.at(passage.progress))
+        surrogate = self.bottleneck.surrogate(outputs, scores, dictionary)
+        vectors = straight_through(F.embedding(ids, dictionary), surrogate)
+        if passage.softness:
+            vectors = vectors.lerp(scores @ dictionary, passage.softness)
+        return vectors, scores
+
+    @contextmanager
+    def without_dropout(self) -> Iterator[None]:
+        """Later hops should learn from what an edge really says, not from a damaged version."""
+        training = [module for module in self.modules if module.training]
+        for module in training:
+            module.eval()
+        try:
+            yield
+        finally:
+            for module in training:
+                module.train()
+
+
+def _carrying(said: Symbols, vectors: Tensor, scores: Tensor, passage: Passage) -> Symbols:
+    gate = said.mask.to(vectors.dtype)
+    if passage.eos_gradient:  # eq. 19
+        gate = straight_through(gate, expected_eos_mask(scores[..., EOS]))
+    return replace(said, vectors=vectors * gate[..., None], scores=scores)

@@ -1,0 +1,131 @@
+"""A pre-norm transformer encoder-decoder with a key/value cache."""
+
+from typing import NamedTuple, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sigmagraph.config.options import Positive
+from sigmagraph.neural.models.attention import CrossAttention, KeysValues, SelfAttention
+from sigmagraph.neural.models.base import MODELS, Decoder, Dropping, Encoder, Layered, projection
+from sigmagraph.neural.models.positions import positions
+
+
+@MODELS.add
+class Transformer(Layered):
+    kind: str = "transformer"
+    feed_forward: Positive = 2  # the hidden layer's size, in widths
+    convolution: bool = True  # mix each source symbol with its neighbours first
+
+    def encoder(self, dictionary_width: int) -> Encoder:
+        return TransformerEncoder(self, dictionary_width)
+
+    def decoder(self, dictionary_width: int) -> Decoder:
+        return TransformerDecoder(self, dictionary_width)
+
+
+class SourceInput(Dropping, Encoder):
+    """Source vectors with their neighbours and their positions."""
+
+    def __init__(self, options: Transformer, dictionary_width: int) -> None:
+        super().__init__(options)
+        width = options.width
+        self.input = projection(dictionary_width, width)
+        self.neighbours = nn.Linear(3 * width, 2 * width) if options.convolution else None
+
+    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
+        x, length = self.input(vectors), mask.shape[1]
+        if self.neighbours:
+            padded = F.pad(self.drop(x).masked_fill(~mask[..., None], 0), (0, 0, 1, 1))
+            windows = torch.cat([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], -1)
+            x = x + F.glu(self.neighbours(windows))
+        # Half of a vector counts from the start and half from the end, where place value lives.
+        waves = positions(length, self.options.width // 2, x).waves
+        remaining = mask.sum(1, keepdim=True) - mask.cumsum(1)
+        places = torch.cat([waves[:length].expand(len(x), -1, -1), waves[remaining]], -1)
+        return self.drop(x + places)
+
+
+class Layer(Dropping):
+    """Self-attention, then attention to a source if it is given one, then a feed-forward net."""
+
+    def __init__(self, options: Transformer, reads_source: bool = False) -> None:
+        super().__init__(options)
+        width, hidden = options.width, options.width * options.feed_forward
+        self.norm = nn.LayerNorm(width)
+        self.attention = SelfAttention(width, options.heads)
+        if reads_source:
+            self.source_norm = nn.LayerNorm(width)
+            self.source_attention = CrossAttention(width, options.heads)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width)
+        )
+
+    def forward(
+        self,
+        x: Tensor,
+        rotation: Tensor,
+        visible: Tensor | None,
+        past: KeysValues | None,
+        source: tuple[KeysValues, Tensor] | None = None,
+    ) -> tuple[Tensor, KeysValues]:
+        mixed, present = self.attention(self.norm(x), rotation, visible, past)
+        x = x + self.drop(mixed)
+        if source:
+            x = x + self.drop(self.source_attention(self.source_norm(x), *source))
+        return x + self.drop(self.feed_forward(x)), present
+
+
+class TransformerEncoder(SourceInput):
+    def __init__(self, options: Transformer, dictionary_width: int) -> None:
+        super().__init__(options, dictionary_width)
+        self.layers = nn.ModuleList(Layer(options) for _ in range(options.layers))
+        self.norm = nn.LayerNorm(options.width)
+
+    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
+        x, length = super().forward(vectors, mask), mask.shape[1]
+        rotation = positions(length, self.options.head_width, x).rotations[:length]
+        for layer in self.layers:
+            x, _ = layer(x, rotation, mask[:, None, None], None)
+        return self.norm(x)
+
+
+class Cache(NamedTuple):
+    visible: Tensor  # [rows, 1, 1, source length]
+    source: list[KeysValues]  # for each layer
+    past: list[KeysValues]  # for each layer; empty before the first step
+
+    def select(self, rows: Tensor) -> "Cache":
+        return Cache(
+            self.visible.index_select(0, rows),
+            [layer.select(rows) for layer in self.source],
+            [layer.select(rows) for layer in self.past],
+        )
+
+
+class TransformerDecoder(Dropping, Decoder[Cache]):
+    def __init__(self, options: Transformer, dictionary_width: int) -> None:
+        super().__init__(options)
+        self.input = projection(dictionary_width, options.width)
+        self.layers = nn.ModuleList(Layer(options, True) for _ in range(options.layers))
+        self.output = nn.Sequential(
+            nn.LayerNorm(options.width), nn.Linear(options.width, dictionary_width)
+        )
+
+    def begin(self, memory: Tensor, mask: Tensor, steps: int) -> Cache:
+        source = [cast(Layer, layer).source_attention.read(memory) for layer in self.layers]
+        return Cache(mask[:, None, None], source, past=[])
+
+    def forward(self, vectors: Tensor, state: Cache) -> tuple[Tensor, Cache]:
+        steps, done = vectors.shape[1], state.past[0].keys.shape[2] if state.past else 0
+        end = done + steps
+        causal = state.visible.new_ones(steps, end).tril(done) if steps > 1 else None
+        rotation = positions(end, self.options.head_width, vectors).rotations[done:end]
+        waves = positions(end, self.options.width, vectors).waves[done:end]
+        x, past = self.drop(self.input(vectors) + waves), []
+        for depth, layer in enumerate(self.layers):
+            before = state.past[depth] if done else None
+            x, present = layer(x, rotation, causal, before, (state.source[depth], state.visible))
+            past.append(present)
+        return self.output(x), Cache(state.visible, state.source, past)

@@ -1,0 +1,63 @@
+"""Beam search over one edge."""
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch.nn import functional as F
+
+from sigmagraph.data.vocabulary import EOS, PAD
+from sigmagraph.neural.symbols import Symbols
+
+if TYPE_CHECKING:
+    from sigmagraph.neural.learned import LearnedEdge
+
+
+def beam_search(edge: "LearnedEdge", source: Symbols, width: int, length_penalty: float) -> Symbols:
+    """For each row `width` outputs, best first by log-probability / length ** penalty.
+
+    An output that has ended keeps its place in the beam and competes with the others, until all
+    of a row's have ended. Lengths count EOS.
+    """
+    rows, limit, dictionary = len(source.ids), edge.target.limit, edge.target.dictionary()
+    symbols = torch.arange(len(dictionary)).to(source.ids)
+    only_pad = (symbols == PAD).to(dictionary).log()
+    found = source.ids.new_full((rows, width, limit + 1), PAD)
+    found_log_probs = dictionary.new_full((rows, width), -torch.inf)
+
+    state, vectors = edge.begin(source, limit + 1), edge.start(rows)
+    searching = torch.arange(rows).to(source.ids)
+    ids = source.ids.new_zeros(rows, 1, 0)  # [rows, beam, length]; the beam starts with one
+    log_probs = dictionary.new_zeros(rows, 1)
+    ended = source.mask.new_zeros(rows, 1)
+    for position in range(limit + 1):
+        _, logits, state = edge.decode(vectors, state, dictionary)
+        step = edge.bottleneck.log_scores(logits[:, 0]).unflatten(0, ended.shape)
+        if position == limit:
+            step = step.masked_fill(symbols != EOS, -torch.inf)
+        extended = log_probs[..., None] + torch.where(ended[..., None], only_pad, step)
+        lengths = ((ids != PAD).sum(-1) + ~ended).clamp_min(1).to(extended.dtype)
+        ranks = (extended / lengths[..., None] ** length_penalty).flatten(1)
+        best = ranks.topk(min(width, ranks.shape[1])).indices
+        parents, chosen = best // len(dictionary), best % len(dictionary)
+        row = torch.arange(len(best)).to(best)[:, None]
+        origins = row * ended.shape[1] + parents
+        log_probs = extended.flatten(1).gather(1, best)
+        ids = torch.cat([ids[row, parents], chosen[..., None]], -1)
+        ended = ended[row, parents] | (chosen == EOS) | log_probs.isinf()
+
+        if (done := ended.all(1)).any():
+            found[searching[done], : ids.shape[1], : position + 1] = ids[done]
+            found_log_probs[searching[done], : ids.shape[1]] = log_probs[done]
+            searching, ids, log_probs, ended, origins = (
+                each[~done] for each in (searching, ids, log_probs, ended, origins)
+            )
+            if done.all():
+                break
+        state = state.select(origins.flatten())
+        vectors = F.embedding(ids[..., -1].flatten(), dictionary)[:, None]
+
+    empty = found_log_probs.isinf()
+    found[empty] = PAD
+    found[..., 0][empty] = EOS
+    found = found[..., : position + 1].flatten(0, 1)
+    return Symbols(found, found != PAD, found_log_probs.flatten())

@@ -1,0 +1,89 @@
+"""Watching what routes say in their hidden languages, and warning when it degenerates."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sigmagraph.data.language import Language
+from sigmagraph.neural.symbols import Symbols
+
+log = logging.getLogger(__name__)
+
+ENOUGH = 256  # rows, before anything is said of them
+EARLY = 0.25  # the share of training in which nonsense is to be expected
+
+_WARNINGS = {
+    "empty": "most hidden texts are empty",
+    "truncated": "most hidden texts never end, and are cut at the length limit",
+    "copied": "most hidden texts only copy their source",
+    "repeated": "many different sources get the same hidden text",
+}
+
+
+@dataclass
+class _Tally:
+    rows: int = 0
+    symbols: int = 0
+    empty: int = 0
+    truncated: int = 0
+    copied: int = 0
+    used: set[int] = field(default_factory=set)
+    inputs: set[tuple[int, ...]] = field(default_factory=set)
+    outputs: set[tuple[int, ...]] = field(default_factory=set)
+
+
+class Monitor:
+    def __init__(self) -> None:
+        self._tallies: dict[str, tuple[_Tally, Language]] = {}
+        self._warned: set[tuple[str, str]] = set()
+
+    def observe(self, name: str, languages: Sequence[Language], stops: Sequence[Symbols]) -> None:
+        """One hop of a route: the languages at its ends, and what it read and said."""
+        before, language = languages
+        tally, _ = self._tallies.setdefault(name, (_Tally(), language))
+        for source, said in zip(*(each.rows() for each in stops), strict=True):
+            tally.rows += 1
+            tally.symbols += len(said)
+            tally.empty += not said
+            tally.truncated += len(said) >= language.limit
+            tally.copied += _spelling(before, source) == _spelling(language, said) != ""
+            tally.used.update(said)
+            tally.inputs.add(tuple(source))
+            tally.outputs.add(tuple(said))
+
+    def report(self, progress: float, everything: bool = False) -> dict[str, float]:
+        """Metrics of the hops that have been seen often enough since they were last reported."""
+        metrics: dict[str, float] = {}
+        for name, (tally, language) in list(self._tallies.items()):
+            if tally.rows < ENOUGH and not everything:
+                continue
+            del self._tallies[name]
+            rates = {
+                key: getattr(tally, key) / tally.rows for key in ("empty", "truncated", "copied")
+            }
+            rates["repeated"] = max(0, 1 - len(tally.outputs) / len(tally.inputs))
+            if progress > EARLY and tally.rows >= ENOUGH:
+                self._warn(name, rates, language)
+            rates["length"] = tally.symbols / tally.rows
+            rates["symbol_use"] = min(1, len(tally.used) / max(1, len(language.vocabulary.tokens)))
+            metrics |= {f"hidden/{key}/{name}": value for key, value in rates.items()}
+        return metrics
+
+    def _warn(self, name: str, rates: dict[str, float], language: Language) -> None:
+        for key, words in _WARNINGS.items():
+            if key == "truncated" and language.options.latent:  # a code may well fill its room
+                continue
+            if rates[key] <= (0.8 if key == "repeated" else 0.5):
+                continue
+            if (name, key) not in self._warned:
+                self._warned.add((name, key))
+                log.warning(
+                    f"{name} has collapsed: {words} ({rates[key]:.0%}). If it does not recover, "
+                    "train longer on pairs first (schedule.shift_at), lower train.learning_rate, "
+                    "or add estimator.prior."
+                )
+            return
+
+
+def _spelling(language: Language, ids: Sequence[int]) -> str:
+    return language.tokenizer.join(language.vocabulary.decode(ids))

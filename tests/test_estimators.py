@@ -1,0 +1,216 @@
+"""Estimators against sums over a hidden space that is small enough to enumerate."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.testing import assert_close
+from toys import everything, toy_network
+
+from sigmagraph.data.vocabulary import EOS
+from sigmagraph.estimators.base import Lesson
+from sigmagraph.estimators.candidates import BackTranslation, Marginal
+from sigmagraph.estimators.gradient import Relaxed, StraightThrough
+from sigmagraph.estimators.reinforce import Reinforce
+from sigmagraph.neural.fixed import FixedEdge
+from sigmagraph.neural.prior import Prior
+from sigmagraph.neural.symbols import Symbols
+
+LIMIT = 2
+SPACE = everything([2, 3, 4], LIMIT)  # 13 sequences
+ROWS = [[3, 4], [4]]
+
+
+@pytest.fixture
+def network():
+    return toy_network("xyz", "ab", LIMIT, model={"layers": 1})
+
+
+def lesson_on(network, walk, **more):
+    return Lesson(network.along(tuple(walk)), Symbols.of(ROWS), Symbols.of(ROWS), **more)
+
+
+def generating(edge, source):
+    """log p of each sequence of the space, a symbol at a time. At the limit, EOS is certain."""
+    log_probs = edge.force(Symbols.of([source] * len(SPACE)), Symbols.of(SPACE)).logits.log_softmax(
+        -1
+    )
+    each = [
+        sum(log_probs[row, place, symbol] for place, symbol in enumerate([*hidden, EOS][:LIMIT]))
+        for row, hidden in enumerate(SPACE)
+    ]
+    assert torch.stack(each).exp().sum().item() == pytest.approx(1)
+    return torch.stack(each)
+
+
+def explaining(edge, target):
+    return edge.score(Symbols.of(SPACE), Symbols.of([target] * len(SPACE)))
+
+
+def gradient(loss, parameters):
+    found = torch.autograd.grad(loss, list(parameters), materialize_grads=True)
+    return torch.cat([each.flatten() for each in found])
+
+
+def assert_same_loss(ours, exact, network):
+    assert_close(ours, exact)
+    assert_close(gradient(ours, network.parameters()), gradient(exact, network.parameters()))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [Marginal(candidates=13), Marginal(candidates=20), Marginal(candidates=1500, sample=True)],
+)
+def test_marginal_is_the_exact_likelihood(network, estimator):
+    there, back = network.along(tuple("xzx"))
+    exact = -sum((generating(there, row) + explaining(back, row)).logsumexp(0) for row in ROWS)
+    assert_same_loss(estimator.loss(lesson_on(network, "xzx")).total, exact, network)
+    assert Marginal(candidates=3).loss(lesson_on(network, "xzx")).total > exact
+
+
+def test_marginal_over_two_hidden_languages(network):
+    first, second, last = network.along(tuple("xyzx"))
+    middle = torch.stack([generating(second, hidden) for hidden in SPACE])
+    joints = (generating(first, row)[:, None] + middle + explaining(last, row) for row in ROWS)
+    exact = -sum(joint.logsumexp((0, 1)) for joint in joints)
+    assert_same_loss(
+        Marginal(candidates=169).loss(lesson_on(network, "xyzx")).total, exact, network
+    )
+
+
+def test_a_prior_and_a_length_cost_weigh_the_candidates(network):
+    there, back = network.along(tuple("xzx"))
+    prior = Prior(network.languages["z"]).double().eval()
+    lengths = torch.tensor(list(map(len, SPACE)), dtype=torch.float64)
+    likely = prior.edge.score(Symbols.of([[]] * len(SPACE)), Symbols.of(SPACE)).detach()
+    merit, lesson = 0.5 * likely - 0.25 * lengths, lesson_on(network, "xzx", priors={0: prior})
+    options = {"candidates": 13, "prior": 0.5, "length_cost": 0.25}
+    exact = -sum(
+        (generating(there, row) + explaining(back, row) + merit).logsumexp(0) for row in ROWS
+    )
+    assert_same_loss(Marginal(**options).loss(lesson).total, exact, network)
+    # Back-translation keeps the candidate that explains the target best.
+    best = [
+        SPACE[
+            (torch.stack([generating(back, z)[SPACE.index(row)] for z in SPACE]) + merit).argmax()
+        ]
+        for row in ROWS
+    ]
+    assert BackTranslation(**options).loss(lesson).hidden[0].rows() == best
+
+
+def test_the_costs_of_a_gradient_estimator(network):
+    there, _ = network.along(tuple("xzx"))
+    prior = Prior(network.languages["z"]).double().eval()
+    lesson = lesson_on(network, "xzx", priors={0: prior})
+    plain = StraightThrough().loss(lesson)
+    length = divergence = 0
+    for row, hidden in zip(ROWS, plain.hidden[0].rows(), strict=True):
+        said = Symbols.of([hidden])
+        own = torch.distributions.Categorical(
+            logits=there.force(Symbols.of([row]), said).logits[0, :, 1:]
+        )
+        usual = torch.distributions.Categorical(
+            logits=prior.edge.force(Symbols.of([[]]), said).logits[0, :, 1:]
+        )
+        divergence += torch.distributions.kl_divergence(own, usual).sum()
+        length += (1 - own.probs[:-1, EOS - 1]).cumprod(0).sum()
+    costly = StraightThrough(prior=0.5, length_cost=0.25).loss(lesson)
+    assert length > 0
+    assert_close(costly.total, plain.total + 0.5 * divergence + 0.25 * length)
+
+
+def mean_gradient(estimator, lesson, parameters, rounds=30):
+    torch.manual_seed(0)
+    lesson = replace(lesson, memory=estimator.memory() and estimator.memory().double())
+    losses = (estimator.loss(lesson).total for _ in range(rounds))
+    return torch.stack([gradient(loss, parameters) for loss in losses]).mean(0)
+
+
+def error(found, exact):
+    return ((found - exact).norm() / exact.norm()).item()
+
+
+@pytest.mark.parametrize(
+    ("baseline", "entropy"), [("samples", 0), ("mean", 0), ("critic", 0), ("samples", 0.5)]
+)
+def test_the_mean_reinforce_gradient_is_the_exact_one(network, baseline, entropy):
+    there, back = network.along(tuple("xzx"))
+    estimator = Reinforce(baseline=baseline, entropy=entropy, samples=600)
+    for edge in there, back:  # apart, or the reader's large gradient would hide the generator's
+        parameters = list(edge.decoder.parameters())
+        chances = [generating(there, row) for row in ROWS]
+        costs = [
+            entropy * each - explaining(back, row) for each, row in zip(chances, ROWS, strict=True)
+        ]
+        exact = sum(each.exp() @ cost for each, cost in zip(chances, costs, strict=True))
+        found = mean_gradient(estimator, lesson_on(network, "xzx"), parameters)
+        assert error(found, gradient(exact, parameters)) < 0.15
+
+
+@pytest.mark.parametrize("baseline", ["mean", "critic"])
+def test_a_baseline_that_has_learned_lowers_the_variance(network, baseline):
+    torch.manual_seed(0)
+    estimator, parameters = (
+        Reinforce(baseline=baseline),
+        list(network.edges["x", "z"].decoder.parameters()),
+    )
+    memory = estimator.memory().double()
+    lesson = lesson_on(network, "xzx", memory=memory)
+
+    def variance(fresh):
+        lessons = (
+            replace(lesson, memory=estimator.memory().double()) if fresh else lesson
+            for _ in range(30)
+        )
+        return (
+            torch.stack([gradient(estimator.loss(each).total, parameters) for each in lessons])
+            .var(0)
+            .sum()
+        )
+
+    optimizer = torch.optim.Adam([*memory.parameters(), torch.zeros(1, requires_grad=True)], 0.02)
+    for _ in range(60):
+        optimizer.zero_grad()
+        estimator.loss(lesson).total.backward()
+        optimizer.step()
+    assert variance(fresh=False) < variance(fresh=True) / 3
+
+
+def test_a_route_into_a_function_learns_from_the_reward(network):
+    there = network.edges["x", "z"]
+    tidy = FixedEdge(there.target, there.source, "tidy", lambda text: "".join(sorted(set(text))))
+    lesson = replace(lesson_on(network, "xzx"), hops=[there, tidy])
+    winners = [[3, 4], [4, 3]], [[4], [4, 4]]
+
+    def chances():
+        pairs = zip(ROWS, winners, strict=True)
+        return torch.stack(
+            [generating(there, row)[list(map(SPACE.index, won))].exp().sum() for row, won in pairs]
+        )
+
+    assert_same_loss(Marginal(candidates=13).loss(lesson).total, -chances().log().sum(), network)
+    parameters = list(there.decoder.parameters())
+    found = mean_gradient(Reinforce(samples=300, entropy=0), lesson, parameters, rounds=20)
+    assert error(found, gradient(-chances().sum(), parameters)) < 0.1
+    hopeless = replace(lesson, hops=[there, replace(tidy, function=lambda text: 1 / 0)])
+    assert Marginal().loss(hopeless).total == 0
+
+
+def test_relaxed_starts_soft_and_finishes_hard(network):
+    def loss(estimator, progress):
+        return estimator.loss(lesson_on(network, "xzx", progress=progress)).total
+
+    assert loss(Relaxed(), 0.3) != loss(StraightThrough(), 0.3)
+    assert_same_loss(loss(Relaxed(), 0.6), loss(StraightThrough(), 0.6), network)
+    assert_same_loss(loss(Relaxed(then="marginal"), 0.6), loss(Marginal(), 0.6), network)
+    assert loss(Relaxed(then="marginal"), 0.3) == loss(Relaxed(), 0.3)
+
+
+def test_greedy_estimators_share_the_plain_loss(network):
+    there, back = network.along(tuple("xzx"))
+    lesson = lesson_on(network, "xzx")
+    plain = -back.score(Symbols.of(there.generate(lesson.source).rows()), lesson.target).sum()
+    for estimator in StraightThrough(), BackTranslation():
+        total, tokens, _ = estimator.loss(lesson)
+        assert (total.item(), tokens) == (pytest.approx(plain.item()), 5)
