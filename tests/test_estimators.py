@@ -120,9 +120,22 @@ def test_the_costs_of_a_gradient_estimator(network):
     assert_close(costly.total, plain.total + 0.5 * divergence + 0.25 * length)
 
 
+def warmed_up(estimator, lesson):
+    """The lesson with a baseline that has learned its costs, while the edges stood still."""
+    if not (memory := estimator.memory()):
+        return lesson
+    lesson = replace(lesson, memory=memory.double())
+    optimizer = torch.optim.Adam([*memory.parameters(), torch.zeros(1, requires_grad=True)], 0.02)
+    for _ in range(60):
+        optimizer.zero_grad()
+        estimator.model_copy(update={"samples": 4}).loss(lesson).total.backward()
+        optimizer.step()
+    return lesson
+
+
 def mean_gradient(estimator, lesson, parameters, rounds=30):
     torch.manual_seed(0)
-    lesson = replace(lesson, memory=estimator.memory() and estimator.memory().double())
+    lesson = warmed_up(estimator, lesson)
     losses = (estimator.loss(lesson).total for _ in range(rounds))
     return torch.stack([gradient(loss, parameters) for loss in losses]).mean(0)
 
@@ -155,8 +168,7 @@ def test_a_baseline_that_has_learned_lowers_the_variance(network, baseline):
         Reinforce(baseline=baseline),
         list(network.edges["x", "z"].decoder.parameters()),
     )
-    memory = estimator.memory().double()
-    lesson = lesson_on(network, "xzx", memory=memory)
+    lesson = warmed_up(estimator, lesson_on(network, "xzx"))
 
     def variance(fresh):
         lessons = (
@@ -169,11 +181,6 @@ def test_a_baseline_that_has_learned_lowers_the_variance(network, baseline):
             .sum()
         )
 
-    optimizer = torch.optim.Adam([*memory.parameters(), torch.zeros(1, requires_grad=True)], 0.02)
-    for _ in range(60):
-        optimizer.zero_grad()
-        estimator.loss(lesson).total.backward()
-        optimizer.step()
     assert variance(fresh=False) < variance(fresh=True) / 3
 
 

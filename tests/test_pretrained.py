@@ -90,9 +90,9 @@ def assert_cycles_give_gradients(trainer):
 @pytest.fixture
 def sentences(tmp_path):
     return {
-        "languages": dict.fromkeys(
-            SENTENCES[0], {"tokenizer": {"kind": "huggingface", "name": T5}}
-        ),
+        "languages": {
+            name: {"tokenizer": {"kind": "huggingface", "name": T5}} for name in SENTENCES[0]
+        },
         "corpora": {"pairs": write_corpus(tmp_path, "pairs", SENTENCES, SENTENCES[0])},
         "edges": [
             {

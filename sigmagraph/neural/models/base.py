@@ -8,6 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from typing import Annotated, Generic, Protocol, Self, TypeVar
 
+import torch
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -86,7 +87,16 @@ class Dropping(nn.Module):
         self.options = options
 
     def drop(self, x: Tensor) -> Tensor:
-        return F.dropout(x, self.options.dropout) if self.training else x
+        return dropout(x, self.options.dropout) if self.training and self.options.dropout else x
+
+
+def dropout(x: Tensor, rate: float) -> Tensor:
+    """On the CPU, random numbers are most of dropout's cost, so each one here decides four."""
+    if x.device.type != "cpu":
+        return F.dropout(x, rate)
+    bits = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(1 << 63), None)
+    kept = bits.view(torch.int16)[: x.numel()].view(x.shape) >= int(rate * (1 << 16)) - (1 << 15)
+    return x * kept.view(torch.uint8).to(x.dtype).mul_(1 / (1 - rate))
 
 
 def projection(source_width: int, target_width: int) -> nn.Module:
