@@ -157,9 +157,9 @@ class PretrainedEdge(LearnedEdge):
             encoder_outputs=(state.memory,),
             attention_mask=state.mask,
             decoder_inputs_embeds=vectors * self.checkpoint.blueprint["scale"],
-            past_key_values=state.cache,
+            cache=state.cache,
             use_cache=True,
         )
         columns, doubles = (each.to(vectors.device) for each in self._ids[1:])
         logits = self.target.forbid(result.logits[..., columns].masked_fill(doubles, -torch.inf))
-        return Decoded(logits, logits, state._replace(cache=result.past_key_values))
+        return Decoded(logits, logits, state._replace(cache=result.cache))

@@ -7,6 +7,7 @@ import networkx as nx
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from sigmagraph.graph.paths import Hop, Walk
 from sigmagraph.training.plan import Plan
 
 _STYLES: dict[str, tuple[str, Any]] = {  # the colours stay apart for colour-blind readers
@@ -21,7 +22,8 @@ def draw_graph(plan: Plan, path: Path) -> None:
     graph = plan.experiment.graph()
     paired = {route.walk for route in plan.routes if route.kind == "supervised"}
     fixed, grounded = plan.experiment.fixed, plan.grounded
-    groups = paired, grounded - paired - fixed, fixed, graph.edges - grounded
+    groups: list[set[Walk] | set[Hop]] = [paired, grounded - paired - fixed, fixed]
+    groups.append(set(graph.edges) - grounded)
     side = min(4 + len(graph) / 2, 14)
     figure = Figure((side + 1.5, side), layout="constrained")
     axes = figure.subplots()
