@@ -1,9 +1,8 @@
 # Weakly supervised semantic parsing: the parser sees five programs, and otherwise learns only
 # whether the executor gives the right answer for the programs that it proposes.
 languages:
-  question: {}
-  program:
-    tokens: [+, '-', '*', 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12]
+  question: {vocabulary: words}  # one vocabulary, so that the parser can point at a number
+  program: {vocabulary: words, tokens: [+, '-', '*']}
   answer: {}
 
 edges:
@@ -22,6 +21,6 @@ routes:
   question-program: {weight: 1}
   question-program-answer: {weight: 9}
 
-estimator: {kind: marginal, candidates: 16}
+estimator: {kind: marginal, candidates: 32, sample: true}  # a beam would explore too little
 schedule: {kind: supervised_first, shift_at: 30, shift_over: 10}
-train: {steps: 1500}
+train: {steps: 1500, batch_size: 16}

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
-from unicode_rbnf import RbnfEngine
 
 from sigmagraph.config.options import Count
 from sigmagraph.data.corpus import Row
@@ -16,10 +15,10 @@ from sigmagraph.data.sources import SOURCES, Source
 OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 PHRASES = {
     "+": ["the sum of {} and {}", "the total of {} and {}"],
-    "-": ["the difference of {} and {}", "the excess of {} over {}"],
-    "*": ["the product of {} and {}"],
+    "-": ["the difference of {} and {}", "the rest after taking {1} from {0}"],
+    "*": ["the product of {} and {}", "the area of {} by {}"],
 }
-LARGEST = 12
+LARGEST = 30
 
 
 def execute(program: str) -> int | None:
@@ -41,7 +40,7 @@ def execute(program: str) -> int | None:
 
 @SOURCES.add
 class Arithmetic(Source):
-    """Questions with one or two operations on the numbers 1 to 12. No program comes twice."""
+    """Questions with one or two operations on the numbers 1 to 30. No program comes twice."""
 
     kind: str = "arithmetic"
     count: Annotated[int, Field(gt=0, le=20_000)] = 5000
@@ -51,13 +50,12 @@ class Arithmetic(Source):
         return "question", "program", "answer"
 
     def rows(self, data_dir: Path | None) -> Iterator[Row]:
-        rng, english, seen = random.Random(self.seed), RbnfEngine.for_language("en"), set[str]()
-        words = {number: english.format_number(number).text for number in range(1, LARGEST + 1)}
+        rng, seen = random.Random(self.seed), set[str]()
 
         def term(operations: int) -> tuple[str, str]:
             if not operations:
-                number = rng.randint(1, LARGEST)
-                return words[number], str(number)
+                number = str(rng.randint(1, LARGEST))
+                return number, number
             sign, first = rng.choice(list(OPERATIONS)), rng.randrange(operations)
             (left, a), (right, b) = term(first), term(operations - 1 - first)
             return rng.choice(PHRASES[sign]).format(left, right), f"{sign} {a} {b}"
