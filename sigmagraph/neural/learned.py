@@ -39,6 +39,10 @@ class LearnedEdge(Edge):
     @abstractmethod
     def decode(self, vectors: Tensor, state: Any, dictionary: Tensor) -> Decoded: ...
 
+    def stepwise(self, state: Any, steps: int) -> Any:
+        """A first state made faster for going one input at a time with no choice of rows."""
+        return state
+
     def start(self, rows: int) -> Tensor:
         return self.target.start().expand(rows, 1, -1)
 
@@ -48,9 +52,12 @@ class LearnedEdge(Edge):
 
     def force(self, source: Symbols, target: Symbols) -> Decoded:
         """Decode every position at once, given the true earlier ones."""
-        dictionary, (rows, steps) = self.target.dictionary(), target.ids.shape
-        inputs = torch.cat([self.start(rows), F.embedding(target.ids[:, :-1], dictionary)], 1)
-        return self.decode(inputs, self.begin(source, steps), dictionary)
+        return self._force(self.begin(source, target.ids.shape[1]), target)
+
+    def _force(self, state: Any, target: Symbols) -> Decoded:
+        dictionary = self.target.dictionary()
+        earlier = F.embedding(target.ids[:, :-1], dictionary)
+        return self.decode(torch.cat([self.start(len(earlier)), earlier], 1), state, dictionary)
 
     def score(self, source: Symbols, target: Symbols) -> Tensor:
         return self._each_score(source, target).sum(1)
@@ -86,20 +93,21 @@ class LearnedEdge(Edge):
             if passage:
                 shape = len(source.ids), self.target.limit + 1, len(self.target.language.vocabulary)
                 noise = self.bottleneck.noise(shape, self.target.dictionary.weight)
+            state, rows = self.begin(source, self.target.limit + 1), len(source.ids)
             if passage and not passage.feedback and torch.is_grad_enabled():
-                return self._replay(source, pick, passage, noise)
-            return self._roll_out(source, pick, passage, noise)
+                return self._replay(state, rows, pick, passage, noise)
+            return self._roll_out(state, rows, pick, passage, noise)
 
     def _roll_out(
-        self, source: Symbols, pick: Pick, passage: Passage | None, noise: Tensor | None
+        self, state: Any, rows: int, pick: Pick, passage: Passage | None, noise: Tensor | None
     ) -> Symbols:
-        """Encode once, then decode a symbol at a time (eq. 5 and 6).
+        """Decode a symbol at a time (eq. 5 and 6).
 
         The exact straight-through gradient runs back through the decoder's inputs and its cache.
         """
         limit, dictionary = self.target.limit, self.target.dictionary()
-        state, vector = self.begin(source, limit + 1), self.start(len(source.ids))
-        ended = torch.zeros_like(source.mask[:, :1])
+        state, vector = self.stepwise(state, limit + 1), self.start(rows)
+        ended = vector.new_zeros(rows, 1, dtype=torch.bool)
         steps, log_probs, carried = [], [], []
         for position in range(limit + 1):
             outputs, logits, state = self.decode(vector, state, dictionary)
@@ -129,12 +137,12 @@ class LearnedEdge(Edge):
         return _carrying(said, vectors, scores, passage)
 
     def _replay(
-        self, source: Symbols, pick: Pick, passage: Passage, noise: Tensor | None
+        self, state: Any, rows: int, pick: Pick, passage: Passage, noise: Tensor | None
     ) -> Symbols:
         """Generate without gradients, then make the same choices again in one parallel pass."""
         with torch.no_grad():
-            said = self._roll_out(source, pick, passage, noise)
-        outputs, logits, _ = self.force(source, said)
+            said = self._roll_out(state, rows, pick, passage, noise)
+        outputs, logits, _ = self._force(state, said)
         if noise is not None:
             logits = logits + noise[:, : logits.shape[1]]
         carried = self._quantize(outputs, logits, said.ids, self.target.dictionary(), passage)

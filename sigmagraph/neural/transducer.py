@@ -57,6 +57,9 @@ class Transducer(LearnedEdge):
         copyable = (memory, source.ids) if self.copy_head else None
         return Reading(self.decoder.begin(memory, source.mask, steps), copyable)
 
+    def stepwise(self, state: Reading, steps: int) -> Reading:
+        return Reading(self.decoder.stepwise(state.decoder, steps), state.copyable)
+
     def decode(self, vectors: Tensor, state: Reading, dictionary: Tensor) -> Decoded:
         outputs, inner = self.decoder(vectors, state.decoder)
         logits = self.bottleneck.logits(outputs, dictionary)

@@ -44,6 +44,10 @@ class Decoder(nn.Module, ABC, Generic[S]):
         Teacher forcing passes all steps at once and generation one at a time; both agree.
         """
 
+    def stepwise(self, state: S, steps: int) -> S:
+        """A first state made faster for going one input at a time with no choice of rows."""
+        return state
+
 
 class Model(Part):
     width: Positive = 64  # the graph's model also gives the dictionaries theirs

@@ -1,6 +1,6 @@
 """A pre-norm transformer encoder-decoder with a key/value cache."""
 
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,13 @@ from sigmagraph.config.options import Positive
 from sigmagraph.neural.models.attention import CrossAttention, KeysValues, SelfAttention
 from sigmagraph.neural.models.base import MODELS, Decoder, Dropping, Encoder, Layered, projection
 from sigmagraph.neural.models.positions import positions
+from sigmagraph.neural.models.stepwise import (
+    AttendingToPast,
+    AttendingToSource,
+    Core,
+    Stepper,
+    Sublayer,
+)
 
 
 @MODELS.add
@@ -76,6 +83,22 @@ class Layer(Dropping):
             x = x + self.drop(self.source_attention(self.source_norm(x), *source))
         return x + self.drop(self.feed_forward(x)), present
 
+    def sublayers(self, rotations: Tensor, source: KeysValues, visible: Tensor) -> list[Sublayer]:
+        """The same sums as `forward` without dropout, for a position at a time."""
+        own, other, scale = self.attention, self.source_attention, self.options.head_width**-0.5
+        queries, keys, values = own.project.weight.chunk(3)
+        project = torch.cat([queries * scale, keys, values])
+        past = AttendingToPast(rotations, own.heads, len(visible))
+        bias = visible.to(project.dtype).log().permute(3, 1, 2, 0).contiguous()
+        keys, values = (each.permute(2, 1, 3, 0).contiguous() for each in source)
+        given = AttendingToSource(keys, values, bias)
+        norm, enter, _, leave = cast(Any, self.feed_forward)
+        return [
+            Sublayer(self.norm, project, None, past, own.output),
+            Sublayer(self.source_norm, other.query.weight * scale, None, given, other.output),
+            Sublayer(norm, enter.weight, enter.bias, Core(), leave),
+        ]
+
 
 class TransformerEncoder(SourceInput):
     def __init__(self, options: Transformer, dictionary_width: int) -> None:
@@ -104,7 +127,7 @@ class Cache(NamedTuple):
         )
 
 
-class TransformerDecoder(Dropping, Decoder[Cache]):
+class TransformerDecoder(Dropping, Decoder[Cache | Stepper]):
     def __init__(self, options: Transformer, dictionary_width: int) -> None:
         super().__init__(options)
         self.input = projection(dictionary_width, options.width)
@@ -117,7 +140,27 @@ class TransformerDecoder(Dropping, Decoder[Cache]):
         source = [cast(Layer, layer).source_attention.read(memory) for layer in self.layers]
         return Cache(mask[:, None, None], source, past=[])
 
-    def forward(self, vectors: Tensor, state: Cache) -> tuple[Tensor, Cache]:
+    def stepwise(self, state: Cache | Stepper, steps: int) -> Cache | Stepper:
+        assert isinstance(state, Cache)
+        like = state.source[0].keys
+        if like.device.type != "cpu" or torch.is_autocast_enabled(
+            "cpu"
+        ):  # fused attention is there
+            return state
+        rotations = positions(steps, self.options.head_width, like).rotations[:steps]
+        return Stepper.of(
+            [
+                sublayer
+                for layer, source in zip(self.layers, state.source, strict=True)
+                for sublayer in cast(Layer, layer).sublayers(rotations, source, state.visible)
+            ]
+        )
+
+    def forward(self, vectors: Tensor, state: Cache | Stepper) -> tuple[Tensor, Cache | Stepper]:
+        if isinstance(state, Stepper):
+            wave = positions(state.position + 1, self.options.width, vectors).waves[state.position]
+            x, state = state.step(self.input(vectors.squeeze(1)) + wave)
+            return self.output(x)[:, None], state
         steps, done = vectors.shape[1], state.past[0].keys.shape[2] if state.past else 0
         end = done + steps
         causal = state.visible.new_ones(steps, end).tril(done) if steps > 1 else None
