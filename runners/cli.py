@@ -4,17 +4,18 @@ import argparse
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from sigmagraph import UserError
+from sigmagraph import Failure, UserError
 
 if TYPE_CHECKING:
     from sigmagraph import Decoding
 
-COMMANDS = "train", "translate", "evaluate", "ui"
+COMMANDS = "train", "translate", "evaluate", "compare", "inspect", "ui", "export", "bench"
+INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,17 +44,21 @@ def run(name: str, argv: Sequence[str] | None = None, program: str | None = None
     parser.set_defaults(program=parser.prog.removesuffix(name))
     command.arguments(parser)
     arguments = parser.parse_intermixed_args(argv)
+    return exit_code(lambda: command.run(arguments))
+
+
+def exit_code(work: Callable[[], object]) -> int:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     logger = logging.getLogger("sigmagraph")
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.INFO)
     try:
-        command.run(arguments)
-    except UserError as error:
+        work()
+    except (UserError, Failure) as error:
         print(f"error: {error}", file=sys.stderr)
-        return 2
+        return 2 if isinstance(error, UserError) else 1
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
     except BrokenPipeError:  # as in `translate | head`; the flush at exit must not fail again
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

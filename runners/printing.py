@@ -18,7 +18,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int
     """The first `words` columns are text and the rest figures. Nothing is cut to fit."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for place, title in enumerate(header):
-        table.add_column(title, justify="left" if place < words else "right")
+        table.add_column(Text(title), justify="left" if place < words else "right")
     for row in rows:
         table.add_row(*map(Text, row))
     Console(width=10_000).print(table)

@@ -3,71 +3,115 @@
 examples:
   train rosetta_three
   train my_graph.yaml train.steps=2000 estimator=straight_through
-  train scan bottleneck=softmax,gumbel,vq --multirun
+  train my_graph.yaml out=runs/mine --resume
+  train scan bottleneck=softmax,gumbel,vq --multirun --jobs 2
 """
 
 import argparse
 import shlex
 import sys
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from runners import cli
+from sigmagraph import Failure, UserError
+
+if TYPE_CHECKING:
+    from sigmagraph.job import Job
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("graph", help="a graph file, or the name of a shipped graph")
-    parser.add_argument("overrides", nargs="*", default=[], metavar="key=value")
-    parser.add_argument(
-        "-m", "--multirun", action="store_true", help="train once for each value of key=a,b"
-    )
-    parser.add_argument(
-        "--dry-run", action="store_true", help="check everything; print corpora and routes"
-    )
-    parser.add_argument("--json", action="store_true", help="print JSON, one line for each job")
+    add = parser.add_argument
+    add("graph", help="a graph file, or the name of a shipped graph")
+    add("overrides", nargs="*", default=[], metavar="key=value")
+    add("-m", "--multirun", action="store_true", help="train once for each value of key=a,b")
+    add("--jobs", type=int, default=1, metavar="N", help="how many of those train at once")
+    add("--resume", action="store_true", help="continue the run in `out`, or start it")
+    add("--dry-run", action="store_true", help="check everything; print corpora and routes")
+    add("--json", action="store_true", help="print JSON, one line for each job")
 
 
 def run(args: argparse.Namespace) -> None:
     import languages  # noqa: F401  (registers the built-in sources, installed or not)
-    from runners.printing import print_json, print_plan, print_report
+    from runners.printing import print_json, print_plan
     from sigmagraph.job import Job
+    from sigmagraph.sweep import Sweep, in_processes
+    from sigmagraph.training.team import Team
 
-    jobs = (
-        Job.sweep(args.graph, args.overrides)
-        if args.multirun
-        else [Job.of(args.graph, args.overrides)]
-    )
-    for number, job in enumerate(jobs, 1):
-        if args.multirun:
-            print(f"job {number} of {len(jobs)}: {' '.join(job.overrides)}", file=sys.stderr)
-        if args.dry_run:
+    if args.jobs < 1 or (args.jobs > 1 and not args.multirun):
+        raise UserError("--jobs takes a number from 1, and goes with --multirun")
+    if args.multirun and Team.join().size > 1:
+        raise UserError("torchrun trains one run at a time; for a sweep, use --jobs without it")
+    sweep = Sweep.of(args.graph, args.overrides) if args.multirun else None
+    jobs = sweep.jobs if sweep else [Job.of(args.graph, args.overrides)]
+    if args.dry_run:
+        for job in jobs:
+            if sweep:
+                print(f"job: {job.label.name}", file=sys.stderr)
             (print_json if args.json else print_plan)(job.plan().summary())
-            continue
-        trained, report = job.train()
+    elif not sweep:
+        path = _train(args, jobs[0])
+        if not args.json and Team.join().leads:
+            _suggest(path, args.program)
+    else:
+        path, jobs = sweep.placed(args.resume)
+        work = partial(_train_in_a_sweep, args)
+        codes = in_processes(work, jobs, args.jobs) if args.jobs > 1 else list(map(work, jobs))
+        if failed := [job.label.name for job, code in zip(jobs, codes, strict=True) if code]:
+            problem = UserError if 2 in codes else Failure
+            raise problem(f"{len(failed)} of {len(jobs)} jobs failed: {'; '.join(failed)}")
+        if not args.json:
+            print(f"The runs are in {path}. Try next:")
+            print(f"  {args.program}compare {shlex.quote(str(path))}\n  {args.program}ui")
+
+
+def _train(args: argparse.Namespace, job: "Job") -> Path:
+    from runners.printing import print_json, print_report
+    from sigmagraph.folder import RunFolder
+    from sigmagraph.training.team import Team
+
+    path = job.train(progress=args.jobs == 1, resume=args.resume)
+    if Team.join().leads:
+        results = RunFolder(path).results()
+        report = {section: results[section] for section in ("routes", "round_trips")}
         if args.json:
-            print_json({"run": str(trained.path), **report})
-            continue
-        if report:
+            print_json({"run": str(path), **report})
+        else:
+            print(f"{job.label.name}\n" * args.multirun, end="")
             print_report(report)
-        _suggest(trained.path, args.program)
+    return path
+
+
+def _train_in_a_sweep(args: argparse.Namespace, job: "Job") -> int:
+    """One job that fails does not end the others."""
+    import languages  # noqa: F401
+
+    def train() -> None:
+        print(f"job: {job.label.name}", file=sys.stderr)
+        _train(args, job)
+
+    code = cli.exit_code(train)
+    if code == cli.INTERRUPTED and args.jobs == 1:
+        raise KeyboardInterrupt
+    return code
 
 
 def _suggest(path: Path, program: str) -> None:
     from sigmagraph.folder import RunFolder
 
     folder, quoted = RunFolder(path), shlex.quote(str(path))
-    outcome = folder.outcome()
+    outcome, fixed = folder.outcome(), folder.spec().fixed
     rows = folder.exam("test").rows + folder.exam("valid").rows
     print(f"The run is in {path}. Try next:")
+    learned = [edge for edge in outcome.grounded or outcome.trained if edge not in fixed]
     # An edge that had no pairs of its own shows best what the graph has learned.
-    edges = sorted(outcome.grounded or outcome.trained, key=lambda e: "-".join(e) in outcome.draws)
-    for source, target in edges[:1]:
+    for source, target in sorted(learned, key=lambda e: "-".join(e) in outcome.draws)[:1]:
         text = next((row[source][0] for row in rows if source in row), f"some {source} text")
         translate = f"{program}translate {quoted} --from {source} --to {target}"
         print(f"  printf '%s\\n' {shlex.quote(text)} | {translate}")
-    print(
-        f"  {program}evaluate {quoted}{'' if folder.exam('test').rows else ' table=YOUR_TEST_ROWS'}"
-    )
-    print(f"  {program}ui")
+    exam = "" if folder.exam("test").rows else " table=YOUR_TEST_ROWS"
+    print(f"  {program}evaluate {quoted}{exam}\n  {program}inspect {quoted}\n  {program}ui")
 
 
 if __name__ == "__main__":

@@ -7,12 +7,22 @@ They are imported on first use, so that `sigmagraph --help` does not wait for to
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sigmagraph.errors import UserError
+from sigmagraph.errors import Failure, UserError
 
 if TYPE_CHECKING:
-    from sigmagraph.api import Decoding, Hypothesis, Run, dry_run, load, train
+    from sigmagraph.api import Decoding, Hypothesis, Run, dry_run, load, log_model, train
 
-__all__ = ["Decoding", "Hypothesis", "Run", "UserError", "dry_run", "load", "train"]
+__all__ = [
+    "Decoding",
+    "Failure",
+    "Hypothesis",
+    "Run",
+    "UserError",
+    "dry_run",
+    "load",
+    "log_model",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 from sigmagraph.inference.translator import Decoding, Hypothesis
 from sigmagraph.run import Run
 
-__all__ = ["Decoding", "Hypothesis", "Run", "dry_run", "load", "train"]
+__all__ = ["Decoding", "Hypothesis", "Run", "dry_run", "load", "log_model", "train"]
 
 
 def load(run: str | Path, device: str = "auto", *, trust_code: bool = False) -> Run:
@@ -15,11 +15,14 @@ def load(run: str | Path, device: str = "auto", *, trust_code: bool = False) -> 
     return Run(run, device, trust_code=trust_code)
 
 
-def train(graph: str | Path, overrides: Sequence[str] = (), *, progress: bool = True) -> Run:
+def train(
+    graph: str | Path, overrides: Sequence[str] = (), *, progress: bool = True, resume: bool = False
+) -> Run:
     """Train a graph file, or a shipped graph, with overrides such as `"train.steps=1000"`."""
     from sigmagraph.job import Job  # translating needs neither Hydra nor MLflow
 
-    return Job.of(graph, overrides).train(progress)[0]
+    job = Job.of(graph, overrides)
+    return Run(job.train(progress, resume), job.experiment.train.device, trust_code=True)
 
 
 def dry_run(graph: str | Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
@@ -27,3 +30,10 @@ def dry_run(graph: str | Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
     from sigmagraph.job import Job
 
     return Job.of(graph, overrides).plan().summary()
+
+
+def log_model(run: str | Path, *, trust_code: bool = False) -> str:
+    """Log a run to MLflow as a pyfunc model, and give the URI that `mlflow models serve` takes."""
+    from sigmagraph.serving.export import log_model
+
+    return log_model(Run(run, "cpu", trust_code=trust_code), trust_code)

@@ -1,4 +1,4 @@
-"""The one exception that means "your input is wrong", and help in wording it."""
+"""The exceptions that end a command with a message and no traceback, and help in wording it."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -7,6 +7,10 @@ from contextlib import contextmanager
 
 class UserError(Exception):
     """A mistake in a graph file, a corpus or a request. The message names cause and way out."""
+
+
+class Failure(RuntimeError):
+    """Training cannot go on, though its input was accepted: it diverged, or the disk is full."""
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:

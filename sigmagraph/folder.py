@@ -1,10 +1,9 @@
-"""The run folder: JSON and safetensors that stand alone. docs/runs.md has the format."""
+"""The run folder: JSON, text, images and safetensors that stand alone. See docs/runs.md."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +19,11 @@ from sigmagraph.graph.paths import Hop
 from sigmagraph.graph.spec import GraphSpec
 
 FORMAT_VERSION = 1
+PARTIAL = ".partial"  # the file that is being written
 
 
 class Outcome(BaseModel):
-    """`run.json`. It is written last, so a folder that has it has the rest."""
+    """`run.json`. It is written after the model, so a folder that has it can translate."""
 
     format_version: int = FORMAT_VERSION
     steps: int
@@ -32,101 +32,129 @@ class Outcome(BaseModel):
     grounded: list[Hop]
     trained: list[Hop]
     validation: dict[str, dict[str, float]]  # of the kept weights, by route
+    supervision_ratio: float  # the share of the training rows that are parallel
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    @classmethod
-    def create(cls, out: Path | None, graph: str) -> "RunFolder":
-        """A new or empty folder: `out`, or else `runs/<graph>/<time>`."""
+    def has(self, name: str) -> bool:
+        return (self.path / name).is_file()
+
+    def inside(self, name: str) -> Path:
+        """A file of the run. A link must not lead a stranger's run to files outside it."""
+        path = self.path / name
+        if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.path)):
+            raise UserError(f"{path} is a link that leads out of the run, so it is not opened")
+        if path.exists() and not path.is_file():
+            raise UserError(f"{path} is not a plain file")
+        return path
+
+    @contextmanager
+    def replacing(self, name: str) -> Iterator[Path]:
+        """Where to write a file, so that it takes its name only once it is whole and on disk."""
+        path, partial = self.inside(name), self.inside(PARTIAL)
+        path.parent.mkdir(exist_ok=True)
         try:
-            if out is None:
-                return cls(_fresh(Path("runs", graph, f"{datetime.now():%Y-%m-%d_%H-%M-%S}")))
-            check_unused(out)
-            out.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UserError(f"out: {error.filename} cannot be made: {error.strerror}") from None
-        return cls(out)
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.chmod(self.path.stat().st_mode & 0o666)  # safetensors would hide it from others
+            partial.replace(path)
+        except SafetensorError as error:
+            raise OSError(str(error)) from None
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def write_text(self, name: str, text: str) -> None:
+        with self.replacing(name) as path:
+            path.write_text(text, encoding="utf-8")
 
     def write(self, name: str, value: Any) -> None:
-        text = json.dumps(value, ensure_ascii=False, indent=1)
-        (self.path / name).write_text(text + "\n", encoding="utf-8")
+        self.write_text(name, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+
+    def read(self, name: str) -> Any:
+        with self._reading(name) as path:
+            return json.loads(path.read_bytes())
 
     def save(self, network: Network, exams: dict[str, Exam], outcome: Outcome) -> None:
-        """Everything but `config.json`, which is written before training."""
+        """What translating needs beside `config.json`. Scores of earlier weights are removed."""
+        for name in "results.json", "translations.json":
+            (self.path / name).unlink(missing_ok=True)
         languages = {name: language.state_dict() for name, language in network.languages.items()}
         self.write("languages.json", languages)
         self.write("exams.json", {split: exam.rows for split, exam in exams.items()})
         if network.blueprints:
             self.write("pretrained.json", network.blueprints)
-        safetensors.torch.save_model(network, str(self.path / "model.safetensors"))
+        with self.replacing("model.safetensors") as path:
+            safetensors.torch.save_model(network, str(path))
         self.write("run.json", outcome.model_dump())
 
+    def check_version(self, version: int) -> None:
+        if version > FORMAT_VERSION:
+            raise UserError(
+                f"{self.path} has format version {version}, and this sigmagraph reads up to "
+                f"{FORMAT_VERSION}. Upgrade sigmagraph."
+            )
+
     def outcome(self) -> Outcome:
-        if not (self.path / "run.json").is_file():
+        if not self.has("run.json"):
             raise UserError(f"{self.path} is not a finished run: {self._what_it_is()}")
-        with self._reading("run.json") as path:
-            saved = json.loads(path.read_bytes())
-            if saved["format_version"] > FORMAT_VERSION:
-                raise UserError(
-                    f"{self.path} has format version {saved['format_version']}, and this "
-                    f"sigmagraph reads up to {FORMAT_VERSION}. Upgrade sigmagraph."
-                )
+        with self._reading("run.json"):
+            saved = self.read("run.json")
+            self.check_version(saved["format_version"])
             return Outcome.model_validate(saved)
 
-    def network(self, trust_code: bool) -> Network:
-        with self._reading("config.json") as path:
-            config = json.loads(path.read_bytes())
-            spec = GraphSpec.model_validate(
-                {k: config[k] for k in GraphSpec.model_fields if k in config}
+    def spec(self) -> GraphSpec:
+        with self._reading("config.json"):
+            config = self.read("config.json")
+            return GraphSpec.model_validate(
+                {key: config[key] for key in GraphSpec.model_fields if key in config}
             )
-        with self._reading("languages.json") as path:
-            states = json.loads(path.read_bytes())
-            languages = {n: Language.restore(each, states[n]) for n, each in spec.languages.items()}
+
+    def languages(self) -> dict[str, Language]:
+        options, states = self.spec().languages, self.read("languages.json")
+        with self._reading("languages.json"):
+            return {name: Language.restore(each, states[name]) for name, each in options.items()}
+
+    def network(self, trust_code: bool) -> Network:
+        spec, languages = self.spec(), self.languages()
         with self._reading("pretrained.json") as path:
-            blueprints = json.loads(path.read_bytes()) if path.exists() else {}
-            network = Network(spec, languages, blueprints, trust_code)
+            blueprints = self.read(path.name) if path.exists() else {}
+            network = Network(spec, languages, blueprints, trust_code, may_fetch=False)
         with self._reading("model.safetensors") as path:
             safetensors.torch.load_model(network, path)
         return network
 
     def exam(self, split: str) -> Exam:
-        with self._reading("exams.json") as path:
-            return Exam(json.loads(path.read_bytes())[split])
+        with self._reading("exams.json"):
+            return Exam(self.read("exams.json")[split])
 
-    def results(self) -> dict[str, dict[str, Any]]:
-        """The scores that training ended with, by route, if it had rows to score."""
-        with self._reading("results.json") as path:
-            return json.loads(path.read_bytes())["routes"] if path.exists() else {}
+    def results(self) -> dict[str, Any]:
+        """The scores that training ended with, and their `split`, if it had rows to score."""
+        nothing: dict[str, Any] = {"split": None, "routes": {}, "round_trips": {}}
+        with self._reading("results.json"):
+            return nothing | self.read("results.json") if self.has("results.json") else nothing
+
+    def history(self) -> list[dict[str, Any]]:
+        """The records of `metrics.jsonl`, without one that a crash cut short."""
+        if not self.has("metrics.jsonl"):
+            return []
+        with self._reading("metrics.jsonl") as path:
+            return list(map(json.loads, path.read_bytes().split(b"\n")[:-1]))
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[Path]:
         try:
-            yield self.path / name
+            yield self.inside(name)
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
             raise UserError(f"{self.path / name} is missing or damaged: {error}") from None
 
     def _what_it_is(self) -> str:
         if not self.path.is_dir():
             return "there is no such folder"
+        if self.has("config.json"):
+            return f"to finish it, train again with out={self.path} --resume"
         inside = sorted(self.path.glob("*/run.json"))
         return f"did you mean {inside[-1].parent}?" if inside else "it has no run.json"
-
-
-def check_unused(out: Path) -> None:
-    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
-        raise UserError(f"out: {out} is already in use. Choose another folder, or remove it.")
-
-
-def _fresh(path: Path) -> Path:
-    """Make the folder, under a numbered name if another run began in the same second."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    for number in count(2):
-        try:
-            path.mkdir()
-            break
-        except FileExistsError:
-            path = path.with_name(f"{path.name.partition('.')[0]}.{number}")
-    return path

@@ -1,127 +1,156 @@
 """One training job, from the graph file to the scored run folder."""
 
-import json
 import logging
-from collections.abc import Iterator, Sequence
+import signal
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from sigmagraph.checkpoints import load_checkpoint
+from sigmagraph.claim import check_same_config, check_same_data, check_unused, claimed, fresh_folder
 from sigmagraph.config.compose import compose, find_graph
-from sigmagraph.config.overrides import expand_sweep
+from sigmagraph.config.flat import is_place
+from sigmagraph.data.language import Language
 from sigmagraph.errors import UserError
-from sigmagraph.evaluation.report import Report
-from sigmagraph.folder import Outcome, RunFolder, check_unused
+from sigmagraph.folder import RunFolder
 from sigmagraph.graph.network import choose_device
+from sigmagraph.growth import heritage_of, with_old_graph
 from sigmagraph.neural.fixed import import_function
 from sigmagraph.neural.models.base import Architecture
-from sigmagraph.run import Run
-from sigmagraph.tracking.picture import draw_graph
-from sigmagraph.tracking.terminal import Progress
-from sigmagraph.tracking.tracker import Tracker
+from sigmagraph.recorder import Recorder
+from sigmagraph.tracking.tracker import Label
 from sigmagraph.training.experiment import GROUPS, Experiment
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.plan import Plan
+from sigmagraph.training.team import Team
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Job:
-    graph: str  # the graph file's name
-    overrides: Sequence[str]
+    file: Path
     experiment: Experiment
+    label: Label
 
     @classmethod
     def of(cls, graph: str | Path, overrides: Sequence[str] = ()) -> "Job":
         if isinstance(overrides, str):
             raise UserError("expected a list of overrides, not one string")
-        path = find_graph(graph)
-        experiment = compose(path, overrides, Experiment, GROUPS)
+        file = find_graph(graph)
+        experiment = compose(file, overrides, Experiment, GROUPS, with_old_graph)
         choose_device(experiment.train.device)
-        for edge in experiment.edges.values():
+        return cls(file, experiment, Label.of(file.stem, title_of(file, overrides)))
+
+    def plan(self, languages: Mapping[str, Any] | None = None) -> Plan:
+        """With `languages`, their saved states: tokenizers need not come out the same twice."""
+        for edge in self.experiment.edges.values():
             if edge.function:  # it may lie beside the graph file
-                import_function(edge.function, path.parent.absolute())
-        return cls(path.stem, overrides, experiment)
+                import_function(edge.function, self.file.parent.absolute())
+        options = self.experiment.languages
+        known = {n: Language.restore(options[n], each) for n, each in (languages or {}).items()}
+        return Plan.of(self.experiment, known, heritage_of(self.experiment))
 
-    @classmethod
-    def sweep(cls, graph: str | Path, overrides: Sequence[str]) -> list["Job"]:
-        """A job for each combination of values. With `out`, each gets a numbered folder in it."""
-        jobs = [cls.of(graph, each) for each in expand_sweep(overrides)]
-        if len({job.experiment.out for job in jobs}) == len(jobs):
-            return jobs
-        for number, job in enumerate(jobs):
-            if out := job.experiment.out:
-                moved = job.experiment.model_copy(update={"out": out / str(number)})
-                jobs[number] = replace(job, experiment=moved)
-        return jobs
+    def train(self, progress: bool = True, resume: bool = False) -> Path:
+        """Train, score, and give the run's folder."""
+        team = Team.join()
+        with team.together(), _own_torch(self.experiment):
+            return self._lead(team, progress, resume) if team.leads else self._follow(team)
 
-    def plan(self) -> Plan:
-        return Plan.of(self.experiment)
-
-    def train(self, progress: bool = True) -> tuple[Run, Report]:
-        """The run, and its scores on the test rows, or else on the validation rows."""
-        if self.experiment.out:
-            check_unused(self.experiment.out)
-        plan, options = self.plan(), self.experiment.train
+    def _lead(self, team: Team, progress: bool, resume: bool) -> Path:
+        out, saved = self.experiment.out, None
+        if resume and not out:
+            raise UserError("--resume continues the run in `out`; name it with out=FOLDER")
         with ExitStack() as stack:
-            tracker = stack.enter_context(Tracker(self.graph, self._title()))
-            folder = RunFolder.create(self.experiment.out, self.graph)
-            config = self.experiment.model_dump(mode="json")
-            folder.write("config.json", config)
-            draw_graph(plan, folder.path / "graph.png")
-            tracker.describe(folder.path, config, plan.data.unknown_rates)
+            if begun := out and resume and (out / "config.json").is_file():
+                saved = self._saved(folder := stack.enter_context(claimed(out)))
+            elif out:
+                check_unused(out)
+            plan = self.plan(saved and saved["languages"])
+            if saved:
+                check_same_data(saved["data"], plan.data.digests, "when the run was saved")
+            if not begun:  # only now, so that a mistake leaves no folder behind
+                folder = stack.enter_context(claimed(out or fresh_folder(self.file.stem)))
+                check_unused(folder.path)
+            team.share((plan.data.identity(), saved))
+            loop = _loop(plan, team, saved)
+            recorder = stack.enter_context(Recorder(folder, loop, self.label, progress))
+            with _stopping(loop) as signals:
+                for record in loop.run():
+                    recorder.observe(record)
+            recorder.save()
+            if loop.stopping:
+                log.warning(f"stopped and saved; to go on, add out={folder.path} --resume")
+                raise _interruption(signals)
+            recorder.score()
+        return team.share(folder.path)
 
-            stack.enter_context(_own_torch(self.experiment))
-            loop = Loop(plan)
-            try:
-                with (
-                    Progress(plan, loop.trainer.network, progress) as terminal,
-                    (folder.path / "metrics.jsonl").open("w", buffering=1) as history,
-                ):
-                    for record in loop.run():
-                        print(json.dumps({"step": record.step, **record.metrics}), file=history)
-                        terminal.observe(record)
-                        tracker.observe(record)
-            except KeyboardInterrupt:
-                _save(loop, folder)
-                log.warning(f"interrupted; what was learned so far is in {folder.path}")
-                raise
-            _save(loop, folder)
+    def _follow(self, team: Team) -> Path:
+        logging.getLogger("sigmagraph").setLevel(logging.ERROR)  # the leader says it all
+        identity, saved = team.share(({}, None))  # type: tuple[dict[str, Any], Any]
+        plan = self.plan(identity["languages"])
+        check_same_data(identity["data"], plan.data.digests, "on the first machine")
+        loop = _loop(plan, team, saved)
+        with _stopping(loop) as signals:
+            for _ in loop.run():
+                pass
+        if loop.stopping:
+            raise _interruption(signals)
+        return team.share(Path())
 
-            run = Run(folder.path, options.device, trust_code=True)
-            split = next((s for s in ("test", "valid") if folder.exam(s).rows), None)
-            if not split:
-                log.warning("there are no test or validation rows, so the run has no scores")
-                return run, {}
-            log.info(f"scoring the weights of step {max(loop.kept_steps):,} on the {split} rows")
-            report = run.evaluate(split)
-            folder.write("results.json", {"split": split, **report})
-            tracker.conclude(folder.path, split, report, loop.trainer.steps_done)
-            return run, report
-
-    def _title(self) -> str:
-        """What sets this run apart in MLflow: its overrides, without those that name places."""
-        telling = [text for text in self.overrides if not text.startswith(("out=", "data_dir="))]
-        return " ".join([self.graph, *telling])
+    def _saved(self, folder: RunFolder) -> dict[str, Any] | None:
+        check_same_config(folder, self.experiment.model_dump(mode="json"))
+        saved = load_checkpoint(folder)
+        if not saved and folder.has("run.json"):
+            raise UserError(
+                f"{folder.path} is finished and has no checkpoints. To train its weights further, "
+                f"train into another folder with start_from={folder.path}"
+            )
+        if saved and (done := saved["loop"]["trainer"]["steps_done"]) > self.experiment.train.steps:
+            raise UserError(f"{folder.path} has done {done:,} steps; train.steps cannot be lower")
+        return saved
 
 
-def _save(loop: Loop, folder: RunFolder) -> None:
-    validation = loop.finish()
-    outcome = Outcome(
-        steps=loop.trainer.steps_done,
-        kept_steps=loop.kept_steps,
-        draws=loop.draws,
-        grounded=sorted(loop.grounded),
-        trained=sorted(loop.trained),
-        validation=validation.routes,
-    )
-    if loop.skipped:
-        log.warning(f"{loop.skipped:,} steps had no finite loss; lower train.learning_rate")
-    exams = {"valid": loop.exam, "test": loop.plan.data.exam("test")}
-    folder.save(loop.trainer.network, exams, outcome)
+def title_of(file: Path, overrides: Sequence[str]) -> str:
+    """What sets a run apart in MLflow: its overrides, without those that name places."""
+    return " ".join([file.stem, *(text for text in overrides if not is_place(text.split("=")[0]))])
+
+
+def _loop(plan: Plan, team: Team, saved: Mapping[str, Any] | None) -> Loop:
+    loop = Loop(plan, team)
+    if saved:
+        loop.load_state_dict(saved["loop"])
+    return loop
+
+
+@contextmanager
+def _stopping(loop: Loop) -> Iterator[list[int]]:
+    """Ctrl-C and SIGTERM let the step finish, so that it can be saved. A second Ctrl-C does not."""
+    signals: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        if number == signal.SIGINT and number in signals:
+            raise KeyboardInterrupt
+        signals.append(number)
+        loop.stop()
+
+    numbers = signal.SIGINT, signal.SIGTERM
+    in_main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, stop) for number in numbers if in_main}
+    try:
+        yield signals
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _interruption(signals: Sequence[int]) -> BaseException:
+    return KeyboardInterrupt() if signal.SIGINT in signals else SystemExit(128 + signal.SIGTERM)
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from sigmagraph.folder import RunFolder
 from sigmagraph.graph.large import to_dgl
 from sigmagraph.graph.network import choose_device
 from sigmagraph.graph.paths import Walk, hops_of, name_of, paths_between
-from sigmagraph.inference.translator import GREEDY, Decoding, Hypothesis, Translator
+from sigmagraph.inference.translator import GREEDY, Decoding, Hypothesis, Translator, for_inference
 
 log = logging.getLogger(__name__)
 
@@ -35,8 +35,7 @@ class Run:
         self._outcome = self._folder.outcome()
         with torch.random.fork_rng([]):
             network = self._folder.network(trust_code)
-        # In single precision, rounding differs with a batch's shape and can flip a close choice.
-        self._network = network.to(choose_device(device), torch.float64).eval()
+        self._network = for_inference(network, choose_device(device))
         self._warned: set[Walk] = set()
 
     @property
@@ -152,7 +151,7 @@ class Run:
 
         Edges have `grounded` and each metric of `results.json`, NaN where it was not measured.
         """
-        hops, results = list(self._network.spec.graph().edges), self._folder.results()
+        hops, results = list(self._network.spec.graph().edges), self._folder.results()["routes"]
         features = {
             metric: [results.get(name_of(hop), {}).get(metric, math.nan) for hop in hops]
             for metric in METRICS

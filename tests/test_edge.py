@@ -11,6 +11,7 @@ from sigmagraph.data.vocabulary import EOS, PAD
 from sigmagraph.estimators.gradient import Replay, StraightThrough
 from sigmagraph.neural.bottlenecks import Entmax, Gumbel, Softmax, Sparsemax, VectorQuantizer
 from sigmagraph.neural.edge import Passage
+from sigmagraph.neural.models.base import dropout
 from sigmagraph.neural.symbols import Symbols, eos_mask, expected_eos_mask
 
 source, target = Symbols.of(SOURCES), Symbols.of(TARGETS)
@@ -61,6 +62,52 @@ def test_rollouts_equal_the_plain_one_in_values_and_gradients(model, kind, estim
         results.append((hidden.ids, hidden.mask, hidden.vectors, gradients))
     assert_close(*results, rtol=1e-8, atol=1e-9)
     assert all(gradient.abs().sum() > 0 for gradient in results[0][3])
+
+
+@pytest.mark.parametrize("copy_head", [False, True])
+def test_the_hand_written_backward_pass_equals_autograd(copy_head, monkeypatch):
+    """With norms that are not the identity, a backward pass taken twice, and one cut short."""
+    there, back, weights = varied_edges(copy_head=copy_head)
+    for weight in weights:
+        weight.data += 0.1 * torch.randn_like(weight)
+
+    def gradients():
+        hidden = there.generate(source, passage=Passage(softness=0.3))
+        losses = (
+            back.score(hidden, source).sum(),
+            hidden.scores[:, 1, 3].sum(),
+            hidden.log_prob.sum(),
+        )
+        return [
+            torch.autograd.grad(loss, weights, retain_graph=True, materialize_grads=True)
+            for loss in losses
+        ]
+
+    fast = gradients()
+    monkeypatch.setattr(there.decoder, "stepwise", lambda state, steps: state)
+    assert_close(fast, gradients(), rtol=1e-8, atol=1e-9)
+
+
+def test_looking_for_the_end_only_now_and_then_changes_nothing(monkeypatch):
+    """As on a GPU, where each look waits for the device."""
+    there, _, _ = varied_edges(limit=30)
+    said, found = there.generate(source, passage=Passage()), there.search(source, 3)
+    for module in "learned", "search":
+        monkeypatch.setattr(f"sigmagraph.neural.{module}.may_look", lambda at, _: at % 8 == 7)
+    with torch.profiler.profile() as profile:
+        again = there.generate(source, passage=Passage())
+    assert_close(vars(again), vars(said))
+    assert there.search(source, 3).rows() == found.rows()
+    waits = sum(event.name == "aten::_local_scalar_dense" for event in profile.events())
+    assert 0 < waits <= 4
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5])
+def test_dropout_drops_its_share_and_keeps_the_mean(rate):
+    torch.manual_seed(0)
+    dropped = dropout(torch.ones(50_001, 4, 1), rate)
+    assert_close(dropped.unique(), torch.tensor([0, 1 / (1 - rate)]))
+    assert_close((dropped == 0).double().mean(0).flatten().tolist(), [rate] * 4, atol=0.01, rtol=0)
 
 
 def test_mask_values():

@@ -1,6 +1,5 @@
 import copy
 import io
-import math
 from collections import Counter
 
 import numpy as np
@@ -14,7 +13,7 @@ from sigmagraph.neural.edge import Passage
 from sigmagraph.neural.symbols import Symbols
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.options import TrainOptions
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.trainer import Batch, Trainer
 from sigmagraph.training.validation import BestWeights
 
 
@@ -79,7 +78,8 @@ def test_the_trainer_draws_routes_by_weight(config):
 
 
 def gradient_of_one_step(trainer, batches):
-    trainer._batch = lambda *_: tuple(map(Symbols.of, batches.pop()))
+    given = [Batch(Symbols.of(x), Symbols.of(z), 1, sum(map(len, z)) + len(z)) for x, z in batches]
+    trainer._batch = lambda *_: given.pop()
     seen = []
     trainer.optimizer.register_step_pre_hook(
         lambda *_: seen.extend(p.grad.flatten() for p in trainer._parameters if p.grad is not None)
@@ -101,13 +101,30 @@ def test_accumulating_equals_one_joined_batch_and_clipping_scales_it(config):
     assert_close(gradient([joined], clip_norm=0.01), whole * 0.01 / whole.norm())
 
 
-def test_a_step_without_a_finite_loss_changes_nothing(config):
-    loop = Loop(plan_of(config, {"steps": 3, "validate_every": 1.0}))
-    real = loop.trainer.loss
-    loop.trainer.loss = lambda *a: real(*a)._replace(total=real(*a).total * math.nan)
-    before = weights_after(loop.trainer, 0)
-    assert list(loop.run())[-1].metrics["train/skipped_steps"] == 3
-    assert_close(loop.trainer.network.state_dict(), before, rtol=0, atol=0)
+def test_the_teacher_is_a_moving_average_and_writes_the_hidden_text(config):
+    trainer = Trainer(plan_of(config, {"steps": 40, "ema": 0.3}, routes="latin-digits-latin"))
+    average = weights_after(trainer, 0)
+    for step in range(20):
+        now, kept = weights_after(trainer, 1), min(0.3, step / (step + 30))
+        average = {name: kept * average[name] + (1 - kept) * now[name] for name in now}
+    assert_close(trainer.teacher.state_dict(), average)
+    trainer.teacher.get_submodule("decoder:digits").output[1].bias.data.neg_().mul_(1000)
+    source, hidden = trainer.step().stops
+    assert hidden.rows() == trainer.teacher.edges["latin", "digits"].generate(source).rows()
+    assert hidden.rows() != trainer.network.edges["latin", "digits"].generate(source).rows()
+
+
+@pytest.mark.parametrize("estimator", ["straight_through", "replay", "relaxed", "marginal"])
+def test_half_precision_gives_about_the_same_gradient(config, estimator):
+    """What CUDA does by default, here on the CPU."""
+    changes = {"routes": "latin-digits-latin", "estimator": estimator}
+    full, half = (
+        gradient_of_one_step(
+            Trainer(plan_of(config, {"precision": each}, **changes)), [([[3]], [[3]])]
+        )
+        for each in ("float32", "bfloat16")
+    )
+    assert 0 < (full - half).norm() / full.norm() < 0.2
 
 
 @pytest.mark.parametrize(
@@ -136,11 +153,15 @@ def test_the_kept_weights_are_those_that_validation_chose(config, keep):
     loop = Loop(
         plan_of(config, {"steps": 12, "validate_every": 2, "keep": keep, "learning_rate": 0.3})
     )
-    seen = {r.step: (r.validation.score, weights_after(loop.trainer, 0)) for r in loop.run()}
+    seen = {
+        r.step: (r.validation.score, copy.deepcopy(loop.trainer.teacher.state_dict()))
+        for r in loop.run()
+        if r.validation.routes
+    }
     ranked = sorted(seen, key=lambda step: (seen[step][0], step), reverse=True)
     steps = {"best": ranked[:1], "last": [12], "average": ranked[:3]}[keep]
     loop.finish()
-    for name, weight in loop.trainer.network.state_dict().items():
+    for name, weight in loop.trainer.teacher.state_dict().items():
         assert_close(weight, sum(seen[step][1][name] for step in steps) / len(steps))
 
 

@@ -3,8 +3,10 @@
 import json
 import random
 from itertools import product
+from pathlib import Path
 
 import torch
+from safetensors.torch import load_file
 
 from sigmagraph.data.language import Language
 from sigmagraph.data.tokenizers import Characters
@@ -109,3 +111,8 @@ def write_graph(folder, config):
 def plan_of(config, train=(), **changes):
     changed = config | changes | {"train": config.get("train", {}) | dict(train)}
     return Plan.of(Experiment.model_validate(changed))
+
+
+def weights_of(path):
+    """Of a run's folder, or of one file."""
+    return load_file(path if Path(path).is_file() else Path(path, "model.safetensors"))

@@ -1,7 +1,7 @@
 """From a graph file and overrides to a checked config: groups, then values, then the schema."""
 
 import importlib.util
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
@@ -14,18 +14,11 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from sigmagraph.config.flat import PLACES
 from sigmagraph.config.options import Config, Key, Registry, checked, entries
 from sigmagraph.config.overrides import Override
 from sigmagraph.config.yaml import read_yaml
 from sigmagraph.errors import UserError, unknown
-
-_PATH_KEYS = (
-    "out",
-    "data_dir",
-    "corpora.*.table",
-    "corpora.*.files.*",
-    "languages.*.tokenizer.file",
-)
 
 
 def shipped_folder() -> Path:
@@ -48,13 +41,17 @@ def find_graph(graph: str | Path) -> Path:
 
 
 def compose(
-    path: Path, texts: Sequence[str], schema: type[Config], groups: Mapping[str, Registry[Any]]
+    path: Path,
+    texts: Sequence[str],
+    schema: type[Config],
+    groups: Mapping[str, Registry[Any]],
+    complete: Callable[[dict[str, Any]], dict[str, Any]] = dict,
 ) -> Config:
     document = read_yaml(path)
     if not isinstance(config := document.value, dict):
         raise UserError(f"{path} is no graph file: it needs the keys `languages` and `corpora`")
     overrides = [Override.parse(text) for text in texts]
-    for key in _PATH_KEYS:
+    for key in PLACES:
         _anchor(config, key.split("."), path.parent)
     choices = {o.key[0]: o.value for o in overrides if _chooses_group(o, groups)}
     _compose_groups(config, choices, groups, path)
@@ -62,7 +59,7 @@ def compose(
         if not _chooses_group(override, groups):
             override.apply(config)
     config = _interpolated(config, path)
-    for key in _PATH_KEYS:  # what is still relative came from the command line
+    for key in PLACES:  # what is still relative came from the command line
         _anchor(config, key.split("."), Path())
 
     def where(key: Key) -> str:
@@ -72,7 +69,7 @@ def compose(
         line = document.line_of(key)
         return f"{path}, line {line}" if line else str(path)
 
-    return checked(schema, config, where)
+    return checked(schema, complete(config), where)
 
 
 def _chooses_group(override: Override, groups: Mapping[str, object]) -> bool:

@@ -1,9 +1,12 @@
 """Everything that a graph file's corpora come to: languages, training ids and exams."""
 
+import hashlib
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +31,11 @@ class Dataset:
 
     @classmethod
     def of(
-        cls, options: Mapping[str, LanguageOptions], corpora: Sequence[Corpus], hold_out: float = 0
+        cls,
+        options: Mapping[str, LanguageOptions],
+        corpora: Sequence[Corpus],
+        hold_out: float = 0,
+        known: Mapping[str, Language] = {},
     ) -> "Dataset":
         if not any(corpus.split == "valid" for corpus in corpora):
             corpora = list(_hold_out(corpora, hold_out))
@@ -40,9 +47,10 @@ class Dataset:
         for name, each in options.items():
             if each.latent and any(name in corpus.texts for corpus in corpora):
                 raise UserError(f"language '{name}' is latent, so no corpus can have text in it")
-            if not each.latent and not any(texts(name)):
+            if not each.latent and name not in known and not any(texts(name)):
                 raise UserError(f"language '{name}' has no text in any training corpus")
-        languages = learn_languages(options, texts)
+        new = learn_languages({n: each for n, each in options.items() if n not in known}, texts)
+        languages = {name: known.get(name) or new[name] for name in options}
         ids, too_long = {}, {}
         for corpus in training:
             ids[corpus.name], too_long[corpus.name] = _encode(corpus, languages)
@@ -63,6 +71,27 @@ class Dataset:
                     examples = ids[source], ids[target], rows.astype(np.int32)
                     found.append(Examples(corpus.name, *examples, corpus.weight))
         return found
+
+    @property
+    def supervision_ratio(self) -> float:
+        training = [corpus for corpus in self.corpora if corpus.split == "train"]
+        return sum(len(each) for each in training if len(each.texts) > 1) / sum(map(len, training))
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """A checksum of each corpus's text, whatever file it came from."""
+        found = {}
+        for corpus in self.corpora:
+            digest = hashlib.sha256()
+            for cell in chain.from_iterable(each.cells() for each in corpus.texts.values()):
+                digest.update("\r".join([*cell, "\n"]).encode())
+            found[f"corpus '{corpus.name}'"] = digest.hexdigest()
+        return found
+
+    def identity(self) -> dict[str, Any]:
+        """What another process needs to come to the same ids, and to know that it has."""
+        states = {name: language.state_dict() for name, language in self.languages.items()}
+        return {"languages": states, "data": self.digests}
 
     def exam(self, split: Split) -> Exam:
         return Exam.of(corpus for corpus in self.corpora if corpus.split == split)

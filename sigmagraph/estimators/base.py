@@ -26,6 +26,7 @@ class Lesson:
     progress: float = 1.0  # of training, from 0 to 1
     priors: Mapping[int, Prior] = field(default_factory=dict)  # by the hop that it judges
     memory: nn.Module | None = None  # what the estimator asked to keep for this route
+    teachers: Sequence[Edge] = ()  # the hops with their weights' moving averages
 
 
 class Loss(NamedTuple):

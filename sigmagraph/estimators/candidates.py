@@ -1,6 +1,7 @@
 """Estimators that propose whole hidden sequences, and then keep the best or sum over them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -80,7 +81,8 @@ class BackTranslation(Proposing):
 
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
         with torch.inference_mode():
-            hidden = self._only(lesson) if self.candidates == 1 else self._best(lesson)
+            steady = replace(lesson, hops=lesson.teachers or lesson.hops)
+            hidden = self._only(steady) if self.candidates == 1 else self._best(steady)
         said = Symbols(hidden[-1].ids.clone(), hidden[-1].mask.clone())  # autograd needs copies
         return lesson.hops[-1].loss(said, lesson.target, lesson.smoothing), hidden
 

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
+from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.metrics.base import Metric
 from scipy.stats import bootstrap
 
@@ -25,6 +27,7 @@ def _ratio(sums: np.ndarray) -> float:
 class Tally:
     counts: np.ndarray  # [rows, counts]
     formula: Callable[[np.ndarray], float] = _ratio  # from the counts' sums to the metric
+    signature: str = ""  # sacrebleu's
 
     def value(self, rows: np.ndarray | slice = slice(None)) -> float:
         return self.formula(self.counts[rows].sum(0))
@@ -72,25 +75,63 @@ def by_sacrebleu(metric: Metric, outputs: Sequence[str], references: References)
     """sacrebleu's own two halves of `corpus_score`, as its own bootstrap uses them."""
     counts = metric._extract_corpus_statistics(outputs, list(zip_longest(*references)))
     return Tally(
-        np.array(counts), lambda sums: metric._compute_score_from_stats(sums.tolist()).score
+        np.array(counts),
+        lambda sums: metric._compute_score_from_stats(sums.tolist()).score,
+        str(metric.get_signature()),
     )
+
+
+def tallies_of(
+    outputs: Sequence[str],
+    references: References,
+    language: Language,
+    names: Sequence[str] = ("sentence_accuracy", "token_accuracy", "bleu", "chrf", "cer"),
+    bleu_tokenizer: str = "13a",
+) -> dict[str, Tally]:
+    ways: dict[str, Callable[[], Tally]] = {
+        "sentence_accuracy": lambda: sentence_accuracy(outputs, references, language),
+        "token_accuracy": lambda: token_accuracy(outputs, references, language),
+        "bleu": lambda: by_sacrebleu(
+            BLEU(tokenize=bleu_tokenizer, force=True), outputs, references
+        ),
+        "chrf": lambda: by_sacrebleu(CHRF(), outputs, references),
+        "cer": lambda: character_error_rate(outputs, references, language),
+    }
+    return {name: ways[name]() for name in names}
 
 
 def intervals(tallies: Mapping[str, Tally]) -> dict[str, list[float]]:
     """95% percentile bootstrap intervals over the rows."""
-    rows = np.arange(len(next(iter(tallies.values())).counts))
+    ends = np.percentile(_resampled(list(tallies.values())), [2.5, 97.5], axis=1)
+    return dict(zip(tallies, ends.T.tolist(), strict=True))
+
+
+def paired_difference(own: Sequence[Tally], base: Sequence[Tally]) -> dict[str, Any]:
+    """Between two groups' means, with every run scored on the same resampled rows (Koehn 2004)."""
+    resampled = _resampled([*own, *base])
+    gaps = resampled[: len(own)].mean(0) - resampled[len(own) :].mean(0)
+    own_mean, base_mean = (np.mean([each.value() for each in group]) for group in (own, base))
+    low, high = np.percentile(gaps, [2.5, 97.5]).tolist()
+    against = min((gaps <= 1e-12).sum(), (gaps >= -1e-12).sum())
+    p_value = min(1.0, 2 * (int(against) + 1) / (len(gaps) + 1))
+    return {"difference": float(own_mean - base_mean), "low": low, "high": high, "p_value": p_value}
+
+
+def _resampled(tallies: Sequence[Tally]) -> np.ndarray:
+    """[tallies, resamples]: their values on rows drawn with replacement."""
+    rows = np.arange(len(tallies[0].counts))
     if len(rows) < 2:
-        return {name: [tally.value()] * 2 for name, tally in tallies.items()}
+        return np.array([[tally.value()] for tally in tallies])
 
     def values(samples: np.ndarray, axis: int) -> np.ndarray:
-        return np.stack([np.apply_along_axis(t.value, axis, samples) for t in tallies.values()])
+        times = np.stack(
+            [np.bincount(each, minlength=len(rows)) for each in np.atleast_2d(samples)]
+        )
+        sums = (np.rint(times.astype(float) @ each.counts).astype(int) for each in tallies)
+        return np.array([list(map(t.formula, s)) for t, s in zip(tallies, sums, strict=True)])
 
-    low, high = bootstrap(
-        (rows,),
-        values,
-        n_resamples=RESAMPLES,
-        batch=100,
-        method="percentile",
-        rng=np.random.default_rng(0),
-    ).confidence_interval
-    return {name: [float(a), float(b)] for name, a, b in zip(tallies, low, high, strict=True)}
+    rng = np.random.default_rng(0)
+    found = bootstrap(
+        (rows,), values, n_resamples=RESAMPLES, batch=100, method="percentile", rng=rng
+    )
+    return np.asarray(found.bootstrap_distribution)

@@ -6,7 +6,6 @@ from itertools import permutations
 from typing import Any
 
 import numpy as np
-from sacrebleu.metrics import BLEU, CHRF
 
 from sigmagraph.data.corpus import Exam
 from sigmagraph.errors import UserError, unknown
@@ -84,16 +83,8 @@ def _score(
     bleu_tokenizer: str,
 ) -> dict[str, Any]:
     outputs = translator.best(sources, walk)
-    scored = outputs, references, translator.network.languages[walk[-1]]
-    standard = {"bleu": BLEU(tokenize=bleu_tokenizer, force=True), "chrf": CHRF()}
-    tallies = {
-        "sentence_accuracy": metrics.sentence_accuracy(*scored),
-        "token_accuracy": metrics.token_accuracy(*scored),
-        **{
-            name: metrics.by_sacrebleu(each, outputs, references) for name, each in standard.items()
-        },
-        "cer": metrics.character_error_rate(*scored),
-    }
+    language = translator.network.languages[walk[-1]]
+    tallies = metrics.tallies_of(outputs, references, language, bleu_tokenizer=bleu_tokenizer)
     if len(walk) == 2 and translator.network.edges[walk].learns:
         hits = translator.forced_hits(sources, [right[0] for right in references], walk)
         tallies["teacher_forced_token_accuracy"] = metrics.Tally(np.array(hits))
@@ -101,5 +92,5 @@ def _score(
         **{name: tally.value() for name, tally in tallies.items()},
         "rows": len(sources),
         "intervals": metrics.intervals(tallies),
-        "signatures": {name: str(each.get_signature()) for name, each in standard.items()},
+        "signatures": {name: each.signature for name, each in tallies.items() if each.signature},
     }

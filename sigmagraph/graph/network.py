@@ -34,18 +34,21 @@ class Network(nn.Module):
         languages: Mapping[str, Language],
         blueprints: Mapping[str, Blueprint] | None = None,
         trust_code: bool = True,
+        may_fetch: bool = True,
     ) -> None:
         super().__init__()
         self.spec, self.languages = spec, dict(languages)
-        self.blueprints, self._may_fetch = dict(blueprints or {}), blueprints is None
+        self.blueprints, self._may_fetch = dict(blueprints or {}), may_fetch
         asked = {(a, b): options for a, b, options in spec.graph().edges(data="options")}
         if spec.can_denoise:
             asked |= {(name, name): EdgeOptions() for name in spec.written}
         self.edges: dict[Hop, Edge] = {}
+        self.uses: dict[Hop, set[str]] = {}  # the names of each edge's modules
         # Pretrained edges go first, since their languages' dictionaries start from theirs.
         for hop in sorted(
             asked, key=lambda h: not isinstance(asked[h].model or spec.model, Pretrained)
         ):
+            self._asked = self.uses[hop] = set[str]()
             self.edges[hop] = self._edge(hop, asked[hop], trust_code)
 
     @property
@@ -55,7 +58,16 @@ class Network(nn.Module):
     def along(self, walk: Walk) -> list[Edge]:
         return [self.edges[hop] for hop in hops_of(walk)]
 
+    @property
+    def frozen(self) -> set[Hop]:
+        """The edges that have no weight left to learn with."""
+        learning = {
+            n for n, m in self.named_children() if any(p.requires_grad for p in m.parameters())
+        }
+        return {hop for hop, names in self.uses.items() if not names & learning}
+
     def _named(self, name: str, build: Callable[[], M]) -> M:
+        self._asked.add(name)
         if not hasattr(self, name):
             self.add_module(name, build())
         return cast(M, self.get_submodule(name))
@@ -120,7 +132,7 @@ class Network(nn.Module):
                 "has an output layer of its own"
             )
         owner = "*" if self._owners(hop, model, head)[1] == "*" else name_of(hop)
-        blueprint = None if self._may_fetch else self.blueprints[owner]
+        blueprint = self.blueprints.get(owner) if self._may_fetch else self.blueprints[owner]
         checkpoint = self._named(f"pretrained:{owner}", lambda: Checkpoint(model.name, blueprint))
         self.blueprints[owner] = checkpoint.blueprint
         outer, inner = [], []

@@ -60,31 +60,38 @@ class Route:
 
 
 def plan_routes(
-    entries: Mapping[str, RouteOptions], spec: GraphSpec, covered: Collection[Hop]
+    entries: Mapping[str, RouteOptions],
+    spec: GraphSpec,
+    covered: Collection[Hop],
+    inherited: Collection[Hop] = (),
+    frozen: Collection[Hop] = (),
 ) -> list[Route]:
     """The routes that a graph file asks for. A named route overrides its family.
 
     `covered` has (a, b) where some training row has both languages, and (a, a) where a has text.
+    An earlier run has grounded the `inherited` edges, and no route can teach the `frozen` ones.
     """
     chosen: dict[Walk, RouteOptions] = {}
     for family in _FAMILIES:
         if family in entries:
-            chosen |= dict.fromkeys(_family(family, spec, covered), entries[family])
+            walks = _family(family, spec, covered, inherited, frozen)
+            chosen |= dict.fromkeys(walks, entries[family])
     for text, options in entries.items():
         if text != RANDOM_WALKS and "max_hops" in options.model_fields_set:
             raise UserError(
                 f"routes.{text}: `max_hops` is for random_walks, or for the whole graph"
             )
         if text not in (*_FAMILIES, RANDOM_WALKS):
-            chosen[_listed(text, spec, covered)] = options
+            chosen[walk := _listed(text, spec, covered)] = options
+            if options.weight and (taught := learned_hops(walk, spec.fixed)[-1]) in frozen:
+                raise UserError(f"routes.{text}: it would teach {name_of(taught)}, which is frozen")
     routes = [
         Route(walk, each.weight, each.estimator) for walk, each in chosen.items() if each.weight
     ]
     if (walking := entries.get(RANDOM_WALKS)) and walking.weight:
         graph = nx.restricted_view(spec.graph(), spec.languages.keys() - spec.written, spec.fixed)
-        grounded = (
-            grounded_by(route.walk for route in routes) if has_pairs(covered) else graph.edges
-        )
+        known = [*inherited, *(route.walk for route in routes)]
+        grounded = grounded_by(known) if has_pairs([*covered, *inherited]) else graph.edges
         sampler = RandomWalks(graph, grounded, walking.max_hops)
         routes.append(Route(sampler.examples[0], walking.weight, walking.estimator, sampler))
     if not routes:
@@ -103,32 +110,39 @@ def has_pairs(covered: Collection[Hop]) -> bool:
     return any(source != target for source, target in covered)
 
 
-def _family(family: str, spec: GraphSpec, covered: Collection[Hop]) -> list[Walk]:
-    fixed = spec.fixed
+def _family(
+    family: str,
+    spec: GraphSpec,
+    covered: Collection[Hop],
+    inherited: Collection[Hop],
+    frozen: Collection[Hop],
+) -> list[Walk]:
+    fixed, teachable = spec.fixed, set(covered) - set(frozen)
     if family == "supervised":
-        return [hop for hop in spec.graph().edges if hop in covered and hop not in fixed]
+        return [hop for hop in spec.graph().edges if hop in teachable and hop not in fixed]
+    denoisable = [(name, name) for name in spec.written if (name, name) in teachable]
     if family == "denoising":
-        return [(name, name) for name in spec.written]
+        return [*denoisable]
     walks = list(islice(_possible(spec.graph(), covered, spec.max_hops), ROUTE_LIMIT + 1))
     if len(walks) > ROUTE_LIMIT:
         raise UserError(
             f"routes: this graph has over {ROUTE_LIMIT:,} routes of up to {spec.max_hops} hops. "
             "Lower `max_hops`, list the `edges`, or use `routes: [supervised, random_walks]`."
         )
-    grounded, written = grounded_by(walks, fixed), spec.written
+    walks = [w for w in walks if (hops := learned_hops(w, fixed)) and hops[-1] not in frozen]
+    grounded, written = grounded_by([*walks, *inherited], fixed), spec.written
+    paired = has_pairs([*covered, *inherited])
 
     def allowed(walk: Walk) -> bool:
-        if not (hops := learned_hops(walk, fixed)):
-            return False
         if not set(walk).issubset(written):  # a latent language is a private code by design
             return len(walk) == 3
-        return grounded.issuperset(hops[:-1]) or not has_pairs(covered)
+        return grounded.issuperset(learned_hops(walk, fixed)[:-1]) or not paired
 
     walks = sorted(filter(allowed, walks), key=len)
     # Denoising helps where one language's encoder and decoder both serve an edge to another's.
     learned = {hop for walk in walks for hop in hops_of(walk) if hop not in fixed}
     read, wrote = ({hop[side] for hop in learned if set(hop).issubset(written)} for side in (0, 1))
-    return walks + [(name, name) for name in written if name in read & wrote and spec.can_denoise]
+    return walks + [hop for hop in denoisable if hop[0] in read & wrote and spec.can_denoise]
 
 
 def _possible(graph: nx.DiGraph, covered: Collection[Hop], max_hops: int) -> Iterator[Walk]:

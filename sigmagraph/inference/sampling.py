@@ -16,10 +16,12 @@ def sampler(
     uniform = torch.from_numpy(np.stack([each.random(limit + 1) for each in generators]))
 
     def pick(logits: Tensor, position: int) -> Tensor:
+        nonlocal uniform
+        uniform = uniform.to(logits)  # copies to the device once
         if top_k and top_k < logits.shape[-1]:
             logits = logits.masked_fill(logits < logits.topk(top_k).values[:, -1:], -torch.inf)
         cumulative = (logits / temperature).softmax(-1).cumsum(-1)
-        point = (1 - uniform[:, position, None].to(cumulative)) * cumulative[:, -1:]
+        point = (1 - uniform[:, position, None]) * cumulative[:, -1:]
         return (cumulative < point).sum(-1)
 
     return pick

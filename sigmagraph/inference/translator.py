@@ -58,6 +58,11 @@ class Found(NamedTuple):
     log_prob: float
 
 
+def for_inference(network: Network, device: torch.device) -> Network:
+    """In single precision, rounding differs with a batch's shape and can flip a close choice."""
+    return network.to(device, torch.float32 if device.type == "mps" else torch.float64).eval()
+
+
 class Translator:
     """Text, not ids, passes between hops, so a pivot route equals its hops run one by one.
 
@@ -177,7 +182,7 @@ class Translator:
                 Found, edge.target.write(said), said.mask.sum(1).tolist(), said.log_prob.tolist()
             )
             return [
-                [each for each in islice(found, decoding.beam) if each.log_prob > -np.inf]
+                [each for each in islice(found, decoding.beam) if each.log_prob != -np.inf]
                 for _ in rows
             ]
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from sigmagraph.neural.alphabet import Alphabet
@@ -18,7 +19,9 @@ def greedy(log_probs: Tensor, position: int) -> Tensor:
 
 
 def sample(log_probs: Tensor, position: int) -> Tensor:
-    return log_probs.exp().multinomial(1)[:, 0]
+    """A race of exponential clocks. Unlike `multinomial`, it never waits for the device."""
+    clocks = torch.empty_like(log_probs).exponential_().clamp_min_(1e-30)
+    return (log_probs.exp() / clocks).argmax(-1)
 
 
 @dataclass(frozen=True)

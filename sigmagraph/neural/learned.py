@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from sigmagraph.data.vocabulary import EOS, PAD
 from sigmagraph.neural.bottlenecks import Bottleneck
 from sigmagraph.neural.edge import Edge, Passage, Pick, greedy
-from sigmagraph.neural.search import beam_search
+from sigmagraph.neural.search import beam_search, may_look
 from sigmagraph.neural.symbols import Symbols, eos_mask, expected_eos_mask, straight_through
 
 
@@ -56,8 +56,15 @@ class LearnedEdge(Edge):
 
     def _force(self, state: Any, target: Symbols) -> Decoded:
         dictionary = self.target.dictionary()
+        return self.decode(self.inputs(target, dictionary), state, dictionary)
+
+    def inputs(self, target: Symbols, dictionary: Tensor) -> Tensor:
         earlier = F.embedding(target.ids[:, :-1], dictionary)
-        return self.decode(torch.cat([self.start(len(earlier)), earlier], 1), state, dictionary)
+        return torch.cat([self.start(len(earlier)), earlier], 1)
+
+    def logits_of(self, source: Symbols, target: Symbols) -> Tensor:
+        """[symbols in the target, symbols]: the forced logits without those of padding."""
+        return self.force(source, target).logits[target.mask]
 
     def score(self, source: Symbols, target: Symbols) -> Tensor:
         return self._each_score(source, target).sum(1)
@@ -71,7 +78,7 @@ class LearnedEdge(Edge):
         return log_scores.gather(-1, target.ids[..., None])[..., 0].masked_fill(~target.mask, 0)
 
     def loss(self, source: Symbols, target: Symbols, smoothing: float = 0) -> Tensor:
-        logits, ids = self.force(source, target).logits[target.mask], target.ids[target.mask]
+        logits, ids = self.logits_of(source, target), target.ids[target.mask]
         if (noise := self.bottleneck.noise(logits.shape, logits)) is not None:
             logits = logits + noise
         losses = self.bottleneck.loss(logits, ids)
@@ -126,10 +133,11 @@ class LearnedEdge(Edge):
             else:
                 vector = F.embedding(chosen, dictionary)
             ended = ended | (chosen == EOS)
-            if ended.all():
+            if may_look(position, ended.device) and ended.all():
                 break
-        ids = torch.cat(steps, 1)
-        mask = eos_mask(ids)
+        length = int(eos_mask(torch.cat(steps, 1)).sum(1).max())
+        del steps[length:], log_probs[length:], carried[length:]
+        mask = eos_mask(ids := torch.cat(steps, 1))
         said = Symbols(ids.masked_fill(~mask, PAD), mask, (torch.cat(log_probs, 1) * mask).sum(1))
         if not (passage and carried):
             return said
@@ -156,7 +164,7 @@ class LearnedEdge(Edge):
         surrogate = self.bottleneck.surrogate(outputs, scores, dictionary)
         vectors = straight_through(F.embedding(ids, dictionary), surrogate)
         if passage.softness:
-            vectors = vectors.lerp(scores @ dictionary, passage.softness)
+            vectors = vectors.lerp((scores @ dictionary).to(vectors), passage.softness)
         return vectors, scores
 
     @contextmanager

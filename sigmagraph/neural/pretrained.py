@@ -161,5 +161,6 @@ class PretrainedEdge(LearnedEdge):
             use_cache=True,
         )
         columns, doubles = (each.to(vectors.device) for each in self._ids[1:])
-        logits = self.target.forbid(result.logits[..., columns].masked_fill(doubles, -torch.inf))
+        logits = result.logits[..., columns].to(dictionary.dtype).masked_fill(doubles, -torch.inf)
+        logits = self.target.forbid(logits)
         return Decoded(logits, logits, state._replace(cache=result.cache))

@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from sigmagraph.neural.learned import LearnedEdge
 
 
+def may_look(position: int, device: torch.device) -> bool:
+    """Whether to see if rows have ended. On a GPU that waits for all the work that is queued."""
+    return device.type == "cpu" or position % 8 == 7
+
+
 def beam_search(edge: "LearnedEdge", source: Symbols, width: int, length_penalty: float) -> Symbols:
     """For each row `width` outputs, best first by log-probability / length ** penalty.
 
@@ -39,13 +44,14 @@ def beam_search(edge: "LearnedEdge", source: Symbols, width: int, length_penalty
         ranks = (extended / lengths[..., None] ** length_penalty).flatten(1)
         best = ranks.topk(min(width, ranks.shape[1])).indices
         parents, chosen = best // len(dictionary), best % len(dictionary)
-        row = torch.arange(len(best)).to(best)[:, None]
+        row = torch.arange(len(best), device=best.device)[:, None]
         origins = row * ended.shape[1] + parents
         log_probs = extended.flatten(1).gather(1, best)
         ids = torch.cat([ids[row, parents], chosen[..., None]], -1)
         ended = ended[row, parents] | (chosen == EOS) | log_probs.isinf()
 
-        if (done := ended.all(1)).any():
+        look = may_look(position, ended.device) or position == limit
+        if look and (done := ended.all(1)).any():
             found[searching[done], : ids.shape[1], : position + 1] = ids[done]
             found_log_probs[searching[done], : ids.shape[1]] = log_probs[done]
             searching, ids, log_probs, ended, origins = (

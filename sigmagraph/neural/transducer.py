@@ -26,7 +26,7 @@ class CopyHead(nn.Module):
 
     def forward(self, outputs: Tensor, logits: Tensor, memory: Tensor, source: Tensor) -> Tensor:
         pointed = self.query(outputs) @ memory.mT * memory.shape[-1] ** -0.5
-        pointed = pointed.masked_fill(source[:, None] == PAD, -torch.inf)
+        pointed = pointed.to(logits.dtype).masked_fill(source[:, None] == PAD, -torch.inf)
         top = torch.maximum(logits.amax(-1, keepdim=True), pointed.amax(-1, keepdim=True)).detach()
         ids = source[:, None].expand_as(pointed)
         total = (logits - top).exp().scatter_add(-1, ids, (pointed - top).exp())
@@ -57,12 +57,22 @@ class Transducer(LearnedEdge):
         copyable = (memory, source.ids) if self.copy_head else None
         return Reading(self.decoder.begin(memory, source.mask, steps), copyable)
 
+    def logits_of(self, source: Symbols, target: Symbols) -> Tensor:
+        if self.copy_head:
+            return super().logits_of(source, target)
+        # With a large vocabulary the head is most of the work, so padding is left out before it.
+        dictionary, state = self.target.dictionary(), self.begin(source, target.ids.shape[1])
+        outputs, _ = self.decoder(self.inputs(target, dictionary), state.decoder)
+        logits = self.bottleneck.logits(outputs[target.mask], dictionary)
+        return self.target.forbid(logits.to(dictionary.dtype))
+
     def stepwise(self, state: Reading, steps: int) -> Reading:
         return Reading(self.decoder.stepwise(state.decoder, steps), state.copyable)
 
     def decode(self, vectors: Tensor, state: Reading, dictionary: Tensor) -> Decoded:
         outputs, inner = self.decoder(vectors, state.decoder)
-        logits = self.bottleneck.logits(outputs, dictionary)
+        outputs = outputs.to(dictionary.dtype)  # out of half precision
+        logits = self.bottleneck.logits(outputs, dictionary).to(dictionary.dtype)
         if self.copy_head and state.copyable:
             logits = self.copy_head(outputs, logits, *state.copyable)
         return Decoded(outputs, self.target.forbid(logits), Reading(inner, state.copyable))

@@ -47,11 +47,11 @@ def draw_graph(plan: Plan, path: Path) -> None:
     labels = {name: f"{name}\nlatent" for name in graph}
     for name in plan.experiment.written:
         labels[name] = (
-            f"{name}\n{sum(len(each.rows) for each in plan.examples[name, name]):,} texts"
+            f"{name}\n{sum(len(each.rows) for each in plan.examples.get((name, name), [])):,} texts"
         )
     box = {"boxstyle": "round,pad=0.5", "facecolor": "white", "edgecolor": "#444444"}
     nx.draw_networkx_labels(graph, places, labels, ax=axes, bbox=box, font_size=11, clip_on=False)
     axes.set(xlim=(-1.3, 1.3), ylim=(-1.2, 1.2))
     axes.set_axis_off()
     figure.legend(handles=legend, loc="outside lower center", ncols=2, frameon=False)
-    figure.savefig(path, dpi=100)
+    figure.savefig(path, format="png", dpi=100)

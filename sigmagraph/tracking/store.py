@@ -2,9 +2,15 @@
 
 import logging
 import os
+import re
+from getpass import getuser
+from importlib import import_module
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import gettempdir
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from filelock import FileLock
 
@@ -12,6 +18,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 DEFAULT_STORE = Path("runs", "mlflow.db")
+KEY = "sigmagraph.key"
 _SQLITE = "sqlite:///"
 
 ENVIRONMENT = {
@@ -33,21 +40,52 @@ def sqlite_file(uri: str) -> Path | None:
     return Path(uri.removeprefix(_SQLITE)).absolute() if uri.startswith(_SQLITE) else None
 
 
-def open_experiment(name: str) -> tuple["MlflowClient", str]:
-    """A client, and the id of the experiment, which is made if need be."""
+def masked(text: str) -> str:
+    """The text without the tracking URI's credentials, or any other address's.
+
+    >>> masked("http://ann:secret@localhost:5000 is down")
+    'http://***@localhost:5000 is down'
+    """
+    address = tracking_uri().partition("://")[2]
+    login, query = address.rpartition("@")[0], address.partition("?")[2]
+    for secret in login, query, login.partition(":")[2], unquote(login.partition(":")[2]):
+        text = text.replace(secret, "***") if secret else text
+    return re.sub(r"://[^/\s]*@", "://***@", text)
+
+
+def load_mlflow() -> ModuleType:
     for key, value in ENVIRONMENT.items():
         os.environ.setdefault(key, value)
-    from mlflow import MlflowClient
-
+    mlflow = import_module("mlflow")
     logging.getLogger("alembic").setLevel(logging.WARNING)
-    uri = tracking_uri()
-    if not (file := sqlite_file(uri)):
-        client = MlflowClient(uri)
-        return client, _experiment(client, name, None)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{file}.lock"):  # two processes that create one store at once both fail
-        client = MlflowClient(uri)
-        return client, _experiment(client, name, (file.parent / "mlflow-artifacts").as_uri())
+    return mlflow
+
+
+class Store:
+    """One experiment, which is made if need be."""
+
+    def __init__(self, experiment: str) -> None:
+        uri, artifacts = tracking_uri(), None
+        if file := sqlite_file(uri):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            artifacts = (file.parent / "mlflow-artifacts").as_uri()
+        # Two processes that make one store, experiment or parent run at once would both fail.
+        self._lock = FileLock(f"{file or Path(gettempdir(), f'sigmagraph-{getuser()}')}.lock")
+        with self._lock:
+            self.client: MlflowClient = load_mlflow().MlflowClient(uri)
+            self.experiment_id = _experiment(self.client, experiment, artifacts)
+
+    def run(self, key: str, name: str, tags: dict[str, str]) -> Any:
+        """The run with this key, which is made if need be."""
+        if not key.isalnum():
+            raise ValueError(f"{key!r} is no key of a run")
+        with self._lock:
+            found = self.client.search_runs([self.experiment_id], f"tags.`{KEY}` = '{key}'")
+            if found:
+                return found[0]
+            return self.client.create_run(
+                self.experiment_id, tags={KEY: key, **tags}, run_name=name[:250]
+            )
 
 
 def _experiment(client: "MlflowClient", name: str, artifacts: str | None) -> str:

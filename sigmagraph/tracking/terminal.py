@@ -8,15 +8,14 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
-from sigmagraph.graph.network import Network
-from sigmagraph.training.loop import Record
-from sigmagraph.training.plan import Plan
+from sigmagraph.training.loop import Loop, Record
 
 QUIET_AT_MOST = 30  # seconds without a line, where there is no bar
 
 
 class Progress:
-    def __init__(self, plan: Plan, network: Network, shown: bool = True) -> None:
+    def __init__(self, loop: Loop, shown: bool = True) -> None:
+        plan, network = loop.plan, loop.trainer.network
         self._steps = plan.experiment.train.steps
         self._console = Console(
             stderr=True, quiet=not shown, markup=False, highlight=False, soft_wrap=True
@@ -31,7 +30,9 @@ class Progress:
             refresh_per_second=2,
             disable=not (shown and self._console.is_terminal),
         )
-        self._task = self._bar.add_task("starting", total=self._steps)
+        self._task = self._bar.add_task(
+            "starting", total=self._steps, completed=loop.trainer.steps_done
+        )
         self._began = self._said_at = time.monotonic()
         kinds = Counter(route.kind for route in plan.routes)
         self._console.print(
@@ -45,6 +46,9 @@ class Progress:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         if not self._bar.disable:
             self._bar.stop()
 

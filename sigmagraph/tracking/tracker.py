@@ -1,130 +1,163 @@
-"""Logging a run to MLflow. It only observes: once training has begun, no failure here ends it."""
+"""Carrying what a run's folder holds to MLflow, in a thread of its own.
+
+Training never waits for it. The folder is the record and MLflow's copy says how far it has got,
+so whatever a dead server missed is delivered when it is back, or when the run is resumed.
+"""
 
 import logging
 import os
 import re
+import threading
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 
-from sigmagraph.errors import UserError
-from sigmagraph.evaluation.report import Report
-from sigmagraph.tracking.store import open_experiment, tracking_uri
-from sigmagraph.training.loop import Record
-from sigmagraph.training.validation import Validation
+from sigmagraph.config.flat import flat
+from sigmagraph.folder import RunFolder
+from sigmagraph.tracking.store import Store, load_mlflow, masked, sqlite_file, tracking_uri
 
 log = logging.getLogger(__name__)
 
 SEND_EVERY = 10  # seconds; a call costs as much as a training step, however little it carries
+PATIENCE = 10  # seconds that the end of training waits for a silent server
+DELIVERED = "sigmagraph.delivered_step"
+
+
+@dataclass(frozen=True)
+class Label:
+    """`mlflow.json`: what a run is called in MLflow, and the key that finds it again there."""
+
+    experiment: str
+    name: str
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
+    sweep: dict[str, str] | None = None  # the `name` and `key` of its parent
+
+    @classmethod
+    def of(cls, graph: str, name: str) -> "Label":
+        return cls(os.environ.get("MLFLOW_EXPERIMENT_NAME") or graph, name)
+
+
+def open_run(folder: RunFolder) -> tuple[Store, Any]:
+    """The store, and the folder's run in it, which is made if need be."""
+    label = Label(**folder.read("mlflow.json"))
+    store, tags = Store(label.experiment), {}
+    if label.sweep:
+        parent = store.run(label.sweep["key"], label.sweep["name"], {})
+        store.client.set_terminated(parent.info.run_id)
+        tags["mlflow.parentRunId"] = parent.info.run_id
+    return store, store.run(label.key, label.name, tags)
 
 
 class Tracker:
-    def __init__(self, graph: str, title: str) -> None:
-        try:
-            experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME") or graph
-            self._client, experiment_id = open_experiment(experiment)
-            self._run = self._client.create_run(experiment_id, run_name=title[:250]).info.run_id
-        except Exception as error:  # stores fail in their own ways: HTTP, SQL, files
-            raise UserError(
-                _masked(f"MLflow cannot log to {tracking_uri()}: {str(error)[:300]}\n")
-                + "Set MLFLOW_TRACKING_URI to a store that works, or unset it for runs/mlflow.db."
-            ) from None
-        self._waiting: list[tuple[str, float, int, int]] = []
-        self._sent_at = time.monotonic()
-        self._failed = False
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self._status = ""  # set when training has ended
+        self._wake, self._delivered = threading.Event(), threading.Event()
+        self._heard_at = time.monotonic()
+        self._run_id, self._step, self._failed = "", -1, False
+        self._thread = threading.Thread(target=self._keep_delivering, daemon=True)
 
     def __enter__(self) -> Self:
+        load_mlflow()  # here, since two threads that import at once can trip over each other
+        self._thread.start()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self._send()
-        status = "KILLED" if kind is KeyboardInterrupt else "FAILED" if kind else "FINISHED"
-        with self._tolerated():
-            self._client.set_terminated(self._run, status)
+        stopped = kind in (KeyboardInterrupt, SystemExit)
+        self._status = "KILLED" if stopped else "FAILED" if kind else "FINISHED"
+        self._heard_at = time.monotonic()
+        self._wake.set()
+        patience = 120 if sqlite_file(tracking_uri()) else PATIENCE  # making a store takes long
+        while self._thread.is_alive() and time.monotonic() - self._heard_at < patience:
+            self._thread.join(0.1)
+        if not self._delivered.is_set():
+            log.warning(
+                f"MLflow has not got all of this run, but {self._folder.path} has. To deliver it, "
+                f"repeat the command with out={self._folder.path} --resume"
+            )
 
-    def describe(
-        self, folder: Path, config: Mapping[str, Any], unknown_rates: Mapping[str, Any]
-    ) -> None:
+    def _keep_delivering(self) -> None:
+        while True:
+            status = self._status
+            try:
+                self._deliver(status)
+                if status:
+                    self._delivered.set()
+            except Exception as error:  # stores fail in their own ways: HTTP, SQL, files
+                if not self._failed:
+                    reason = masked(f"MLflow cannot log to {tracking_uri()}: {error}")[:400]
+                    log.warning(f"{reason}\nTraining goes on, and MLflow is tried again.")
+                self._failed = True
+            if status:
+                return
+            self._wake.wait(SEND_EVERY)
+
+    def _deliver(self, status: str) -> None:
+        if not self._run_id:
+            self._open()
+        client, run_id = self._client, self._run_id
+        waiting = [each for each in self._folder.history() if each["step"] > self._step]
+        for first in range(0, len(waiting), 50):
+            records = waiting[first : first + 50]
+            for record in records:
+                if self._folder.has(name := f"samples/step_{record['step']:07}.txt"):
+                    self._send(name, "samples")
+            self._log(records)
+            client.set_tag(run_id, DELIVERED, records[-1]["step"])
+            self._step = records[-1]["step"]
+        if status == "FINISHED" and (results := self._folder.results())["split"]:
+            self._log([_final(results, self._folder.history()[-1])])
+            self._send("results.json")
+        if status:
+            client.set_terminated(run_id, status)
+
+    def _open(self) -> None:
         from mlflow.entities import Param, RunTag
 
-        legal = {
-            re.sub(r"[^\w./ -]", "_", key, flags=re.ASCII)[:250]: v for key, v in _flat(config)
+        store, run = open_run(self._folder)
+        self._client, logged = store.client, run.data.params
+        self._heard_at = time.monotonic()
+        settings = {
+            re.sub(r"[^\w./ -]", "_", key, flags=re.ASCII)[:240]: str(value)[:6000]
+            for key, value in flat(self._folder.read("config.json"))
         }
-        params = [Param(key, str(value)[:6000]) for key, value in legal.items()]
-        tags = [RunTag("run_folder", str(folder.absolute()))]
-        self._add(dict(_flat({"unknown_rate": unknown_rates}, "/")), 0)
-        with self._tolerated():
-            self._client.log_artifact(self._run, str(folder / "config.json"))
-            self._client.log_artifact(self._run, str(folder / "graph.png"))
-            self._client.log_batch(self._run, params=params, tags=tags)
+        # MLflow never lets a param change, so what a resumed run changed becomes a tag.
+        tags = {f"resumed.{k}": v for k, v in settings.items() if logged.get(k, v) != v}
+        tags["run_folder"] = str(self._folder.path.absolute())
+        store.client.log_batch(
+            run.info.run_id,
+            params=[Param(key, value) for key, value in settings.items() if key not in logged],
+            tags=[RunTag(*each) for each in tags.items()],
+        )
+        for name in "config.json", "graph.png":
+            store.client.log_artifact(run.info.run_id, str(self._folder.inside(name)))
+        store.client.update_run(run.info.run_id, status="RUNNING")
+        self._run_id, self._step = run.info.run_id, int(run.data.tags.get(DELIVERED, -1))
 
-    def observe(self, record: Record) -> None:
-        self._add(record.metrics, record.step)
-        if record.validation.samples:
-            with self._tolerated():
-                name = f"samples/step_{record.step:07}.txt"
-                self._client.log_text(self._run, _samples(record.validation), name)
-        if time.monotonic() - self._sent_at > SEND_EVERY:
-            self._send()
+    def _send(self, name: str, place: str | None = None) -> None:
+        self._client.log_artifact(self._run_id, str(self._folder.inside(name)), place)
+        self._heard_at = time.monotonic()
 
-    def conclude(self, folder: Path, split: str, report: Report, step: int) -> None:
-        prefix = "test" if split == "test" else "final_valid"
-        for route, scores in (report["routes"] | report["round_trips"]).items():
-            self._add(
-                {f"{prefix}/{name}/{route}": scores[name] for name in scores["intervals"]}, step
-            )
-        with self._tolerated():
-            self._client.log_artifact(self._run, str(folder / "results.json"))
-
-    def _add(self, metrics: Mapping[str, float], step: int) -> None:
-        now = int(time.time() * 1000)
-        self._waiting += [(name[:250], value, now, step) for name, value in metrics.items()]
-
-    def _send(self) -> None:
+    def _log(self, records: list[dict[str, Any]]) -> None:
         from mlflow.entities import Metric
 
-        with self._tolerated():
-            self._client.log_batch(self._run, [Metric(*each) for each in self._waiting])
-            self._waiting.clear()
-        self._sent_at = time.monotonic()
-
-    @contextmanager
-    def _tolerated(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            if not self._failed:
-                log.warning(_masked(f"MLflow failed; metrics.jsonl has every metric: {error}"))
-            self._failed = True
+        metrics = [
+            Metric(name[:250], value, int(record["time"] * 1000), record["step"])
+            for record in records
+            for name, value in record.items()
+            if "/" in name
+        ]
+        self._client.log_batch(self._run_id, metrics)
+        self._heard_at = time.monotonic()
 
 
-def _masked(text: str) -> str:
-    """
-    >>> _masked("http://ann:secret@localhost:5000 is down")
-    'http://***@localhost:5000 is down'
-    """
-    return re.sub(r"://[^/\s]*@", "://***@", text)
-
-
-def _flat(block: Mapping[str, Any], joint: str = ".") -> Iterator[tuple[str, Any]]:
-    """Every value that is set, under its full key."""
-    for key, value in block.items():
-        if not isinstance(value, Mapping):
-            yield from [] if value is None else [(key, value)]
-        elif key in ("routes", "edges"):  # what matters most is which are named
-            yield key, ", ".join(value)
-        if isinstance(value, Mapping):
-            yield from ((f"{key}{joint}{inner}", leaf) for inner, leaf in _flat(value, joint))
-
-
-def _samples(validation: Validation) -> str:
-    lines = []
-    for route, samples in validation.samples.items():
-        lines += [f"== {route} ==", ""]
-        for sample in samples:
-            lines += [f"source:    {sample.source}"]
-            lines += [f"through:   {text}" for text in sample.intermediate]
-            lines += [f"output:    {sample.output}", f"reference: {sample.reference}", ""]
-    return "\n".join(lines)
+def _final(results: Mapping[str, Any], last: Mapping[str, Any]) -> dict[str, Any]:
+    """The scores, as a record of the last step."""
+    prefix = "test" if results["split"] == "test" else "final_valid"
+    return {"step": last["step"], "time": last["time"]} | {
+        f"{prefix}/{name}/{route}": scores[name]
+        for route, scores in (results["routes"] | results["round_trips"]).items()
+        for name in scores["intervals"]
+    }

@@ -30,6 +30,8 @@ class Experiment(GraphSpec):
     estimator: AnyEstimator = BackTranslation()
     train: TrainOptions = TrainOptions()
     out: Path | None = None
+    start_from: Path | None = None  # a trained run
+    freeze: bool = False  # whatever that run's edges use
 
     @model_validator(mode="before")
     @classmethod
@@ -44,6 +46,8 @@ class Experiment(GraphSpec):
                     if language not in self.languages:
                         message = unknown("language", language, self.languages)
                         raise mistake(message, "corpora", name, key, language)
+        if self.freeze and not self.start_from:
+            raise mistake("only what `start_from` brings can be frozen", "freeze")
         if self.data_dir and not self.data_dir.is_dir():
             raise mistake(f"{self.data_dir} is not a folder", "data_dir")
         return self

@@ -2,23 +2,28 @@
 
 import logging
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean
+from typing import Any
 
 from sigmagraph.config.options import count_of
+from sigmagraph.errors import Failure
 from sigmagraph.evaluation.report import pivot_routes
 from sigmagraph.graph.grounding import grounded_by
 from sigmagraph.graph.paths import Hop, Walk, hops_of
 from sigmagraph.inference.translator import Translator
 from sigmagraph.training.monitor import Monitor
 from sigmagraph.training.plan import Plan
+from sigmagraph.training.team import ALONE, Team
 from sigmagraph.training.trainer import Step, Trainer
 from sigmagraph.training.validation import BestWeights, Validation, judging_walks, validate
 
 log = logging.getLogger(__name__)
+
+MOST_FAULTS = 5
 
 
 @dataclass(frozen=True)
@@ -28,67 +33,82 @@ class Record:
     step: int
     metrics: dict[str, float]
     validation: Validation = field(default_factory=Validation)
+    checkpoint: bool = False  # whether one is due
 
 
 class Loop:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, team: Team = ALONE) -> None:
+        self.plan, self.team = plan, team
         self.options = options = plan.experiment.train
-        self.trainer = Trainer(plan)
+        self.trainer = Trainer(plan, team)
         self.exam = plan.data.exam("valid")
         self.best = BestWeights(options.average if options.keep == "average" else 1)
-        self.first_drawn: dict[Walk, int] = {}
-        self.draws: Counter[str] = Counter()
         self.monitor = Monitor()
+        self.first_drawn: dict[Walk, int] = {}
+        self.draws: dict[str, int] = {}
+        self.faults: dict[str, int] = {}  # by route: its draws in a row without a finite loss
         self.skipped = 0
         self.kept_steps: list[int] = []
+        self.stopping = self._asked_to_stop = False
+
+    def stop(self) -> None:
+        """Ask for the whole team to stop after this step, with a checkpoint."""
+        self._asked_to_stop = True
 
     def run(self) -> Iterator[Record]:
-        """Train, giving a record at every `log_every` steps and at every validation."""
+        """Train, giving a record at every `log_every` steps, validation and checkpoint."""
         options, trainer = self.options, self.trainer
-        taught = self._passed(self.plan.walks)
-        walks = judging_walks(sorted(taught), self.exam)
-        every = max(1, count_of(options.validate_every, options.steps))
+        walks = judging_walks(sorted(self._passed(self.plan.walks)), self.exam)
         losses: dict[str, list[float]] = defaultdict(list)
-        while trainer.steps_done < options.steps:
-            route, loss, _ = taken = trainer.step()
-            self._watch(taken)
-            step = trainer.steps_done
-            if math.isfinite(loss):
-                losses[route.name].append(loss)
-                self.draws[route.name] += 1
-                self.first_drawn.setdefault(route.walk, step)
-            else:
-                self.skipped += 1
-            due = step % every == 0 or step == options.steps
-            if not due and step % options.log_every:
-                continue
-            validation = self._validate(walks) if due else Validation()
-            yield Record(step, self._metrics(losses, validation), validation)
-            losses.clear()
-            if validation.routes and self._out_of_patience(validation.score):
-                log.info(f"stopping at step {step:,}: no gain in {options.patience} validations")
-                return
+        while trainer.steps_done < options.steps and not (self.stopping or self._stalled):
+            self._take(trainer.step(), losses)
+            self.stopping = bool(self.team.sum(self._asked_to_stop))
+            validation = self._judge(walks) if self._due(options.validate_every) else Validation()
+            save = self._due(options.checkpoint_every) or self.stopping or self._stalled
+            if save or validation.routes or self._due(options.log_every):
+                yield Record(
+                    trainer.steps_done, self._metrics(losses, validation), validation, save
+                )
+                losses.clear()
+        if self._stalled:
+            log.info(
+                f"stopped at step {trainer.steps_done:,}: no gain in {options.patience} validations"
+            )
 
-    def finish(self) -> Validation:
-        """Put the chosen weights in place, and measure the routes that translation may take."""
+    def finish(self) -> dict[str, dict[str, float]]:
+        """Give the teacher the chosen weights, and measure the routes that translation may take."""
         self.kept_steps = [self.trainer.steps_done]
         if self.best.kept and self.options.keep != "last":
-            self.trainer.network.load_state_dict(self.best.average())
+            self.trainer.teacher.load_state_dict(self.best.average())
             self.kept_steps = self.best.steps
-        grounded = sorted(self.grounded)
-        return self._validate(
-            [*grounded, *pivot_routes(Translator(self.trainer.network), grounded)]
-        )
+        grounded, heritage = sorted(self.grounded), self.plan.heritage
+        pivots = pivot_routes(Translator(self.trainer.teacher), grounded)
+        # What is frozen keeps its scores, and so its default routes.
+        kept = heritage.validation if heritage and self.plan.experiment.freeze else {}
+        return kept | self._validate([*grounded, *pivots]).routes
 
     @property
     def grounded(self) -> set[Hop]:
         """The edges that the kept weights have learned from pairs, or through such edges."""
-        return grounded_by(self._learned(), self.plan.experiment.fixed)
+        return grounded_by([*self._learned(), *self.plan.inherited], self.plan.experiment.fixed)
 
     @property
     def trained(self) -> set[Hop]:
-        return self._passed(self._learned())
+        heritage = self.plan.heritage
+        return self._passed([*self._learned(), *(heritage.trained if heritage else [])])
+
+    def state_dict(self) -> dict[str, Any]:
+        counts = {key: getattr(self, key) for key in ("first_drawn", "draws", "faults", "skipped")}
+        return {
+            "trainer": self.trainer.state_dict(),
+            "best": self.best.state_dict(),
+            "counts": counts,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.trainer.load_state_dict(state["trainer"])
+        self.best.load_state_dict(state["best"])
+        vars(self).update(state["counts"])
 
     def _learned(self) -> Iterator[Walk]:
         return (walk for walk, step in self.first_drawn.items() if step <= max(self.kept_steps))
@@ -96,6 +116,27 @@ class Loop:
     @staticmethod
     def _passed(walks: Iterable[Walk]) -> set[Hop]:
         return {(a, b) for walk in walks for a, b in hops_of(walk) if a != b}
+
+    def _due(self, every: int | float) -> bool:
+        step, steps = self.trainer.steps_done, self.options.steps
+        return step == steps or step % max(1, count_of(every, steps)) == 0
+
+    def _take(self, step: Step, losses: dict[str, list[float]]) -> None:
+        name = step.route.name
+        if math.isfinite(step.loss):
+            losses[name].append(step.loss)
+            self.draws[name] = self.draws.get(name, 0) + 1
+            self.first_drawn.setdefault(step.route.walk, self.trainer.steps_done)
+            self.faults.pop(name, None)
+            self._watch(step)
+            return
+        self.skipped += 1
+        self.faults[name] = self.faults.get(name, 0) + 1
+        if self.faults[name] >= MOST_FAULTS:
+            raise Failure(
+                f"route {name} has had a non-finite loss {MOST_FAULTS} times in a row, at step "
+                f"{self.trainer.steps_done:,}. Train again with a lower train.learning_rate."
+            )
 
     def _watch(self, step: Step) -> None:
         walk, languages = step.route.walk, self.plan.data.languages
@@ -108,17 +149,20 @@ class Loop:
             self.monitor.observe(name, [languages[each] for each in hop], stops)
 
     def _validate(self, walks: list[Walk]) -> Validation:
-        network = self.trainer.network.eval()
-        try:
-            return validate(Translator(network), self.exam, walks, self.options.validate_rows)
-        finally:
-            network.train()
+        translator = Translator(self.trainer.teacher)
+        return validate(translator, self.exam, walks, self.options.validate_rows)
 
-    def _out_of_patience(self, score: float) -> bool:
-        step = self.trainer.steps_done
-        self.best.offer(score, step, self.trainer.network.state_dict())
-        if not self.trainer.scheduler.settled(step):  # the later routes have not had their turn
-            self.best.since_gain = 0
+    def _judge(self, walks: list[Walk]) -> Validation:
+        validation = self.team.share(self._validate(walks if self.team.leads else []))
+        if validation.routes:
+            step = self.trainer.steps_done
+            self.best.offer(validation.score, step, self.trainer.teacher.state_dict())
+            if not self.trainer.scheduler.settled(step):  # the later routes have not had their turn
+                self.best.since_gain = 0
+        return validation
+
+    @property
+    def _stalled(self) -> bool:
         return self.best.since_gain >= (self.options.patience or math.inf)
 
     def _metrics(self, losses: dict[str, list[float]], validation: Validation) -> dict[str, float]:

@@ -16,6 +16,7 @@ class TrainOptions(Options):
     seed: Count = 0
     device: str = "auto"
     threads: Positive | None = None  # on the CPU; by default torch's choice
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"  # bfloat16 where CUDA has it
 
     batch_size: Positive = 32  # rows
     batch_tokens: Positive | None = None  # padded tokens; takes the place of `batch_size`
@@ -30,6 +31,7 @@ class TrainOptions(Options):
     weight_decay: NonNegativeFloat = 0.3
     label_smoothing: BelowOne = 0.1
     clip_norm: PositiveFloat | None = 1.0
+    ema: BelowOne = 0.98  # what the moving average of a weight keeps at each of its updates
     noise: Noise = Noise()  # for denoising routes
 
     hold_out: BelowOne = 0.1  # of the pairs, where no corpus is for validation
@@ -39,6 +41,7 @@ class TrainOptions(Options):
     keep: Literal["best", "last", "average"] = "best"
     average: Positive = 3  # how many of the best weights `keep: average` takes
     log_every: Positive = 50
+    checkpoint_every: Amount = 0.05
 
     def rate_at(self, step: int) -> float:
         """The learning rate of a step, counted from 0."""

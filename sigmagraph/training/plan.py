@@ -1,6 +1,7 @@
 """What a graph file comes to once its corpora are read: everything is checked, nothing trained."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -9,6 +10,7 @@ import torch
 
 from sigmagraph.data.batches import Examples
 from sigmagraph.data.dataset import Dataset
+from sigmagraph.data.language import Language
 from sigmagraph.data.loading import read_corpus
 from sigmagraph.errors import UserError
 from sigmagraph.estimators.candidates import Marginal
@@ -18,6 +20,7 @@ from sigmagraph.graph.network import Network
 from sigmagraph.graph.paths import Hop, Walk, name_of
 from sigmagraph.graph.routes import Route, has_pairs, plan_routes
 from sigmagraph.training.experiment import Experiment
+from sigmagraph.training.heritage import Heritage
 
 log = logging.getLogger(__name__)
 
@@ -28,31 +31,55 @@ class Plan:
     data: Dataset
     examples: dict[Hop, list[Examples]]  # by a route's first and last language
     routes: list[Route]
+    heritage: Heritage | None = None
 
     @classmethod
-    def of(cls, experiment: Experiment) -> "Plan":
+    def of(
+        cls,
+        experiment: Experiment,
+        known: Mapping[str, Language] = {},
+        heritage: Heritage | None = None,
+    ) -> "Plan":
+        """The `known` languages, and the inherited ones, are not learned again."""
+        known = {**(heritage.network.languages if heritage else {}), **known}
         languages = experiment.languages
         corpora = [
             part
             for name, options in experiment.corpora.items()
             for part in read_corpus(name, options, languages, experiment.data_dir)
         ]
-        data = Dataset.of(languages, corpora, experiment.train.hold_out)
+        data = Dataset.of(languages, corpora, experiment.train.hold_out, known)
         found = {ends: data.examples(*ends) for ends in product(languages, languages)}
         examples = {ends: rows for ends, rows in found.items() if rows}
-        routes = plan_routes(experiment.routes, experiment, examples)
+        plan = cls(experiment, data, examples, [], heritage)
         with torch.random.fork_rng([]):
-            network = Network(experiment, data.languages)
+            network = plan.network()
+        routes = plan_routes(
+            experiment.routes, experiment, examples, plan.inherited, network.frozen
+        )
         routes = [_with_estimator(route, experiment, network) for route in routes]
         judged = {name for route in routes for name in judged_languages(route, experiment.written)}
         routes += [
             Route((name,), estimator=experiment.estimator)
             for name in experiment.written
-            if name in judged
+            if name in judged and (name, name) in examples
         ]
-        plan = cls(experiment, data, examples, routes)
+        plan = replace(plan, routes=routes)
         plan._warn_of_ungrounded_edges()
         return plan
+
+    def network(self) -> Network:
+        """With random weights, except for those that it inherits."""
+        blueprints = self.heritage.network.blueprints if self.heritage else {}
+        network = Network(self.experiment, self.data.languages, blueprints)
+        if self.heritage:
+            self.heritage.pass_on(network, self.experiment.freeze)
+        return network
+
+    @property
+    def inherited(self) -> list[Hop]:
+        """The edges that are grounded from the start."""
+        return list(self.heritage.grounded) if self.heritage else []
 
     @property
     def walks(self) -> list[Walk]:
@@ -60,7 +87,7 @@ class Plan:
 
     @property
     def grounded(self) -> set[Hop]:
-        return grounded_by(self.walks, self.experiment.fixed)
+        return grounded_by([*self.walks, *self.inherited], self.experiment.fixed)
 
     @property
     def ungrounded(self) -> list[Hop]:
@@ -116,7 +143,7 @@ class Plan:
         }
 
     def _warn_of_ungrounded_edges(self) -> None:
-        if not has_pairs(self.examples):
+        if not has_pairs([*self.examples, *self.inherited]):
             if self.ungrounded:
                 log.warning("no corpus has pairs, so cycles may invent a code, not a translation")
             return

@@ -1,10 +1,10 @@
 """Schedules (section 3.3): the chance of each route at each step."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, NonNegativeFloat, SerializeAsAny, WrapValidator
+from pydantic import BeforeValidator, NonNegativeFloat, SerializeAsAny, TypeAdapter, WrapValidator
 
 from sigmagraph.config.options import Amount, Part, Positive, Registry, Share, count_of
 from sigmagraph.graph.routes import Route
@@ -51,15 +51,18 @@ class Joint(Schedule):
     kind: str = "joint"
 
 
+def _amount_or_converged(value: Any, _: object) -> Any:
+    """Checked by hand, since a union would word one error for each of its members."""
+    return value if value == "converged" else TypeAdapter(Amount).validate_python(value)
+
+
 class Phased(Schedule):
     """Trains one kind of route, then shifts gradually to the others."""
 
     opening: ClassVar[tuple[str, ...]]  # the kinds of route that come first
 
     # A step, a share of the steps, or `converged`.
-    shift_at: Annotated[
-        Amount, WrapValidator(lambda value, check: value if value == "converged" else check(value))
-    ] = 0.25
+    shift_at: Annotated[Amount | Literal["converged"], WrapValidator(_amount_or_converged)] = 0.25
     shift_over: Amount = 0.1
     keep: Share | None = None  # what the first kind keeps; by default its share of the weights
     window: Positive = 200  # steps between checks for convergence
@@ -98,7 +101,9 @@ class _Shift(Scheduler):
             self.after = options.keep * self.before + (1 - options.keep) * others
         self.watching = isinstance(options.shift_at, str)
         # A loss that never levels off must not keep the other routes from their turn.
-        self.shift_at = steps // 2 if self.watching else count_of(options.shift_at, steps)
+        self.shift_at = (
+            steps // 2 if isinstance(options.shift_at, str) else count_of(options.shift_at, steps)
+        )
         self.shift_over = max(1, count_of(options.shift_over, steps))
         self.losses: list[float] = []
         self.last_mean: float | None = None
@@ -121,4 +126,9 @@ class _Shift(Scheduler):
             self.losses, self.last_mean = [], mean
 
     def state_dict(self) -> dict[str, Any]:
-        return {"shift_at": self.shift_at, "losses": list(self.losses), "last_mean": self.last_mean}
+        return {
+            "shift_at": self.shift_at,
+            "shift_over": self.shift_over,
+            "losses": list(self.losses),
+            "last_mean": self.last_mean,
+        }

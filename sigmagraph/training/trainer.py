@@ -1,19 +1,20 @@
 """One training step: draw a route, draw its batches, take the loss, update."""
 
+import copy
 import math
-from typing import Any, NamedTuple, cast
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
 
 from sigmagraph.data.batches import draw_batch
-from sigmagraph.estimators.base import Lesson, Loss
-from sigmagraph.graph.network import Network, choose_device
+from sigmagraph.graph.network import choose_device
 from sigmagraph.graph.routes import Route
-from sigmagraph.neural.prior import Prior
 from sigmagraph.neural.symbols import Symbols
+from sigmagraph.training.objective import Objective
 from sigmagraph.training.plan import Plan
+from sigmagraph.training.team import ALONE, Team
 
 
 class Step(NamedTuple):
@@ -22,20 +23,34 @@ class Step(NamedTuple):
     stops: list[Symbols]  # a batch's source, and what each generated hop made of it
 
 
+class Batch(NamedTuple):
+    source: Symbols
+    target: Symbols
+    weight: float = 1.0  # makes the mean over the team's parts the sum over the whole batch
+    tokens: int = 0  # of the whole batch's targets
+
+
 class Trainer:
     """Every draw follows from the seed, the step and the rank, so no generator needs saving."""
 
-    def __init__(self, plan: Plan, rank: int = 0) -> None:
-        self.plan = plan
-        self.rank = rank
+    def __init__(self, plan: Plan, team: Team = ALONE) -> None:
+        self.plan, self.team = plan, team
         self.options = options = plan.experiment.train
         self.device = choose_device(options.device)
         self.steps_done = 0
         self._seed_torch(np.random.default_rng(options.seed))
-        self.network = Network(plan.experiment, plan.data.languages).to(self.device)
+        self.network = plan.network().to(self.device)
+        # A moving average of the weights is as good as they will be once the learning rate has
+        # decayed. It writes what back-translation learns from, and it is what a run keeps.
+        shared = {id(each): each for each in self.network.languages.values()}
+        self.teacher = copy.deepcopy(self.network, shared).eval()
+        self._averages = dict(
+            zip(self.network.parameters(), self.teacher.parameters(), strict=True)
+        )
         self.scheduler = plan.experiment.schedule.start(plan.routes, options.steps)
-        self.aids = self._aids().to(self.device)
-        self._parameters = [*self.network.parameters(), *self.aids.parameters()]
+        self.objective = Objective(plan, self.network, self.teacher).to(self.device)
+        self._together = team.parallel(self.objective)
+        self._parameters = [*self.network.parameters(), *self.objective.aids.parameters()]
         groups: list[dict[str, Any]] = [
             {"params": [p for p in self._parameters if p.dim() > 1]},
             {"params": [p for p in self._parameters if p.dim() <= 1], "weight_decay": 0.0},
@@ -44,75 +59,63 @@ class Trainer:
             groups, betas=(0.9, 0.98), weight_decay=options.weight_decay, fused=True
         )
 
-    def _aids(self) -> nn.ModuleDict:
-        """What training needs and translating does not: priors, and estimators' memories."""
-        aids = nn.ModuleDict()
-        for route in self.plan.routes:
-            if route.kind == "prior":
-                aids[f"prior:{route.name}"] = Prior(self.plan.data.languages[route.name])
-            elif len(route.walk) > 2 and route.estimator and (memory := route.estimator.memory()):
-                aids[f"memory:{route.name}"] = memory
-        return aids
-
     def step(self) -> Step:
         step, options = self.steps_done, self.options
-        shared = np.random.default_rng([options.seed, step, 1])  # all ranks take the same route
-        drawn = self.scheduler.draw(step, shared)
-        route = self.plan.routes[drawn].drawn(shared)
-        rng = np.random.default_rng([options.seed, step, 2, self.rank])
-        self._seed_torch(rng)
+        rng = np.random.default_rng([options.seed, step, 1])  # the same on every rank
+        drawn = self.scheduler.draw(step, rng)
+        route = self.plan.routes[drawn].drawn(rng)
         batches = [self._batch(route, rng) for _ in range(options.accumulate)]
-        tokens = sum(int(target.mask.sum()) for _, target in batches)
-        loss = 0.0
-        for source, target in batches:
-            total, _, hidden = self.loss(route, source, target)
-            if total.requires_grad:  # or no candidate earned a reward
-                (total / tokens).backward()
-            loss += total.item() / tokens
-        if self._update(step) and math.isfinite(loss):
+        self._seed_torch(np.random.default_rng([options.seed, step, 2, self.team.rank]))
+        tokens, loss = sum(each.tokens for each in batches), 0.0
+        for batch in batches:
+            later = batch is not batches[-1]
+            with getattr(self._together, "no_sync", nullcontext)() if later else nullcontext():
+                total, hidden = self._together(route, batch.source, batch.target, step)
+                total = total * (batch.weight / tokens)
+                total.backward()
+            loss += total.item()
+        loss = self.team.sum(loss) / self.team.size
+        if math.isfinite(loss) and self._update(step):
             self.scheduler.observe(step, drawn, loss)
         else:
             loss = math.nan
+        self.optimizer.zero_grad()
         self.steps_done += 1
-        return Step(route, loss, [source, *hidden])
+        return Step(route, loss, [batch.source, *hidden])
 
-    def loss(self, route: Route, source: Symbols, target: Symbols) -> Loss:
-        assert route.estimator
-        aids = dict(self.aids.items())
-        priors = [cast(Prior | None, aids.get(f"prior:{name}")) for name in route.walk]
-        lesson = Lesson(
-            self.network.along(route.walk) or [cast(Prior, priors[0]).edge],
-            source,
-            target,
-            self.options.label_smoothing,
-            self.steps_done / self.options.steps,
-            {hop: prior for hop, prior in enumerate(priors[1:-1]) if prior},
-            aids.get(f"memory:{route.name}"),
+    def _batch(self, route: Route, rng: np.random.Generator) -> Batch:
+        """This rank's part of a batch that is drawn for the whole team."""
+        options, team = self.options, self.team
+        sizes = (
+            options.batch_size * team.size,
+            options.batch_tokens and options.batch_tokens * team.size,
         )
-        return route.estimator.loss(lesson)
-
-    def _batch(self, route: Route, rng: np.random.Generator) -> tuple[Symbols, Symbols]:
-        options = self.options
-        examples = self.plan.examples[route.ends]
-        batch = draw_batch(examples, rng, options.batch_size, options.batch_tokens, options.buckets)
-        sources = batch.sources
+        whole = draw_batch(self.plan.examples[route.ends], rng, *sizes, options.buckets)
+        sources = whole.sources
         if route.kind == "denoising":
             sources = [options.noise.damage(row, rng) for row in sources]
         elif route.kind == "prior":
             sources = [row[:0] for row in sources]
-        return Symbols.of(sources, self.device), Symbols.of(batch.targets, self.device)
+        source, target = (
+            Symbols.of(team.part(rows), self.device) for rows in (sources, whole.targets)
+        )
+        weight = team.size if len(sources) >= team.size else 1
+        return Batch(source, target, weight, sum(map(len, whole.targets)) + len(sources))
 
+    @torch.no_grad()
     def _update(self, step: int) -> bool:
         """Apply the gradients unless they are not finite. Unused weights have none, and rest."""
         used = [parameter for parameter in self._parameters if parameter.grad is not None]
         limit = self.options.clip_norm or math.inf
-        finite = bool(torch.nn.utils.clip_grad_norm_(used, limit, foreach=True).isfinite())
-        if finite:
-            for group in self.optimizer.param_groups:
-                group["lr"] = self.options.rate_at(step)
-            self.optimizer.step()
-        self.optimizer.zero_grad()
-        return finite
+        if not torch.nn.utils.clip_grad_norm_(used, limit, foreach=True).isfinite():
+            return False
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.options.rate_at(step)
+        self.optimizer.step()
+        if moved := [each for each in used if each in self._averages]:
+            kept = min(self.options.ema, step / (step + 30))  # the first weights are worth little
+            torch._foreach_lerp_([self._averages[each] for each in moved], [*moved], 1 - kept)
+        return True
 
     def _seed_torch(self, rng: np.random.Generator) -> None:
         seed = int(rng.integers(1 << 62))
@@ -120,18 +123,16 @@ class Trainer:
         if self.device.type == "cuda":
             torch.cuda.manual_seed_all(seed)
 
+    @property
+    def _stateful(self) -> dict[str, Any]:
+        names = "objective", "teacher", "optimizer", "scheduler"
+        return {name: getattr(self, name) for name in names}
+
     def state_dict(self) -> dict[str, Any]:
-        return {
-            "steps_done": self.steps_done,
-            "network": self.network.state_dict(),
-            "aids": self.aids.state_dict(),
-            "optimizer": self.optimizer.state_dict(),
-            "scheduler": self.scheduler.state_dict(),
-        }
+        states = {name: part.state_dict() for name, part in self._stateful.items()}
+        return {"steps_done": self.steps_done, **states}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.steps_done = state["steps_done"]
-        self.network.load_state_dict(state["network"])
-        self.aids.load_state_dict(state["aids"])
-        self.optimizer.load_state_dict(state["optimizer"])
-        self.scheduler.load_state_dict(state["scheduler"])
+        for name, part in self._stateful.items():
+            part.load_state_dict(state[name])

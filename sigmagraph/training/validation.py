@@ -88,7 +88,10 @@ class BestWeights:
 
     def average(self) -> dict[str, Tensor]:
         kept = [weights for _, _, weights in self.kept]
-        return {name: torch.stack([each[name] for each in kept]).mean(0) for name in kept[0]}
+        return {  # as an offset from the first, so that frozen weights stay exactly as they are
+            name: first + torch.stack([each[name] - first for each in kept]).mean(0)
+            for name, first in kept[0].items()
+        }
 
     def state_dict(self) -> dict[str, Any]:
         return {"kept": self.kept, "since_gain": self.since_gain}

@@ -19,6 +19,8 @@ class KeysValues(NamedTuple):
 
 
 def _rotate(x: Tensor, rotation: Tensor) -> Tensor:
+    if x.dtype == torch.bfloat16:  # which has no complex form
+        return _rotate(x.float(), rotation).bfloat16()
     pairs = torch.view_as_complex(x.unflatten(-1, (-1, 2)))
     return torch.view_as_real(pairs * rotation).flatten(-2)
 

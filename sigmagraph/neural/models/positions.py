@@ -13,8 +13,9 @@ class Positions(NamedTuple):
 
 
 def positions(length: int, width: int, like: Tensor) -> Positions:
-    """Tables for at least `length` positions, on the device and in the precision of `like`."""
-    return _tables(max(256, 1 << length.bit_length()), width, like.device, like.dtype)
+    """Tables for at least `length` positions, on the device of `like` and as precise."""
+    dtype = torch.promote_types(like.dtype, torch.float32)
+    return _tables(max(256, 1 << length.bit_length()), width, like.device, dtype)
 
 
 @lru_cache(64)

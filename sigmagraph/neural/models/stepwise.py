@@ -37,6 +37,9 @@ class Core:
 class Attending(Core):
     """Keys and values are [length, heads, head width, rows], and queries come scaled."""
 
+    by_key: Tensor  # the gradients, once rewound
+    by_value: Tensor
+
     def __init__(self, keys: Tensor, values: Tensor, bias: Tensor | None = None) -> None:
         self.keys, self.values, self.bias = keys, values, bias
 

@@ -1,0 +1,55 @@
+"""Compare runs: routes against settings, over seeds, with a paired test against a baseline.
+
+examples:
+  compare SWEEP --baseline routes=supervised
+  compare RUN RUN RUN --metric chrf --out report
+"""
+
+import argparse
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from runners import cli
+from sigmagraph import UserError
+
+METRICS = "sentence_accuracy", "token_accuracy", "bleu", "chrf", "cer"
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("runs", nargs="+", type=Path, metavar="FOLDER", help="a run, or a folder of runs")
+    add(
+        "--baseline", metavar="SETTING", help="its key=value, or a run's folder (default the first)"
+    )
+    add("--metric", choices=METRICS, default=METRICS[0])
+    add("--out", type=Path, metavar="FOLDER", help="for compare.md, .csv and .png (default .)")
+    add("--json", action="store_true", help="print JSON, not a table")
+
+
+def run(args: argparse.Namespace) -> None:
+    from runners.printing import print_json, print_table
+    from sigmagraph.reports.comparison import Comparison
+    from sigmagraph.reports.files import write_files
+    from sigmagraph.reports.settings import choose, find_runs, settings_of
+
+    settings = settings_of(find_runs(args.runs))
+    comparison = Comparison.of(settings, choose(settings, args.baseline), args.metric)
+    if args.json:
+        cells = list(map(asdict, comparison.cells))
+        print_json({"metric": args.metric, "baseline": comparison.baseline.name, "cells": cells})
+    else:
+        header, rows = comparison.table()
+        print_table(
+            [title.replace(" ", "\n", title.count("=")) for title in header], rows, len(header)
+        )
+        print(comparison.legend)
+    try:
+        written = write_files(comparison, args.out or Path())
+    except OSError as error:
+        raise UserError(f"{error.filename} cannot be written: {error.strerror}") from None
+    print(f"wrote {', '.join(map(str, written))}", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    sys.exit(cli.run("compare"))

@@ -1,0 +1,31 @@
+"""Log a run to MLflow as a pyfunc model, and print the URI that `mlflow models serve` takes."""
+
+import argparse
+import sys
+
+from runners import cli
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", help="a run folder")
+    parser.add_argument(
+        "--trust-code",
+        action="store_true",
+        help="let the model import the functions that it has as edges",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    import sigmagraph
+
+    print(uri := sigmagraph.log_model(args.run, trust_code=args.trust_code), flush=True)
+    store = "sqlite:///runs/mlflow.db"
+    print(
+        f"To serve it, with MLFLOW_TRACKING_URI set (by default to {store}):\n"
+        f"  mlflow models serve --model-uri {uri} --env-manager local",
+        file=sys.stderr,
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(cli.run("export"))

@@ -1,0 +1,1 @@
+"""The benchmark: speed and memory, beside Hugging Face BART of the same size."""

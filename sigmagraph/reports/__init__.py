@@ -1,0 +1,1 @@
+"""Reports on finished runs: comparing several, and looking into one."""

@@ -1,0 +1,104 @@
+"""Finding runs, and grouping those that differ only in their seeds."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sigmagraph.config.flat import flat, is_place
+from sigmagraph.errors import UserError, unknown
+from sigmagraph.folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+_NO_EFFECT = "train.device", "train.threads", "train.log_every", "train.checkpoint_every"
+
+
+@dataclass(frozen=True)
+class Setting:
+    values: dict[str, str]  # of the keys that set it apart
+    runs: list[RunFolder]
+
+    @property
+    def name(self) -> str:
+        return name_of(self.values)
+
+
+def name_of(values: dict[str, str]) -> str:
+    return " ".join(f"{key}={value}" for key, value in values.items()) or "all runs"
+
+
+def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
+    """The scored runs in or under these folders, each once."""
+    found = {folder.path.resolve(): folder for path in paths for folder in _under(path)}
+    for folder in found.values():
+        if not folder.has("results.json"):
+            log.warning(f"{folder.path} is left out: it is unfinished, or had no rows to score")
+    if not (runs := [folder for folder in found.values() if folder.has("results.json")]):
+        raise UserError(f"there is no scored run in {', '.join(map(str, paths))}")
+    for run in runs:
+        run.outcome()  # checks its version
+    return runs
+
+
+def _under(path: Path) -> Iterator[RunFolder]:
+    if not path.is_dir():
+        raise UserError(f"{path}: there is no such folder")
+    configs = sorted(path.rglob("config.json"), key=lambda each: (len(str(each)), each))
+    return (RunFolder(each.parent) for each in configs if each.with_name("metrics.jsonl").exists())
+
+
+def settings_of(runs: Sequence[RunFolder]) -> list[Setting]:
+    configs = [dict(_telling(run.read("config.json"))) for run in runs]
+    keys = list(dict.fromkeys(key for config in configs for key in config))
+    # An option that only one kind of part has says nothing that the kind has not said.
+    shown = [key for key in keys if len({each[key] for each in configs if key in each}) > 1]
+    for key in keys:
+        if _kinds(configs, [*shown, key]) > _kinds(configs, shown):
+            shown.append(key)
+    settings: dict[str, Setting] = {}
+    for run, config in zip(runs, configs, strict=True):
+        values = {_short(key, shown): config.get(key, "null") for key in shown}
+        settings.setdefault(name_of(values), Setting(values, [])).runs.append(run)
+    return list(settings.values())
+
+
+def choose(settings: Sequence[Setting], wanted: str | None) -> Setting:
+    """By a run's folder, or by as many of its key=value words as set it apart."""
+    if wanted is None:
+        return settings[0]
+    fitting = [
+        each
+        for each in settings
+        if set(wanted.split()) <= set(each.name.split())
+        or Path(wanted).resolve() in (run.path.resolve() for run in each.runs)
+    ]
+    if len(fitting) > 1:
+        raise UserError(f"'{wanted}' fits several settings: {'; '.join(e.name for e in fitting)}")
+    if not fitting:
+        raise UserError(unknown("baseline", wanted, (each.name for each in settings)))
+    return fitting[0]
+
+
+def _telling(config: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in flat(config):
+        if not (key.endswith(".seed") or key in (*_NO_EFFECT, "out", "data_dir")):
+            if is_place(key):  # a file's name stays when its folder moves
+                value = ",".join(
+                    Path(p).name for p in (value if isinstance(value, list) else [value])
+                )
+            yield key, value.replace(", ", ",") if isinstance(value, str) else json.dumps(value)
+
+
+def _kinds(configs: Sequence[dict[str, str]], keys: Sequence[str]) -> int:
+    return len({tuple(map(config.get, keys)) for config in configs})
+
+
+def _short(key: str, shown: Sequence[str]) -> str:
+    """As on the command line, but without the long way to a corpus's key where that is clear."""
+    last = key.rpartition(".")[2]
+    if ".divide." in key and sum(other.endswith(f".{last}") for other in shown) == 1:
+        return key.partition(".divide.")[2]
+    return key.removesuffix(".kind")
