@@ -12,6 +12,7 @@ import time
 
 import torch
 
+import languages  # noqa: F401  (registers the built-in sources)
 from sigmagraph.inference.translator import Translator
 from sigmagraph.job import Job
 from sigmagraph.training.trainer import Trainer

@@ -1,6 +1,6 @@
 """Symbolic autoencoding over a graph of languages.
 
-The names in `__all__` are the public interface, and stay as they are from release to release.
+The names in `__all__`, here and in `sigmagraph.parts`, are public and stay from release to release.
 They are imported on first use, so that `sigmagraph --help` does not wait for torch.
 """
 

@@ -8,9 +8,9 @@ from sigmagraph.data.vocabulary import UNK
 
 
 class Noise(Options):
-    hide: Share = 0.1  # of the tokens become the unknown token
-    drop: Share = 0.1  # of the tokens are left out
-    shuffle: NonNegativeFloat = 2  # a token moves fewer places than this
+    hide: Share = 0.25  # of the tokens become the unknown token
+    drop: Share = 0  # of the tokens are left out
+    shuffle: NonNegativeFloat = 0  # a token moves fewer places than this
 
     def damage(self, ids: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         hidden, dropped, shift = rng.random((3, len(ids)))

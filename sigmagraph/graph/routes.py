@@ -120,9 +120,8 @@ def _family(
     fixed, teachable = spec.fixed, set(covered) - set(frozen)
     if family == "supervised":
         return [hop for hop in spec.graph().edges if hop in teachable and hop not in fixed]
-    denoisable = [(name, name) for name in spec.written if (name, name) in teachable]
     if family == "denoising":
-        return [*denoisable]
+        return [(name, name) for name in spec.written if (name, name) in teachable]
     walks = list(islice(_possible(spec.graph(), covered, spec.max_hops), ROUTE_LIMIT + 1))
     if len(walks) > ROUTE_LIMIT:
         raise UserError(
@@ -138,11 +137,7 @@ def _family(
             return len(walk) == 3
         return grounded.issuperset(learned_hops(walk, fixed)[:-1]) or not paired
 
-    walks = sorted(filter(allowed, walks), key=len)
-    # Denoising helps where one language's encoder and decoder both serve an edge to another's.
-    learned = {hop for walk in walks for hop in hops_of(walk) if hop not in fixed}
-    read, wrote = ({hop[side] for hop in learned if set(hop).issubset(written)} for side in (0, 1))
-    return walks + [hop for hop in denoisable if hop[0] in read & wrote and spec.can_denoise]
+    return sorted(filter(allowed, walks), key=len)
 
 
 def _possible(graph: nx.DiGraph, covered: Collection[Hop], max_hops: int) -> Iterator[Walk]:
