@@ -1,17 +1,19 @@
 """Generation, its gradient and the end-of-sequence mask, against plain versions and hand values."""
 
+import shutil
 from dataclasses import replace
 
 import pytest
 import torch
 from torch.testing import assert_close
-from toys import SOURCES, TARGETS, toy_edges, varied_edges
+from toys import SOURCES, TARGETS, toy_edges, toy_network, varied_edges
 
 from sigmagraph.data.vocabulary import EOS, PAD
 from sigmagraph.estimators.gradient import Replay, StraightThrough
 from sigmagraph.neural.bottlenecks import Entmax, Gumbel, Softmax, Sparsemax, VectorQuantizer
 from sigmagraph.neural.edge import Passage
 from sigmagraph.neural.models.base import dropout
+from sigmagraph.neural.models.compiled import kernel
 from sigmagraph.neural.symbols import Symbols, eos_mask, expected_eos_mask
 
 source, target = Symbols.of(SOURCES), Symbols.of(TARGETS)
@@ -86,6 +88,28 @@ def test_the_hand_written_backward_pass_equals_autograd(copy_head, monkeypatch):
     fast = gradients()
     monkeypatch.setattr(there.decoder, "stepwise", lambda state, steps: state)
     assert_close(fast, gradients(), rtol=1e-8, atol=1e-9)
+
+
+@pytest.mark.parametrize("rows", [1, 8, 19])
+def test_the_kernel_in_single_precision_equals_torch_without_a_compiler(rows, monkeypatch):
+    network = toy_network(model={"width": 40, "heads": 5, "feed_forward": 3}).float()
+    there, back = network.along(tuple("xzx"))
+    given = Symbols.of((SOURCES * 4)[:rows])
+
+    def result():
+        kernel.cache_clear()
+        hidden = there.generate(given, passage=Passage())
+        gradients = torch.autograd.grad(back.score(hidden, given).sum(), list(network.parameters()))
+        return vars(hidden), gradients
+
+    with monkeypatch.context() as patch:
+        patch.setenv("CC", "no-such-compiler")
+        plain = result()
+        assert kernel(torch.float32) is None
+    assert_close(result(), plain, rtol=1e-3, atol=1e-4)
+    if not kernel(torch.float32):
+        assert not shutil.which("cc")
+        pytest.skip("needs a C compiler")
 
 
 def test_looking_for_the_end_only_now_and_then_changes_nothing(monkeypatch):

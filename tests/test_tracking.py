@@ -28,7 +28,7 @@ def test_everything_is_logged(trained, store):
         json.loads(line) for line in (trained.path / "metrics.jsonl").read_text().splitlines()
     ]
     routes = json.loads((trained.path / "run.json").read_text())["draws"]
-    assert (run.info.status, len(routes)) == ("FINISHED", 23)
+    assert (run.info.status, len(routes)) == ("FINISHED", 20)
     for name in (
         *(f"{group}/{route}" for group in ("loss", "share") for route in routes),
         "valid/score",

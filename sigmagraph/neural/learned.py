@@ -148,8 +148,9 @@ class LearnedEdge(Edge):
         self, state: Any, rows: int, pick: Pick, passage: Passage, noise: Tensor | None
     ) -> Symbols:
         """Generate without gradients, then make the same choices again in one parallel pass."""
-        with torch.no_grad():
+        with torch.inference_mode():
             said = self._roll_out(state, rows, pick, passage, noise)
+        said = replace(said, ids=said.ids.clone(), mask=said.mask.clone())  # autograd needs copies
         outputs, logits, _ = self._force(state, said)
         if noise is not None:
             logits = logits + noise[:, : logits.shape[1]]

@@ -25,9 +25,12 @@ def _rotate(x: Tensor, rotation: Tensor) -> Tensor:
     return torch.view_as_real(pairs * rotation).flatten(-2)
 
 
-def _split(x: Tensor, parts: int, heads: int) -> Tensor:
-    """[rows, length, parts * width] to [parts, rows, heads, length, head width]."""
-    return x.unflatten(-1, (parts, heads, -1)).permute(2, 0, 3, 1, 4)
+def _split(x: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
+    """[rows, length, parts * width] to parts of [rows, length, heads, head width].
+
+    Heads move to the front only afterwards, so that the parts' gradients join without a copy.
+    """
+    return x.unflatten(-1, (parts, heads, -1)).unbind(2)
 
 
 class SelfAttention(nn.Module):
@@ -41,7 +44,9 @@ class SelfAttention(nn.Module):
         self, x: Tensor, rotation: Tensor, visible: Tensor | None, past: KeysValues | None
     ) -> tuple[Tensor, KeysValues]:
         queries, keys, values = _split(self.project(x), 3, self.heads)
-        queries, keys = _rotate(queries, rotation), _rotate(keys, rotation)
+        rotation = torch.stack([rotation] * self.heads, -2)  # broadcasting it would be slower
+        turned = _rotate(queries, rotation), _rotate(keys, rotation), values
+        queries, keys, values = (each.transpose(1, 2) for each in turned)
         if past is not None:  # concatenated, not written in place, so gradients flow through
             keys, values = torch.cat([past.keys, keys], 2), torch.cat([past.values, values], 2)
         mixed = F.scaled_dot_product_attention(queries, keys, values, visible)
@@ -57,7 +62,7 @@ class CrossAttention(nn.Module):
         self.output = nn.Linear(width, width, bias=False)
 
     def read(self, memory: Tensor) -> KeysValues:
-        return KeysValues(*_split(self.project(memory), 2, self.heads))
+        return KeysValues(*(x.transpose(1, 2) for x in _split(self.project(memory), 2, self.heads)))
 
     def forward(self, x: Tensor, source: KeysValues, visible: Tensor) -> Tensor:
         queries = self.query(x).unflatten(-1, (self.heads, -1)).transpose(1, 2)

@@ -43,7 +43,7 @@ class PrefixDecoder(Dropping, Decoder[Prefix]):
 
     def begin(self, memory: Tensor, mask: Tensor, steps: int) -> Prefix:
         table = positions(mask.shape[1] + 1, self.options.head_width, memory).rotations
-        rotation = table[mask.sum(1, keepdim=True) - mask.cumsum(1) + 1].conj()[:, None]
+        rotation = table[mask.sum(1, keepdim=True) - mask.cumsum(1) + 1].conj()
         x, past = memory, []
         for layer in self.layers:
             x, present = layer(x, rotation, mask[:, None, None], None)

@@ -9,14 +9,9 @@ from torch.nn import functional as F
 from sigmagraph.config.options import Positive
 from sigmagraph.neural.models.attention import CrossAttention, KeysValues, SelfAttention
 from sigmagraph.neural.models.base import MODELS, Decoder, Dropping, Encoder, Layered, projection
+from sigmagraph.neural.models.compiled import kernel
 from sigmagraph.neural.models.positions import positions
-from sigmagraph.neural.models.stepwise import (
-    AttendingToPast,
-    AttendingToSource,
-    Core,
-    Stepper,
-    Sublayer,
-)
+from sigmagraph.neural.models.stepwise import Kind, Stepper, Sublayer, Tape
 
 
 @MODELS.add
@@ -83,20 +78,16 @@ class Layer(Dropping):
             x = x + self.drop(self.source_attention(self.source_norm(x), *source))
         return x + self.drop(self.feed_forward(x)), present
 
-    def sublayers(self, rotations: Tensor, source: KeysValues, visible: Tensor) -> list[Sublayer]:
-        """The same sums as `forward` without dropout, for a position at a time."""
+    def sublayers(self, source: KeysValues) -> list[Sublayer]:
+        """The same sums as `forward` without dropout, for the kernel."""
         own, other, scale = self.attention, self.source_attention, self.options.head_width**-0.5
         queries, keys, values = own.project.weight.chunk(3)
-        project = torch.cat([queries * scale, keys, values])
-        past = AttendingToPast(rotations, own.heads, len(visible))
-        bias = visible.to(project.dtype).log().permute(3, 1, 2, 0).contiguous()
-        keys, values = (each.permute(2, 1, 3, 0).contiguous() for each in source)
-        given = AttendingToSource(keys, values, bias)
+        project, query = torch.cat([queries * scale, keys, values]), other.query.weight * scale
         norm, enter, _, leave = cast(Any, self.feed_forward)
         return [
-            Sublayer(self.norm, project, None, past, own.output),
-            Sublayer(self.source_norm, other.query.weight * scale, None, given, other.output),
-            Sublayer(norm, enter.weight, enter.bias, Core(), leave),
+            Sublayer(Kind.ATTEND_TO_PAST, self.norm, project, None, own.output),
+            Sublayer(Kind.ATTEND_TO_SOURCE, self.source_norm, query, None, other.output, source),
+            Sublayer(Kind.FEED_FORWARD, norm, enter.weight, enter.bias, leave),
         ]
 
 
@@ -143,18 +134,14 @@ class TransformerDecoder(Dropping, Decoder[Cache | Stepper]):
     def stepwise(self, state: Cache | Stepper, steps: int) -> Cache | Stepper:
         assert isinstance(state, Cache)
         like = state.source[0].keys
-        if like.device.type != "cpu" or torch.is_autocast_enabled(
-            "cpu"
-        ):  # fused attention is there
+        # The kernel has one thread, so a wide model on many is better off without it.
+        narrow = self.options.width * min(torch.get_num_threads(), 16) <= 1024
+        if not (like.is_cpu and narrow and kernel(like.dtype)):
             return state
+        layers = zip(self.layers, state.source, strict=True)
+        sublayers = [each for layer, own in layers for each in cast(Layer, layer).sublayers(own)]
         rotations = positions(steps, self.options.head_width, like).rotations[:steps]
-        return Stepper.of(
-            [
-                sublayer
-                for layer, source in zip(self.layers, state.source, strict=True)
-                for sublayer in cast(Layer, layer).sublayers(rotations, source, state.visible)
-            ]
-        )
+        return Stepper.of(Tape(sublayers, self.options.heads, rotations, state.visible[:, 0, 0]))
 
     def forward(self, vectors: Tensor, state: Cache | Stepper) -> tuple[Tensor, Cache | Stepper]:
         if isinstance(state, Stepper):

@@ -1,0 +1,30 @@
+"""The public names for adding parts from outside the package. docs/extending.md shows how."""
+
+from sigmagraph.data.sources import SOURCES, Source
+from sigmagraph.data.tokenizers import TOKENIZERS, Tokenizer
+from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson
+from sigmagraph.neural.bottlenecks import BOTTLENECKS, Bottleneck, Softmax
+from sigmagraph.neural.models.base import MODELS, Architecture, Decoder, Encoder
+from sigmagraph.neural.symbols import Symbols
+from sigmagraph.training.schedules import SCHEDULES, Schedule, Scheduler
+
+__all__ = [
+    "BOTTLENECKS",
+    "ESTIMATORS",
+    "MODELS",
+    "SCHEDULES",
+    "SOURCES",
+    "TOKENIZERS",
+    "Architecture",
+    "Bottleneck",
+    "Decoder",
+    "Encoder",
+    "Estimator",
+    "Lesson",
+    "Schedule",
+    "Scheduler",
+    "Softmax",
+    "Source",
+    "Symbols",
+    "Tokenizer",
+]
