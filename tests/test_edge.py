@@ -14,6 +14,7 @@ from sigmagraph.neural.bottlenecks import Entmax, Gumbel, Softmax, Sparsemax, Ve
 from sigmagraph.neural.edge import Passage
 from sigmagraph.neural.models.base import dropout
 from sigmagraph.neural.models.compiled import kernel
+from sigmagraph.neural.models.packing import PADDED, Packing
 from sigmagraph.neural.symbols import Symbols, eos_mask, expected_eos_mask
 
 source, target = Symbols.of(SOURCES), Symbols.of(TARGETS)
@@ -110,6 +111,26 @@ def test_the_kernel_in_single_precision_equals_torch_without_a_compiler(rows, mo
     if not kernel(torch.float32):
         assert not shutil.which("cc")
         pytest.skip("needs a C compiler")
+
+
+def test_a_beam_in_the_kernel_equals_one_in_torch(monkeypatch):
+    there, _, _ = varied_edges(limit=12)
+    found = there.search(source, 7, 0.5)
+    monkeypatch.setattr(there.decoder, "stepwise", lambda state, steps: state)
+    assert_close(vars(found), vars(there.search(source, 7, 0.5)))
+
+
+def test_packed_rows_equal_padded_ones(monkeypatch):
+    there, _, weights = toy_edges()
+
+    def result():
+        loss = there.loss(source, target, 0.1)
+        return loss, torch.autograd.grad(loss.sum(), weights, materialize_grads=True)
+
+    assert Packing.of(source.mask).places is not None and Packing.of(target.mask).places is not None
+    packed = result()
+    monkeypatch.setattr(Packing, "of", lambda mask: PADDED)
+    assert_close(packed, result())
 
 
 def test_looking_for_the_end_only_now_and_then_changes_nothing(monkeypatch):

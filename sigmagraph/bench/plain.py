@@ -61,7 +61,7 @@ def supervised_ms(shape: Shape, rounds: int, plan: Plan) -> dict[str, Any]:
 
 
 def translation_ms(shape: Shape, rounds: int, beam: int) -> dict[str, Any]:
-    """A batch, with outputs of the hidden length. Ours is in double precision, as runs are."""
+    """A batch, with outputs of the hidden length. Ours is set up as a loaded run is."""
     torch.manual_seed(0)
     (network, edge, _), peer, source = (
         our_edges(shape),

@@ -18,6 +18,7 @@ from sigmagraph.inference.sampling import sampler
 from sigmagraph.neural.edge import Edge
 from sigmagraph.neural.fixed import FixedEdge
 from sigmagraph.neural.learned import LearnedEdge
+from sigmagraph.neural.models.transformer import TransformerDecoder
 from sigmagraph.neural.respelled import Respelled
 
 T = TypeVar("T")
@@ -59,7 +60,13 @@ class Found(NamedTuple):
 
 
 def for_inference(network: Network, device: torch.device) -> Network:
-    """In single precision, rounding differs with a batch's shape and can flip a close choice."""
+    """In single precision, rounding differs with a batch's shape and can flip a close choice.
+
+    The decoder's kernel works on each row alone, so it can stay in single precision.
+    """
+    for module in network.modules():
+        if isinstance(module, TransformerDecoder):
+            module.kernel_dtype = torch.float32
     return network.to(device, torch.float32 if device.type == "mps" else torch.float64).eval()
 
 

@@ -40,7 +40,7 @@ class LearnedEdge(Edge):
     def decode(self, vectors: Tensor, state: Any, dictionary: Tensor) -> Decoded: ...
 
     def stepwise(self, state: Any, steps: int) -> Any:
-        """A first state made faster for going one input at a time with no choice of rows."""
+        """A first state made faster for going one input at a time. Each state is then used once."""
         return state
 
     def start(self, rows: int) -> Tensor:

@@ -29,11 +29,13 @@ def beam_search(edge: "LearnedEdge", source: Symbols, width: int, length_penalty
     found = source.ids.new_full((rows, width, limit + 1), PAD)
     found_log_probs = dictionary.new_full((rows, width), -torch.inf)
 
-    state, vectors = edge.begin(source, limit + 1), edge.start(rows)
     searching = torch.arange(rows).to(source.ids)
-    ids = source.ids.new_zeros(rows, 1, 0)  # [rows, beam, length]; the beam starts with one
-    log_probs = dictionary.new_zeros(rows, 1)
-    ended = source.mask.new_zeros(rows, 1)
+    state = edge.begin(source, limit + 1).select(searching.repeat_interleave(width))
+    state, vectors = edge.stepwise(state, limit + 1), edge.start(rows * width)
+    ids = source.ids.new_zeros(rows, width, 0)
+    log_probs = found_log_probs.clone()
+    log_probs[:, 0] = 0  # the beam starts with one hypothesis
+    ended = log_probs.isinf()
     for position in range(limit + 1):
         _, logits, state = edge.decode(vectors, state, dictionary)
         step = edge.bottleneck.log_scores(logits[:, 0]).unflatten(0, ended.shape)
@@ -42,18 +44,18 @@ def beam_search(edge: "LearnedEdge", source: Symbols, width: int, length_penalty
         extended = log_probs[..., None] + torch.where(ended[..., None], only_pad, step)
         lengths = ((ids != PAD).sum(-1) + ~ended).clamp_min(1).to(extended.dtype)
         ranks = (extended / lengths[..., None] ** length_penalty).flatten(1)
-        best = ranks.topk(min(width, ranks.shape[1])).indices
+        best = ranks.topk(width).indices
         parents, chosen = best // len(dictionary), best % len(dictionary)
         row = torch.arange(len(best), device=best.device)[:, None]
-        origins = row * ended.shape[1] + parents
+        origins = row * width + parents
         log_probs = extended.flatten(1).gather(1, best)
         ids = torch.cat([ids[row, parents], chosen[..., None]], -1)
         ended = ended[row, parents] | (chosen == EOS) | log_probs.isinf()
 
         look = may_look(position, ended.device) or position == limit
         if look and (done := ended.all(1)).any():
-            found[searching[done], : ids.shape[1], : position + 1] = ids[done]
-            found_log_probs[searching[done], : ids.shape[1]] = log_probs[done]
+            found[searching[done], :, : position + 1] = ids[done]
+            found_log_probs[searching[done]] = log_probs[done]
             searching, ids, log_probs, ended, origins = (
                 each[~done] for each in (searching, ids, log_probs, ended, origins)
             )

@@ -60,10 +60,9 @@ class Transducer(LearnedEdge):
     def logits_of(self, source: Symbols, target: Symbols) -> Tensor:
         if self.copy_head:
             return super().logits_of(source, target)
-        # With a large vocabulary the head is most of the work, so padding is left out before it.
         dictionary, state = self.target.dictionary(), self.begin(source, target.ids.shape[1])
-        outputs, _ = self.decoder(self.inputs(target, dictionary), state.decoder)
-        logits = self.bottleneck.logits(outputs[target.mask], dictionary)
+        outputs = self.decoder.packed(self.inputs(target, dictionary), state.decoder, target.mask)
+        logits = self.bottleneck.logits(outputs, dictionary)
         return self.target.forbid(logits.to(dictionary.dtype))
 
     def stepwise(self, state: Reading, steps: int) -> Reading:

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sigmagraph.neural.models.packing import PADDED, Packing
+
 
 class KeysValues(NamedTuple):
     keys: Tensor
@@ -41,16 +43,21 @@ class SelfAttention(nn.Module):
         self.output = nn.Linear(width, width, bias=False)
 
     def forward(
-        self, x: Tensor, rotation: Tensor, visible: Tensor | None, past: KeysValues | None
+        self,
+        x: Tensor,
+        rotation: Tensor,
+        visible: Tensor | None,
+        past: KeysValues | None,
+        packing: Packing = PADDED,
     ) -> tuple[Tensor, KeysValues]:
-        queries, keys, values = _split(self.project(x), 3, self.heads)
+        queries, keys, values = _split(packing.pad(self.project(x)), 3, self.heads)
         rotation = torch.stack([rotation] * self.heads, -2)  # broadcasting it would be slower
         turned = _rotate(queries, rotation), _rotate(keys, rotation), values
         queries, keys, values = (each.transpose(1, 2) for each in turned)
         if past is not None:  # concatenated, not written in place, so gradients flow through
             keys, values = torch.cat([past.keys, keys], 2), torch.cat([past.values, values], 2)
         mixed = F.scaled_dot_product_attention(queries, keys, values, visible)
-        return self.output(mixed.transpose(1, 2).flatten(2)), KeysValues(keys, values)
+        return self.output(packing.pack(mixed.transpose(1, 2).flatten(2))), KeysValues(keys, values)
 
 
 class CrossAttention(nn.Module):
@@ -64,7 +71,9 @@ class CrossAttention(nn.Module):
     def read(self, memory: Tensor) -> KeysValues:
         return KeysValues(*(x.transpose(1, 2) for x in _split(self.project(memory), 2, self.heads)))
 
-    def forward(self, x: Tensor, source: KeysValues, visible: Tensor) -> Tensor:
-        queries = self.query(x).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+    def forward(
+        self, x: Tensor, source: KeysValues, visible: Tensor, packing: Packing = PADDED
+    ) -> Tensor:
+        queries = packing.pad(self.query(x)).unflatten(-1, (self.heads, -1)).transpose(1, 2)
         mixed = F.scaled_dot_product_attention(queries, source.keys, source.values, visible)
-        return self.output(mixed.transpose(1, 2).flatten(2))
+        return self.output(packing.pack(mixed.transpose(1, 2).flatten(2)))

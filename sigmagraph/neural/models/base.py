@@ -44,8 +44,12 @@ class Decoder(nn.Module, ABC, Generic[S]):
         Teacher forcing passes all steps at once and generation one at a time; both agree.
         """
 
+    def packed(self, vectors: Tensor, state: S, mask: Tensor) -> Tensor:
+        """[symbols, width]: from a first state, the outputs where `mask` is true."""
+        return self(vectors, state)[0][mask]
+
     def stepwise(self, state: S, steps: int) -> S:
-        """A first state made faster for going one input at a time with no choice of rows."""
+        """A first state made faster for going one input at a time. Each state is then used once."""
         return state
 
 

@@ -66,15 +66,22 @@ class Tape:
     """All the memory that the kernel reads and writes for one batch."""
 
     def __init__(
-        self, sublayers: Sequence[Sublayer], heads: int, rotations: Tensor, visible: Tensor
+        self,
+        sublayers: Sequence[Sublayer],
+        heads: int,
+        rotations: Tensor,
+        visible: Tensor,
+        dtype: torch.dtype,
     ) -> None:
         """`rotations` has a row for each position, and `visible` is [rows, source length]."""
-        like = sublayers[0].enter.detach()
-        self.shape = rows, width = len(visible), like.shape[1]
+        like = torch.empty(0, dtype=dtype)
+        self.shape = rows, width = len(visible), sublayers[0].enter.shape[1]
         self.steps, self.keeps, self.like = len(rotations), torch.is_grad_enabled(), like
         self.fields = (_Fields * len(sublayers))()
         self.tensors: list[dict[str, Tensor]] = [{} for _ in sublayers]
         self.leaves: list[Tensor] = []
+        # Which row each row's source came from, and then its key and value at each position.
+        self.origins = torch.arange(rows)[:, None].repeat(1, 1 + self.steps)
         bias, turns = _in_lanes(visible.to(like).log()), torch.view_as_real(rotations)
         for place, (kind, norm, enter, enter_bias, leave, source) in enumerate(sublayers):
             inner, mixed = len(enter), leave.in_features
@@ -88,8 +95,10 @@ class Tape:
                 "leave_bias": like.new_zeros(width) if leave.bias is None else leave.bias,
             }
             if kind == Kind.ATTEND_TO_SOURCE:
-                leaves["keys"], leaves["values"] = (_in_lanes(x.transpose(1, 2)) for x in source)
-                self._give(place, bias=bias)
+                leaves["keys"], leaves["values"] = (
+                    _in_lanes(x.transpose(1, 2).to(dtype)) for x in source
+                )
+                self._give(place, bias=bias.clone())
             elif kind == Kind.ATTEND_TO_PAST:
                 keys, values = like.new_empty(2, len(bias), length * width, bias.shape[-1])
                 self._give(place, keys=keys, values=values, rotations=turns)
@@ -109,15 +118,33 @@ class Tape:
     def step(self, x: Tensor, position: int, backward: bool = False) -> Tensor:
         library = kernel(self.like.dtype)
         # The kernel checks nothing itself.
-        assert (
-            library
-            and (x.shape, x.dtype) == (self.shape, self.like.dtype)
-            and position < self.steps
-        )
-        x = x.clone(memory_format=torch.contiguous_format)
+        assert library and x.shape == self.shape and position < self.steps
+        own = x.to(self.like.dtype, memory_format=torch.contiguous_format, copy=True)
         numbers = map(ctypes.c_long, (len(self.fields), position, backward))
-        library.step(self.fields, *numbers, ctypes.c_void_p(x.data_ptr()))
-        return x
+        library.step(self.fields, *numbers, ctypes.c_void_p(own.data_ptr()))
+        return own.to(x.dtype)
+
+    def select(self, rows: Tensor, positions: int) -> None:
+        """Keep these rows, no more than there were. A beam's rows share most of their past, and
+        only what differs is moved."""
+        count, width = len(rows), self.shape[1]
+        assert not self.keeps and count <= self.shape[0]
+        wanted = self.origins[rows, : 1 + positions]
+        differs = wanted != self.origins[:count, : 1 + positions]
+        self.origins[:count, : 1 + positions], self.shape = wanted, (count, width)
+        moved, (row, position) = differs[:, 0].nonzero()[:, 0], differs[:, 1:].nonzero().T
+        lanes = _LANE_BYTES // self.like.element_size()
+        past, before = ((r // lanes, position, r % lanes) for r in (row, rows[row]))
+        source, other = ((r // lanes, r % lanes) for r in (moved, rows[moved]))
+        for fields, own in zip(self.fields, self.tensors, strict=True):
+            fields.rows = count
+            if fields.kind == Kind.ATTEND_TO_PAST:
+                for cache in own["keys"], own["values"]:
+                    cache = cache.unflatten(1, (-1, width)).mT
+                    cache[past] = cache[before]
+            elif fields.kind == Kind.ATTEND_TO_SOURCE and len(moved):
+                for cache in own["keys"], own["values"], own["bias"]:
+                    cache.mT[source] = cache.mT[other]
 
     def rewind(self, positions: int) -> None:
         """Get ready to go back through this many positions."""
@@ -162,7 +189,8 @@ class Stepper(NamedTuple):
         return x, Stepper(self.tape, self.position + 1, link)
 
     def select(self, rows: Tensor) -> "Stepper":
-        raise TypeError("a stepper keeps its rows")
+        self.tape.select(rows, self.position)
+        return self
 
 
 class _Weights(torch.autograd.Function):

@@ -10,6 +10,7 @@ from sigmagraph.config.options import Positive
 from sigmagraph.neural.models.attention import CrossAttention, KeysValues, SelfAttention
 from sigmagraph.neural.models.base import MODELS, Decoder, Dropping, Encoder, Layered, projection
 from sigmagraph.neural.models.compiled import kernel
+from sigmagraph.neural.models.packing import PADDED, Packing
 from sigmagraph.neural.models.positions import positions
 from sigmagraph.neural.models.stepwise import Kind, Stepper, Sublayer, Tape
 
@@ -71,11 +72,12 @@ class Layer(Dropping):
         visible: Tensor | None,
         past: KeysValues | None,
         source: tuple[KeysValues, Tensor] | None = None,
+        packing: Packing = PADDED,
     ) -> tuple[Tensor, KeysValues]:
-        mixed, present = self.attention(self.norm(x), rotation, visible, past)
+        mixed, present = self.attention(self.norm(x), rotation, visible, past, packing)
         x = x + self.drop(mixed)
         if source:
-            x = x + self.drop(self.source_attention(self.source_norm(x), *source))
+            x = x + self.drop(self.source_attention(self.source_norm(x), *source, packing))
         return x + self.drop(self.feed_forward(x)), present
 
     def sublayers(self, source: KeysValues) -> list[Sublayer]:
@@ -100,9 +102,10 @@ class TransformerEncoder(SourceInput):
     def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
         x, length = super().forward(vectors, mask), mask.shape[1]
         rotation = positions(length, self.options.head_width, x).rotations[:length]
+        x = (packing := Packing.of(mask)).pack(x)
         for layer in self.layers:
-            x, _ = layer(x, rotation, mask[:, None, None], None)
-        return self.norm(x)
+            x, _ = layer(x, rotation, mask[:, None, None], None, None, packing)
+        return packing.pad(self.norm(x))
 
 
 class Cache(NamedTuple):
@@ -119,6 +122,8 @@ class Cache(NamedTuple):
 
 
 class TransformerDecoder(Dropping, Decoder[Cache | Stepper]):
+    kernel_dtype: torch.dtype | None = None  # by default that of the weights
+
     def __init__(self, options: Transformer, dictionary_width: int) -> None:
         super().__init__(options)
         self.input = projection(dictionary_width, options.width)
@@ -136,26 +141,36 @@ class TransformerDecoder(Dropping, Decoder[Cache | Stepper]):
         like = state.source[0].keys
         # The kernel has one thread, so a wide model on many is better off without it.
         narrow = self.options.width * min(torch.get_num_threads(), 16) <= 1024
-        if not (like.is_cpu and narrow and kernel(like.dtype)):
+        if not (like.is_cpu and narrow and kernel(dtype := self.kernel_dtype or like.dtype)):
             return state
         layers = zip(self.layers, state.source, strict=True)
         sublayers = [each for layer, own in layers for each in cast(Layer, layer).sublayers(own)]
         rotations = positions(steps, self.options.head_width, like).rotations[:steps]
-        return Stepper.of(Tape(sublayers, self.options.heads, rotations, state.visible[:, 0, 0]))
+        visible = state.visible[:, 0, 0]
+        return Stepper.of(Tape(sublayers, self.options.heads, rotations, visible, dtype))
 
     def forward(self, vectors: Tensor, state: Cache | Stepper) -> tuple[Tensor, Cache | Stepper]:
         if isinstance(state, Stepper):
             wave = positions(state.position + 1, self.options.width, vectors).waves[state.position]
             x, state = state.step(self.input(vectors.squeeze(1)) + wave)
             return self.output(x)[:, None], state
+        return self._layers(vectors, state, PADDED)
+
+    def packed(self, vectors: Tensor, state: Cache | Stepper, mask: Tensor) -> Tensor:
+        assert isinstance(state, Cache)
+        outputs, _ = self._layers(vectors, state, packing := Packing.of(mask))
+        return outputs[mask] if packing.places is None else outputs
+
+    def _layers(self, vectors: Tensor, state: Cache, packing: Packing) -> tuple[Tensor, Cache]:
         steps, done = vectors.shape[1], state.past[0].keys.shape[2] if state.past else 0
         end = done + steps
         causal = state.visible.new_ones(steps, end).tril(done) if steps > 1 else None
         rotation = positions(end, self.options.head_width, vectors).rotations[done:end]
         waves = positions(end, self.options.width, vectors).waves[done:end]
-        x, past = self.drop(self.input(vectors) + waves), []
+        x, past = self.drop(packing.pack(self.input(vectors) + waves)), []
         for depth, layer in enumerate(self.layers):
             before = state.past[depth] if done else None
-            x, present = layer(x, rotation, causal, before, (state.source[depth], state.visible))
+            source = state.source[depth], state.visible
+            x, present = layer(x, rotation, causal, before, source, packing)
             past.append(present)
         return self.output(x), Cache(state.visible, state.source, past)
