@@ -221,12 +221,14 @@ def test_bottleneck_scores_by_hand():
 
 
 def test_label_smoothing_equals_torch_over_the_real_symbols():
-    there, _, _ = toy_edges()
+    there, _, weights = toy_edges()
     logits = there.force(source, target).logits[..., 1:].transpose(1, 2)
     expected = torch.nn.functional.cross_entropy(
         logits, target.ids - 1, ignore_index=-1, label_smoothing=0.2, reduction="none"
     )
-    assert_close(there.loss(source, target, 0.2), expected.sum(1))
+    losses = there.loss(source, target, 0.2), expected.sum(1)
+    assert_close(*losses)
+    assert_close(*(torch.autograd.grad(x.sum(), weights, materialize_grads=True) for x in losses))
 
 
 def test_sparse_scores_and_losses_by_hand():

@@ -8,6 +8,7 @@ import pytest
 
 from sigmagraph import UserError
 from sigmagraph.job import Job
+from sigmagraph.sweep import Sweep
 
 GRAPH = """\
 languages:
@@ -96,7 +97,7 @@ def test_a_callers_own_hydra_is_left_alone(graph):
 
 
 def test_a_sweep_is_every_combination(graph):
-    jobs = Job.sweep(graph, ["train.seed=1,2", "bottleneck=vq,gumbel", "out=sweep"])
+    _, jobs = Sweep.of(graph, ["train.seed=1,2", "bottleneck=vq,gumbel", "out=sweep"]).placed(False)
     assert [
         (j.experiment.train.seed, j.experiment.bottleneck.kind, j.experiment.out.name) for j in jobs
     ] == [*((1, "vq", "0"), (1, "gumbel", "1"), (2, "vq", "2"), (2, "gumbel", "3"))]

@@ -20,7 +20,7 @@ def routes(languages, pairs, asked="auto", sharing="edge", **spec):
 def test_two_languages_give_the_papers_four_losses():
     assert routes("xz", ["xz"]) == {"xz", "zx", "xzx", "zxz"}
     assert routes("xz", ["xz"], "supervised") == {"xz", "zx"}
-    assert routes("xz", ["xz"], sharing="language") == {"xz", "zx", "xzx", "zxz", "xx", "zz"}
+    assert routes("xz", ["xz"], "denoising", sharing="language") == {"xx", "zz"}
 
 
 def test_triangle_with_one_unpaired_side():

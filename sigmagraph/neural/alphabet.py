@@ -42,9 +42,10 @@ class Alphabet:
 
     def forbid(self, logits: Tensor) -> Tensor:
         """Rule out, in place, the ids that stand for no symbol."""
-        logits[..., PAD] = -torch.inf
+        values = logits.detach()  # their gradient is zero anyway, and autograd would copy it all
+        values[..., PAD] = -torch.inf
         if self.language.options.latent:
-            logits[..., UNK] = -torch.inf
+            values[..., UNK] = -torch.inf
         return logits
 
     def read(self, texts: Iterable[str]) -> Symbols:

@@ -83,9 +83,7 @@ class LearnedEdge(Edge):
             logits = logits + noise
         losses = self.bottleneck.loss(logits, ids)
         if smoothing:  # this form holds for the sparse losses too (Peters and Martins 2021)
-            allowed = logits[0].isfinite().to(logits.dtype)
-            mean = logits.nan_to_num(neginf=0) @ allowed / allowed.sum()
-            losses = losses + smoothing * (logits.gather(1, ids[:, None])[:, 0] - mean)
+            losses = losses + smoothing * _Lead.apply(logits, ids)
         return losses.new_zeros(target.ids.shape).masked_scatter(target.mask, losses).sum(1)
 
     def search(self, source: Symbols, width: int, length_penalty: float = 0) -> Symbols:
@@ -186,3 +184,22 @@ def _carrying(said: Symbols, vectors: Tensor, scores: Tensor, passage: Passage) 
     if passage.eos_gradient:  # eq. 19
         gate = straight_through(gate, expected_eos_mask(scores[..., EOS]))
     return replace(said, vectors=vectors * gate[..., None], scores=scores)
+
+
+class _Lead(torch.autograd.Function):
+    """How far each right logit is above the mean of those that are not forbidden.
+
+    Autograd's own way past the infinities took a quarter of a step with 2,000 symbols.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, ids: Tensor) -> Tensor:
+        allowed = logits[0].isfinite().to(logits.dtype)
+        ctx.save_for_backward(allowed / allowed.sum(), ids[:, None])
+        mean = logits.nan_to_num(neginf=0).sum(1) / allowed.sum()
+        return logits.gather(1, ids[:, None])[:, 0] - mean
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        shares, ids = ctx.saved_tensors
+        return (-gradient).outer(shares).scatter_add_(1, ids, gradient[:, None]), None

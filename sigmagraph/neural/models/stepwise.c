@@ -7,7 +7,7 @@
 #include <tgmath.h>
 
 typedef REAL Lanes __attribute__((vector_size(32), aligned(sizeof(REAL))));
-enum { LANES = sizeof(Lanes) / sizeof(REAL), BLOCK = 8 };
+enum { LANES = sizeof(Lanes) / sizeof(REAL), BLOCK = 8, GROUP = 16 };
 enum { FEED_FORWARD, ATTEND_TO_PAST, ATTEND_TO_SOURCE };
 
 #define EACH(i, n) for (long i = 0; i < (n); i++)
@@ -52,6 +52,7 @@ static void affine(Lanes *y, const REAL *weight, const REAL *bias, const Lanes *
     for (; o + BLOCK <= out; o += BLOCK) {
         Lanes sums[BLOCK] = {0};
         EACH(i, in) {
+            __builtin_prefetch(weight + (o + BLOCK) * in + i * BLOCK); /* the next block's */
 #pragma GCC unroll 8
             EACH(b, BLOCK) sums[b] += weight[(o + b) * in + i] * x[i];
         }
@@ -199,18 +200,25 @@ static void sublayer_backward(const Sublayer *s, Place at, Lanes *by_x) {
     EACH(i, width) by_x[i] += scale * (by_normed[i] - shift - normed[i] * stretch);
 }
 
-/* Passes x, [rows, width], through all the sublayers in place; or its gradient back through them. */
+static Place place_of(long tile, long rows, long position) {
+    long first = tile * LANES;
+    return (Place){tile, first, rows - first < LANES ? rows - first : LANES, position};
+}
+
+/* Passes x, [rows, width], through all the sublayers in place; or its gradient back through them.
+ * A group of tiles takes each sublayer together, while its weights are in the processor's cache. */
 void step(const Sublayer *sublayers, long count, long position, long backward, REAL *x) {
-    long rows = sublayers->rows, width = sublayers->width;
-    EACH(tile, (rows + LANES - 1) / LANES) {
-        long first = tile * LANES;
-        Place at = {tile, first, rows - first < LANES ? rows - first : LANES, position};
-        Lanes lanes[width];
-        load(lanes, x, width, first, at.rows);
-        EACH(i, count) {
-            if (backward) sublayer_backward(sublayers + count - 1 - i, at, lanes);
-            else sublayer_forward(sublayers + i, at, lanes);
+    long rows = sublayers->rows, width = sublayers->width, tiles = (rows + LANES - 1) / LANES;
+    Lanes lanes[GROUP][width];
+    Place at[GROUP];
+    for (long first = 0; first < tiles; first += GROUP) {
+        long group = tiles - first < GROUP ? tiles - first : GROUP;
+        EACH(t, group) at[t] = place_of(first + t, rows, position);
+        EACH(t, group) load(lanes[t], x, width, at[t].first, at[t].rows);
+        EACH(i, count) EACH(t, group) {
+            if (backward) sublayer_backward(sublayers + count - 1 - i, at[t], lanes[t]);
+            else sublayer_forward(sublayers + i, at[t], lanes[t]);
         }
-        store(x, lanes, width, first, at.rows);
+        EACH(t, group) store(x, lanes[t], width, at[t].first, at[t].rows);
     }
 }
