@@ -20,7 +20,8 @@ def blocks(page, language):
 def test_the_bottleneck_from_outside_trains(command):
     part, use = blocks("extending.md", "python")
     Path("cosine.py").write_text(part)
-    spy = "\ncosine.Cosine.logits = lambda *_: sys.exit(7)\nrun.translate(['one'], 'english', 'digits')"
+    spy = "cosine.Cosine.logits = lambda *_: sys.exit(7)\n"  # so that its use cannot be missed
+    spy += "run.translate(['one'], 'english', 'digits')"
     result = subprocess.run(
         [sys.executable, "-c", f"import sys\n{use}{spy}"], capture_output=True, text=True
     )

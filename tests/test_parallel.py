@@ -31,7 +31,7 @@ def graph(config, tmp_path):
         {"latin-digits-latin": {"estimator": "straight_through"}},
         {"latin-digits-greek-latin": {"estimator": "marginal"}},
     ]
-    config["train"] |= {"steps": 16, "accumulate": 2, "learning_rate": 1e-4, "keep": "last"}
+    config["train"] |= {"steps": 30, "accumulate": 2, "learning_rate": 1e-4, "keep": "last"}
     return write_graph(tmp_path, config | {"schedule": "joint"})
 
 

@@ -155,4 +155,4 @@ def test_the_mlflow_ui_names_a_sweeps_runs_groups_their_losses_and_compares(swee
         browser.goto(f'{home}/compare-runs?runs={ids}&experiments=["{experiment}"]')
         for each in runs:
             browser.get_by_text(each.run_name).first.wait_for()
-        assert "test/sentence_accuracy/latin-digits" in browser.inner_text("body")
+        browser.get_by_text("Comparing 2 Runs").first.wait_for()

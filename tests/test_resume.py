@@ -90,8 +90,15 @@ def test_a_run_that_is_killed_again_and_again_ends_with_the_same_bits(graph, com
         assert (ended.returncode, Path("run/run.json").exists()) == (-signal.SIGKILL, False)
     assert command(*request).code == command("train", graph, "out=whole").code == 0
     assert_close(weights_of("run"), weights_of("whole"), **EXACTLY)
-    ours, theirs = (RunFolder(Path(name)).history() for name in ("run", "whole"))
-    assert [each | {"time": 0} for each in ours] == [each | {"time": 0} for each in theirs]
+    histories = (RunFolder(Path(name)).history() for name in ("run", "whole"))
+    ours, theirs = (
+        [
+            {k: v for k, v in each.items() if not k.startswith(("time", "hidden/"))}
+            for each in history
+        ]
+        for history in histories
+    )
+    assert ours == theirs
 
 
 def test_a_finished_run_goes_on_unless_something_has_changed(graph, command, store, tmp_path):

@@ -1,6 +1,7 @@
 """Logging a run as a model, under its run in MLflow."""
 
 import shutil
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,7 +28,8 @@ def log_model(run: Run, trust_code: bool) -> str:
     params = [ParamSpec(name, "string", default) for name, default in defaults.items()]
     signature = ModelSignature(text, text, ParamSchema([*params, ParamSpec("beam", "long", 1)]))
     before = mlflow.get_tracking_uri()
-    with TemporaryDirectory() as temporary:
+    with TemporaryDirectory() as temporary, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*type hint")  # the signature is given
         (copy := Path(temporary, "run")).mkdir()
         for name in filter(folder.has, NEEDED):
             shutil.copyfile(folder.inside(name), copy / name)

@@ -94,4 +94,6 @@ def _experiment(client: "MlflowClient", name: str, artifacts: str | None) -> str
         found = client.get_experiment_by_name(title)
         if found is None or found.lifecycle_stage == "active":
             break
-    return str(found.experiment_id if found else client.create_experiment(title, artifacts))
+    # Without this tag the UI opens on its pages for language-model applications.
+    tags = {"mlflow.experimentKind": "custom_model_development"}
+    return str(found.experiment_id if found else client.create_experiment(title, artifacts, tags))
