@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from sigmagraph.config.flat import flat, is_place
+from sigmagraph.config.options import checked
 from sigmagraph.errors import UserError
 from sigmagraph.folder import PARTIAL, RunFolder
+from sigmagraph.training.experiment import Experiment
 
 LOCK = ".lock"
 MAY_CHANGE = {
@@ -59,9 +60,13 @@ def claimed(path: Path) -> Iterator[RunFolder]:
         lock.release()
 
 
-def check_same_config(folder: RunFolder, config: Mapping[str, Any]) -> None:
+def check_same_config(folder: RunFolder, experiment: Experiment) -> None:
     """Files may have moved, since what they hold is compared."""
-    before, now = dict(flat(folder.read("config.json"))), dict(flat(config))
+    # Through the schema, so that a key which is newer than the run has its default on both sides.
+    saved = checked(
+        Experiment, folder.read("config.json") | {"data_dir": None}, lambda _: str(folder.path)
+    )
+    before, now = (dict(flat(each.model_dump(mode="json"))) for each in (saved, experiment))
     changes = [
         f"{key} was {before.get(key, 'not set')} and is now {now.get(key, 'not set')}"
         for key in before | now

@@ -104,7 +104,7 @@ class Job:
         return team.share(Path())
 
     def _saved(self, folder: RunFolder) -> dict[str, Any] | None:
-        check_same_config(folder, self.experiment.model_dump(mode="json"))
+        check_same_config(folder, self.experiment)
         saved = load_checkpoint(folder)
         if not saved and folder.has("run.json"):
             raise UserError(
