@@ -111,6 +111,7 @@ def _suggest(path: Path, program: str) -> None:
         translate = f"{program}translate {quoted} --from {source} --to {target}"
         print(f"  printf '%s\\n' {shlex.quote(text)} | {translate}")
     exam = "" if folder.exam("test").rows else " table=YOUR_TEST_ROWS"
+    exam += " --trust-code" * bool(fixed)
     print(f"  {program}evaluate {quoted}{exam}\n  {program}inspect {quoted}\n  {program}ui")
 
 

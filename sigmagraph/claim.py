@@ -39,8 +39,11 @@ def check_unused(out: Path) -> None:
     if out.is_dir() and all(each.name in (LOCK, PARTIAL) for each in out.iterdir()):
         return
     if out.exists():
-        is_ours = any((out / name).is_file() for name in ("config.json", "sweep.json"))
-        advice = "add --resume to continue that run" if is_ours else "remove it"
+        advice = "remove it"
+        if (out / "config.json").is_file():
+            advice = "add --resume, without --multirun, to continue that run"
+        elif (out / "sweep.json").is_file():
+            advice = "give --multirun and --resume to continue that sweep"
         raise UserError(f"out: {out} is already in use. Choose another folder, or {advice}.")
 
 

@@ -33,6 +33,7 @@ class Outcome(BaseModel):
     trained: list[Hop]
     validation: dict[str, dict[str, float]]  # of the kept weights, by route
     supervision_ratio: float  # the share of the training rows that are parallel
+    data: str  # a checksum of all the corpora's text
 
 
 class RunFolder:
@@ -79,9 +80,7 @@ class RunFolder:
             return json.loads(path.read_bytes())
 
     def save(self, network: Network, exams: dict[str, Exam], outcome: Outcome) -> None:
-        """What translating needs beside `config.json`. Scores of earlier weights are removed."""
-        for name in "results.json", "translations.json":
-            (self.path / name).unlink(missing_ok=True)
+        """What translating needs beside `config.json`."""
         languages = {name: language.state_dict() for name, language in network.languages.items()}
         self.write("languages.json", languages)
         self.write("exams.json", {split: exam.rows for split, exam in exams.items()})

@@ -8,7 +8,6 @@ import torch
 from sigmagraph.config.options import entries
 from sigmagraph.errors import UserError
 from sigmagraph.folder import RunFolder
-from sigmagraph.graph.spec import GraphSpec
 from sigmagraph.training.experiment import Experiment
 from sigmagraph.training.heritage import Heritage
 
@@ -18,14 +17,28 @@ def with_old_graph(config: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(config.get("start_from"), str):
         return config
     folder = RunFolder(Path(config["start_from"]))
-    folder.outcome()
+    try:
+        folder.outcome()
+    except UserError as error:
+        raise UserError(f"start_from, which --resume needs too: {error}") from None
     spec = folder.spec()
-    old = spec.model_dump(mode="json", include=set(GraphSpec.model_fields))
+    old = spec.model_dump(mode="json")
     grown = old | config
     if isinstance(languages := config.get("languages"), dict):
         grown["languages"] = old["languages"] | languages
-    if "edges" in config:
-        grown["edges"] = old["edges"] | entries(config["edges"])
+    edges = entries(config.get("edges", {}))
+    if "edges" in config:  # so the old `all` must not reach the new languages
+        listed = spec.graph().edges(data="options")
+        grown["edges"] = {
+            f"{a} -> {b}": each.model_dump(mode="json") for a, b, each in listed
+        } | edges
+    named = [each.get("function") for each in edges.values() if isinstance(each, dict)]
+    for entry, each in spec.edges.items():
+        if each.function and each.function not in named:
+            raise UserError(
+                f"start_from: that run calls {each.function}, and a run's folder cannot have code "
+                f"imported. If you trust it, list the edge `{entry}` with its function again."
+            )
     return grown
 
 

@@ -1,5 +1,6 @@
 """Writing a run's folder as it trains, and showing its progress."""
 
+import hashlib
 import json
 import logging
 import time
@@ -43,6 +44,8 @@ class Recorder:
 
     def _begin(self) -> None:
         folder, plan, done = self.folder, self.loop.plan, self.loop.trainer.steps_done
+        for name in () if self.loop.finished else ("results.json", "translations.json"):
+            (folder.path / name).unlink(missing_ok=True)  # they are not this config's scores
         folder.write("config.json", plan.experiment.model_dump(mode="json"))
         if not folder.has("mlflow.json"):
             folder.write("mlflow.json", asdict(self._label))
@@ -78,6 +81,7 @@ class Recorder:
             trained=sorted(loop.trained),
             validation=validation,
             supervision_ratio=data.supervision_ratio,
+            data=hashlib.sha256("".join(data.digests.values()).encode()).hexdigest(),
         )
         if loop.skipped:
             log.warning(f"{loop.skipped:,} steps had no finite loss; lower train.learning_rate")
@@ -87,15 +91,17 @@ class Recorder:
     def score(self) -> None:
         """Score the saved weights on the test rows, or else on the validation rows."""
         loop = self.loop
+        translator = Translator(for_inference(loop.trainer.teacher, loop.trainer.device))
         for split in "test", "valid":
             if (exam := self.folder.exam(split)).rows:
-                break
+                log.info(
+                    f"scoring the weights of step {max(loop.kept_steps):,} on the {split} rows"
+                )
+                if any((report := evaluate(translator, exam, sorted(loop.grounded))).values()):
+                    break
         else:
-            log.warning("there are no test or validation rows, so the run has no scores")
+            log.warning("no test or validation rows fit a route, so the run has no scores")
             return
-        log.info(f"scoring the weights of step {max(loop.kept_steps):,} on the {split} rows")
-        translator = Translator(for_inference(loop.trainer.teacher, loop.trainer.device))
-        report = evaluate(translator, exam, sorted(loop.grounded))
         walks = {name: tuple(name.split("-")) for name in report["routes"] | report["round_trips"]}
         translations = {
             name: translator.best(exam.between(walk[0], walk[-1])[0], walk)

@@ -60,7 +60,7 @@ class Run:
                     f"'{hop[1]}' is unreachable from '{hop[0]}' in one hop: "
                     f"the graph has no edge {hop[0]} -> {hop[1]}"
                 )
-            into_code = {source, target} & set(hop) - set(self._network.spec.written)
+            into_code = set(hop) - set(self._network.spec.written)
             if hop not in self._outcome.grounded and not into_code and hop not in self._warned:
                 self._warned.add(hop)
                 log.warning(
@@ -144,7 +144,10 @@ class Run:
             ):
                 log.warning(f"{long:,} {name} texts have over {most} tokens; they still count")
         translator = Translator(self._network, decoding)
-        return evaluate(translator, exam, self._outcome.grounded, bleu_tokenizer)
+        report = evaluate(translator, exam, self._outcome.grounded, bleu_tokenizer)
+        if not any(report.values()):
+            raise UserError("nothing can be scored: no row has both ends of a route that can run")
+        return report
 
     def to_dgl(self) -> Any:
         """The graph as a `dgl.DGLGraph`, whose node i is `languages[i]`.

@@ -1,6 +1,7 @@
 """A sweep: a job for each combination of values, in numbered folders under one."""
 
 import multiprocessing
+import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -46,6 +47,11 @@ class Sweep:
         with claimed(out or fresh_folder(self.jobs[0].file.stem)) as folder:
             sweep: dict[str, Any] = {"name": self.label.name, "key": self.label.key, "jobs": []}
             sweep = folder.read("sweep.json") if folder.has("sweep.json") else sweep
+            if any(_keys(name) != _keys(names[0]) for name in sweep["jobs"]):
+                raise UserError(
+                    f"{folder.path} is a sweep over other keys ({sweep['name']}). It can gain "
+                    "values, but for new keys choose another `out`; `compare` takes both folders."
+                )
             sweep["jobs"] = list(dict.fromkeys(sweep["jobs"] + names))  # added values come last
             folder.write("sweep.json", sweep)
         parent = {key: sweep[key] for key in ("name", "key")}
@@ -59,6 +65,10 @@ class Sweep:
             )
             for job in self.jobs
         ]
+
+
+def _keys(name: str) -> list[str]:
+    return re.findall(r"(?:^| )([^ =]+)=", name)
 
 
 def in_processes(work: Callable[[Job], int], jobs: Sequence[Job], at_once: int) -> list[int]:

@@ -1,10 +1,14 @@
 """A trained graph that gains a language."""
 
+import json
+import shutil
+
 import pytest
 from torch.testing import assert_close
 from toys import cipher_rows, weights_of, write_corpus, write_graph
 
 import sigmagraph
+from sigmagraph.job import Job
 
 OLD = "latin", "digits", "greek"
 
@@ -77,3 +81,22 @@ def test_freezing_is_refused_where_one_model_serves_all(config, grown, command, 
     )
     result = command("train", write_graph(tmp_path, grown), f"start_from={old.path}")
     assert (result.code, "sharing: all" in result.err) == (2, True)
+
+
+def test_listed_edges_longer_texts_and_idle_edges(trained, grown, tmp_path, caplog):
+    grown["corpora"]["long"] = write_corpus(tmp_path, "long", [{"latin": "a" * 30}], ["latin"])
+    graph = write_graph(tmp_path, grown | {"edges": "cyrillic <-> digits"})
+    plan = Job.of(graph).plan()
+    assert len(plan.experiment.graph().edges) == 6 + 2
+    assert (plan.data.languages["latin"].limit, "latin is frozen" in caplog.text) == (8, True)
+    assert Job.of(graph, ["freeze=false"]).plan().data.languages["latin"].limit > 30
+    assert "they may get worse" in caplog.text
+
+
+def test_a_function_is_not_inherited_unasked(trained, grown, command, tmp_path):
+    file = shutil.copytree(trained.path, tmp_path / "copy") / "config.json"
+    config = json.loads(file.read_text())
+    config["edges"]["latin -> greek"] = {"function": "planted.call"}
+    file.write_text(json.dumps(config))
+    result = command("train", write_graph(tmp_path, grown), "start_from=copy", "--dry-run")
+    assert (result.code, "If you trust it" in result.err) == (2, True)

@@ -68,6 +68,14 @@ def test_compare_groups_seeds_and_pairs_rows(sweep, command):
     assert "did you mean" in command("compare", sweep, "--baseline=train.steps=9").err
 
 
+def test_other_data_is_no_seed_and_a_sweep_keeps_its_keys(sweep, command):
+    file = shutil.copytree(sweep / "1", Path("other")) / "run.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"data": "0" * 64}))
+    assert "data=00000000" in command("compare", sweep / "0", "other").out
+    request = "train", sweep.with_name("swept.yaml"), "bottleneck=vq,gumbel", f"out={sweep}"
+    assert "a sweep over other keys" in command(*request, "--multirun", "--resume").err
+
+
 def test_the_paired_bootstrap_follows_the_binomial():
     """One system is right wherever the other is, and on 10 of the 200 rows besides."""
     worse, better = (

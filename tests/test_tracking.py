@@ -122,6 +122,13 @@ def test_a_real_server_that_fails_neither_stalls_nor_ends_training(
 
 
 @pytest.mark.slow
+def test_logging_a_model_leaves_the_default_store_in_place(trained, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    assert sigmagraph.log_model(trained.path).startswith("models:/")
+    assert "MLFLOW_TRACKING_URI" not in os.environ and Path("runs/mlflow.db").exists()
+
+
+@pytest.mark.slow
 def test_a_logged_model_is_served(trained, command):
     uri, port = command("export", trained.path).out.strip(), free_port()
 

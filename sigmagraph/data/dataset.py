@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -36,6 +36,7 @@ class Dataset:
         corpora: Sequence[Corpus],
         hold_out: float = 0,
         known: Mapping[str, Language] = {},
+        frozen: Collection[str] = (),
     ) -> "Dataset":
         if not any(corpus.split == "valid" for corpus in corpora):
             corpora = list(_hold_out(corpora, hold_out))
@@ -54,6 +55,17 @@ class Dataset:
         ids, too_long = {}, {}
         for corpus in training:
             ids[corpus.name], too_long[corpus.name] = _encode(corpus, languages)
+        for name in known:  # it may meet longer texts than it has seen
+            longest = max(
+                (int(own[name].lengths.max()) for own in ids.values() if name in own), default=0
+            )
+            if longest > known[name].limit and name in frozen:
+                log.warning(
+                    f"some {name} texts have {longest} tokens, but {name} is frozen, so "
+                    f"translations into it end at {known[name].limit}"
+                )
+            elif longest > known[name].longest and name not in frozen:
+                languages[name] = replace(known[name], longest=longest)
         for name, language in languages.items():
             if not language.longest:
                 raise UserError(f"every text of '{name}' exceeds languages.{name}.max_length")

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
-from typing import NamedTuple, Self, TypeVar
+from typing import Annotated, NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 from scipy.special import logsumexp
 
 from sigmagraph.config.options import Count, Options, Positive
@@ -28,7 +28,7 @@ class Decoding(Options):
     """How to search. The default is greedy."""
 
     beam: Positive = 1
-    length_penalty: NonNegativeFloat = 1.0
+    length_penalty: Annotated[float, Field(ge=0, le=10)] = 1.0
     samples: Count = 0  # draw this many translations instead of searching
     temperature: PositiveFloat = 1.0
     top_k: Positive | None = None

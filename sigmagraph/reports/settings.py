@@ -51,17 +51,25 @@ def _under(path: Path) -> Iterator[RunFolder]:
 
 
 def settings_of(runs: Sequence[RunFolder]) -> list[Setting]:
-    configs = [dict(_telling(run.read("config.json"))) for run in runs]
+    saved = [run.read("config.json") for run in runs]
+    configs = [dict(_telling(each)) for each in saved]
+    seeds = [{k: v for k, v in flat(each) if k.endswith(".seed")} for each in saved]
+    same_division = len({str(each | {"train.seed": 0}) for each in seeds}) == 1
+    data = [run.outcome().data[:8] if same_division else "" for run in runs]
     keys = list(dict.fromkeys(key for config in configs for key in config))
     # An option that only one kind of part has says nothing that the kind has not said.
     shown = [key for key in keys if len({each[key] for each in configs if key in each}) > 1]
-    for key in keys:
+    for config, checksum in zip(configs, data, strict=True):  # files of one name may still differ
+        config["data"] = checksum
+    for key in *keys, "data":
         if _kinds(configs, [*shown, key]) > _kinds(configs, shown):
             shown.append(key)
     settings: dict[str, Setting] = {}
     for run, config in zip(runs, configs, strict=True):
         values = {_short(key, shown): config.get(key, "null") for key in shown}
         settings.setdefault(name_of(values), Setting(values, [])).runs.append(run)
+    if len({*map(str, zip(configs, seeds, strict=True))}) < len(runs):
+        log.warning("some runs have the same settings and seeds, so their spread is too small")
     return list(settings.values())
 
 
@@ -85,7 +93,7 @@ def choose(settings: Sequence[Setting], wanted: str | None) -> Setting:
 def _telling(config: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in flat(config):
         if not (key.endswith(".seed") or key in (*_NO_EFFECT, "out", "data_dir")):
-            if is_place(key):  # a file's name stays when its folder moves
+            if is_place(key) and key != "start_from":  # a file's name stays when its folder moves
                 value = ",".join(
                     Path(p).name for p in (value if isinstance(value, list) else [value])
                 )

@@ -1,5 +1,6 @@
 """Logging a run as a model, under its run in MLflow."""
 
+import os
 import shutil
 import warnings
 from importlib.metadata import version
@@ -27,14 +28,15 @@ def log_model(run: Run, trust_code: bool) -> str:
     defaults = {"source": source, "target": target, "via": ""}
     params = [ParamSpec(name, "string", default) for name, default in defaults.items()]
     signature = ModelSignature(text, text, ParamSchema([*params, ParamSpec("beam", "long", 1)]))
-    before = mlflow.get_tracking_uri()
+    uri = tracking_uri()
+    before, variable = mlflow.get_tracking_uri(), os.environ.get("MLFLOW_TRACKING_URI")
     with TemporaryDirectory() as temporary, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*type hint")  # the signature is given
         (copy := Path(temporary, "run")).mkdir()
         for name in filter(folder.has, NEEDED):
             shutil.copyfile(folder.inside(name), copy / name)
         try:
-            uri, (_, logged) = tracking_uri(), open_run(folder)
+            store, logged = open_run(folder)
             mlflow.set_tracking_uri(uri)
             with mlflow.start_run(logged.info.run_id, logged.info.experiment_id, nested=True):
                 model = mlflow.pyfunc.log_model(
@@ -45,8 +47,11 @@ def log_model(run: Run, trust_code: bool) -> str:
                     signature=signature,
                     pip_requirements=[f"sigmagraph=={version('sigmagraph')}"],
                 )
+            store.client.update_run(logged.info.run_id, status=logged.info.status)
         except Exception as error:  # stores fail in their own ways: HTTP, SQL, files
             raise UserError(masked(f"MLflow cannot log to {uri}: {error}")[:400]) from None
         finally:
             mlflow.set_tracking_uri(before)
+            if variable is None:  # MLflow has set it, which would move later runs to another store
+                os.environ.pop("MLFLOW_TRACKING_URI", None)
     return str(model.model_uri)

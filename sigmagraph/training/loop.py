@@ -60,7 +60,7 @@ class Loop:
         options, trainer = self.options, self.trainer
         walks = judging_walks(sorted(self._passed(self.plan.walks)), self.exam)
         losses: dict[str, list[float]] = defaultdict(list)
-        while trainer.steps_done < options.steps and not (self.stopping or self._stalled):
+        while not (self.finished or self.stopping):
             self._take(trainer.step(), losses)
             self.stopping = bool(self.team.sum(self._asked_to_stop))
             validation = self._judge(walks) if self._due(options.validate_every) else Validation()
@@ -82,10 +82,17 @@ class Loop:
             self.trainer.teacher.load_state_dict(self.best.average())
             self.kept_steps = self.best.steps
         grounded, heritage = sorted(self.grounded), self.plan.heritage
-        pivots = pivot_routes(Translator(self.trainer.teacher), grounded)
-        # What is frozen keeps its scores, and so its default routes.
-        kept = heritage.validation if heritage and self.plan.experiment.freeze else {}
-        return kept | self._validate([*grounded, *pivots]).routes
+        walks = [*grounded, *pivot_routes(Translator(self.trainer.teacher), grounded)]
+        if not (heritage and self.plan.experiment.freeze):
+            return self._validate(walks).routes
+        # Between frozen languages the scores stay, and so do the default routes.
+        old = heritage.network.languages
+        new = [walk for walk in walks if not (walk[0] in old and walk[-1] in old)]
+        return heritage.validation | self._validate(new).routes
+
+    @property
+    def finished(self) -> bool:
+        return self.trainer.steps_done >= self.options.steps or self._stalled
 
     @property
     def grounded(self) -> set[Hop]:

@@ -70,6 +70,9 @@ class Monitor:
         return metrics
 
     def _warn(self, name: str, rates: dict[str, float], language: Language) -> None:
+        remedy = "train longer on pairs first (schedule.shift_at), or add estimator.prior"
+        if language.options.latent:
+            remedy = "try bottleneck=gumbel or estimator=relaxed"
         for key, words in _WARNINGS.items():
             if key == "truncated" and language.options.latent:  # a code may well fill its room
                 continue
@@ -79,8 +82,7 @@ class Monitor:
                 self._warned.add((name, key))
                 log.warning(
                     f"{name} has collapsed: {words} ({rates[key]:.0%}). If it does not recover, "
-                    "train longer on pairs first (schedule.shift_at), lower train.learning_rate, "
-                    "or add estimator.prior."
+                    f"lower train.learning_rate, or {remedy}."
                 )
             return
 

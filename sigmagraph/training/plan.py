@@ -48,7 +48,8 @@ class Plan:
             for name, options in experiment.corpora.items()
             for part in read_corpus(name, options, languages, experiment.data_dir)
         ]
-        data = Dataset.of(languages, corpora, experiment.train.hold_out, known)
+        frozen = heritage.network.languages if heritage and experiment.freeze else {}
+        data = Dataset.of(languages, corpora, experiment.train.hold_out, known, frozen)
         found = {ends: data.examples(*ends) for ends in product(languages, languages)}
         examples = {ends: rows for ends, rows in found.items() if rows}
         plan = cls(experiment, data, examples, [], heritage)
@@ -66,6 +67,13 @@ class Plan:
         ]
         plan = replace(plan, routes=routes)
         plan._warn_of_ungrounded_edges()
+        if not experiment.freeze and (
+            idle := set(plan.inherited) - experiment.fixed - grounded_by(plan.walks)
+        ):
+            log.warning(
+                f"no route here teaches the old edges {', '.join(map(name_of, sorted(idle)))}, so "
+                "they may get worse as shared modules learn. Add their pairs, or set `freeze`."
+            )
         return plan
 
     def network(self) -> Network:
