@@ -19,7 +19,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sigmagraph.tracking.store import ENVIRONMENT, sqlite_file, tracking_uri
+    from sigmagraph.tracking.store import ENVIRONMENT, latest_page, sqlite_file, tracking_uri
 
     uri = tracking_uri()
     if uri.startswith(("http:", "https:")):
@@ -32,7 +32,8 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(
             f"port {args.port} cannot be used ({error}); choose one with --port"
         ) from None
-    print(f"Starting the MLflow UI at http://{HOST}:{args.port} (Ctrl-C stops it)", flush=True)
+    address = f"http://{HOST}:{args.port}/{latest_page()}"
+    print(f"Starting the MLflow UI at {address} (Ctrl-C stops it)", flush=True)
     # With one worker and no job runner it starts four times sooner, in a sixth of the memory.
     lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     environment = {**ENVIRONMENT, **lean, **os.environ, "MLFLOW_BACKEND_STORE_URI": uri}

@@ -71,7 +71,14 @@ def curves(history: History, prefix: str, routes: Sequence[str], label: str) -> 
         axes.plot(*zip(*means, strict=True), color="black", label=f"mean of {len(routes)} routes")
     axes.set(xlabel="step", ylabel=label)
     axes.grid(alpha=0.3)
-    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
+    figure.legend(
+        loc="outside lower center",
+        ncols=2,
+        frameon=False,
+        fontsize=9.5,
+        columnspacing=1,
+        handlelength=1.5,
+    )
     return _embedded(figure)
 
 

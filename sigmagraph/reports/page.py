@@ -54,7 +54,7 @@ def page_of(run: Run) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
-        title=folder.read("mlflow.json")["name"] if folder.has("mlflow.json") else run.path.name,
+        title=_title(folder),
         outcome=outcome,
         split={"test": "test"}.get(results["split"], "validation"),
         metric=metric,
@@ -65,6 +65,13 @@ def page_of(run: Run) -> str:
         figures=figures,
         trips=dict(_round_trips(run, folder)),
     )
+
+
+def _title(folder: RunFolder) -> str:
+    if not folder.has("mlflow.json"):
+        return folder.path.name
+    label = folder.read("mlflow.json")
+    return f"{label['experiment']} {label['name']}" if label["sweep"] else str(label["name"])
 
 
 def _matrix(scores: Mapping[str, float]) -> dict[tuple[str, str], dict[str, Any]]:
@@ -85,7 +92,8 @@ def _round_trips(run: Run, folder: RunFolder) -> Iterator[tuple[tuple[str, str],
     learned = [hop for hop in folder.outcome().trained if hop not in spec.fixed]
     hops = [(a, b) for a, b in learned if (b, a) in learned and any(a in row for row in rows)]
     for source, hidden in hops[:: -(-len(hops) // MOST_TRIPS) or 1]:
-        texts = [row[source][0] for row in rows if source in row][:SAMPLES]
+        texts = [row[source][0] for row in rows if source in row]
+        texts = texts[:: -(-len(texts) // SAMPLES)]
         found, same = run.search(texts, source, source, hidden), spec.languages[source].comparable
         yield (
             (source, hidden),

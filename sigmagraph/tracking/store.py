@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from contextlib import suppress
 from getpass import getuser
 from importlib import import_module
 from itertools import count
@@ -61,6 +62,16 @@ def load_mlflow() -> ModuleType:
     return mlflow
 
 
+def latest_page() -> str:
+    """The UI's list of runs around the latest one. Its front page is for other kinds of work."""
+    with suppress(Exception):  # the server will say what is wrong with a store
+        client = load_mlflow().MlflowClient(tracking_uri())
+        experiments = [each.experiment_id for each in client.search_experiments()]
+        [latest] = client.search_runs(experiments, max_results=1)
+        return f"#/experiments/{latest.info.experiment_id}/runs?workflowType=machine_learning"
+    return ""
+
+
 class Store:
     """One experiment, which is made if need be."""
 
@@ -94,6 +105,5 @@ def _experiment(client: "MlflowClient", name: str, artifacts: str | None) -> str
         found = client.get_experiment_by_name(title)
         if found is None or found.lifecycle_stage == "active":
             break
-    # Without this tag the UI opens on its pages for language-model applications.
     tags = {"mlflow.experimentKind": "custom_model_development"}
     return str(found.experiment_id if found else client.create_experiment(title, artifacts, tags))

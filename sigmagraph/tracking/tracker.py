@@ -122,6 +122,7 @@ class Tracker:
         settings = {
             re.sub(r"[^\w./ -]", "_", key, flags=re.ASCII)[:240]: str(value)[:6000]
             for key, value in flat(self._folder.read("config.json"))
+            if key != "out"  # it differs for every run, and would crowd the UI's comparisons
         }
         # MLflow never lets a param change, so what a resumed run changed becomes a tag.
         tags = {f"resumed.{k}": v for k, v in settings.items() if logged.get(k, v) != v}
