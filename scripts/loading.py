@@ -12,7 +12,10 @@ from tempfile import TemporaryDirectory
 from sigmagraph.bench.measuring import peak_megabytes
 from sigmagraph.job import Job
 
-GRAPH = "{languages: {a: {}, b: {}}, corpora: {few: {files: {a: few, b: few}}, many: {files: {a: many}}}}"
+GRAPH = """
+languages: {a: {}, b: {}}
+corpora: {few: {files: {a: few, b: few}}, many: {files: {a: many}}}
+"""
 
 
 def load(folder: Path, lines: int) -> str:
