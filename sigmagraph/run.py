@@ -12,6 +12,7 @@ from sigmagraph.config.options import checked
 from sigmagraph.data.corpus import Exam
 from sigmagraph.data.lines import clean
 from sigmagraph.data.loading import CorpusOptions, read_corpus
+from sigmagraph.data.vocabulary import UNK
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.report import METRICS, Report, evaluate
 from sigmagraph.folder import RunFolder
@@ -188,6 +189,12 @@ class Run:
         texts, language = list(map(clean, lines)), self._network.languages[name]
         most = language.options.max_length
         for number, text in enumerate(texts, first_line):
-            if (length := len(language.split(text))) > most:
+            if (length := len(tokens := language.split(text))) > most:
                 log.warning(f"line {number} has {length:,} {name} tokens; only {most} are read")
+            if UNK in (ids := language.vocabulary.encode(tokens)) and (name,) not in self._warned:
+                self._warned.add((name,))
+                log.warning(
+                    f"line {number} has {tokens[ids.index(UNK)]!r}, which training never saw in "
+                    f"{name}. It is read as unknown, as are any later such tokens."
+                )
         return texts

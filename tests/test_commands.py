@@ -57,6 +57,11 @@ def test_each_line_is_answered_before_the_next_is_given(trained):
         assert translator.stderr.read() == "route: latin-greek\n"
 
 
+def test_unknown_tokens_are_named_once(trained, command):
+    said = command("translate", trained.path, *LATIN_GREEK, *lines("cafe", "Cafe", "xyz")).err
+    assert (said.count("warning"), "line 2 has 'C'" in said) == (1, True)
+
+
 def test_pivots_can_be_shown(trained, command):
     request = "translate", trained.path, *LATIN_GREEK, "--via", "digits", *lines("cafe")
     shown = command(*request, "--show-route")
