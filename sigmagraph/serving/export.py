@@ -3,6 +3,8 @@
 import os
 import shutil
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,15 +31,13 @@ def log_model(run: Run, trust_code: bool) -> str:
     params = [ParamSpec(name, "string", default) for name, default in defaults.items()]
     signature = ModelSignature(text, text, ParamSchema([*params, ParamSpec("beam", "long", 1)]))
     uri = tracking_uri()
-    before, variable = mlflow.get_tracking_uri(), os.environ.get("MLFLOW_TRACKING_URI")
-    with TemporaryDirectory() as temporary, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*type hint")  # the signature is given
+    # MLflow warns of a missing example and type hint, although the signature is given.
+    with TemporaryDirectory() as temporary, _logging_to(uri), warnings.catch_warnings(record=True):
         (copy := Path(temporary, "run")).mkdir()
         for name in filter(folder.has, NEEDED):
             shutil.copyfile(folder.inside(name), copy / name)
         try:
             store, logged = open_run(folder)
-            mlflow.set_tracking_uri(uri)
             with mlflow.start_run(logged.info.run_id, logged.info.experiment_id, nested=True):
                 model = mlflow.pyfunc.log_model(
                     name="translator",
@@ -50,8 +50,18 @@ def log_model(run: Run, trust_code: bool) -> str:
             store.client.update_run(logged.info.run_id, status=logged.info.status)
         except Exception as error:  # stores fail in their own ways: HTTP, SQL, files
             raise UserError(masked(f"MLflow cannot log to {uri}: {error}")[:400]) from None
-        finally:
-            mlflow.set_tracking_uri(before)
-            if variable is None:  # MLflow has set it, which would move later runs to another store
-                os.environ.pop("MLFLOW_TRACKING_URI", None)
     return str(model.model_uri)
+
+
+@contextmanager
+def _logging_to(uri: str) -> Iterator[None]:
+    """Setting MLflow's store also sets the variable, which would move later runs elsewhere."""
+    mlflow, variable = load_mlflow(), os.environ.pop("MLFLOW_TRACKING_URI", None)
+    before = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
+    mlflow.set_tracking_uri(uri)
+    try:
+        yield
+    finally:
+        mlflow.set_tracking_uri(before)
+        os.environ.pop("MLFLOW_TRACKING_URI", None)
+        os.environ.update({} if variable is None else {"MLFLOW_TRACKING_URI": variable})
