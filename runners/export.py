@@ -17,9 +17,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     import sigmagraph
+    from sigmagraph.tracking.store import DEFAULT_STORE
 
     print(uri := sigmagraph.log_model(args.run, trust_code=args.trust_code), flush=True)
-    store = "sqlite:///runs/mlflow.db"
+    store = f"sqlite:///{DEFAULT_STORE.as_posix()}"
     print(
         f"To serve it, with MLFLOW_TRACKING_URI set (by default to {store}):\n"
         f"  mlflow models serve --model-uri {uri} --env-manager local",

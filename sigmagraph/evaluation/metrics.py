@@ -29,8 +29,8 @@ class Tally:
     formula: Callable[[np.ndarray], float] = _ratio  # from the counts' sums to the metric
     signature: str = ""  # sacrebleu's
 
-    def value(self, rows: np.ndarray | slice = slice(None)) -> float:
-        return self.formula(self.counts[rows].sum(0))
+    def value(self) -> float:
+        return self.formula(self.counts.sum(0))
 
 
 def sentence_accuracy(outputs: Sequence[str], references: References, language: Language) -> Tally:

@@ -53,7 +53,7 @@ class Comparison:
                     continue
                 values = [run.scores[route][metric] for run in own]
                 spread = stdev(values) if len(values) > 1 else None
-                ratio = fmean(run.folder.outcome().supervision_ratio for run in own)
+                ratio = fmean(run.supervision_ratio for run in own)
                 cell = Cell(route, name, len(own), fmean(values), spread, ratio)
                 if base and own is not base:
                     if all(run.rows(route) == base[0].rows(route) for run in [*own, *base]):
@@ -103,7 +103,7 @@ class _Scored:
 
     def __init__(self, folder: RunFolder) -> None:
         results = folder.results()
-        self.folder, self.split = folder, results["split"]
+        self.split, self.supervision_ratio = results["split"], folder.outcome().supervision_ratio
         self.scores = results["routes"] | results["round_trips"]
         self._exam, self._languages = folder.exam(self.split), folder.languages()
         self._outputs = folder.read("translations.json")

@@ -8,7 +8,7 @@ import jinja2
 
 from sigmagraph.folder import RunFolder
 from sigmagraph.graph.paths import name_of
-from sigmagraph.graph.routes import Route
+from sigmagraph.graph.routes import RANDOM_WALKS, Route
 from sigmagraph.reports import charts
 from sigmagraph.run import Run
 
@@ -37,7 +37,7 @@ def page_of(run: Run) -> str:
     }
     kinds: dict[str, list[str]] = {}
     for name in sorted(outcome.draws):
-        kind = Route(tuple(name.split("-"))).kind if name != "random_walks" else "cycle"
+        kind = Route(tuple(name.split("-"))).kind if name != RANDOM_WALKS else "cycle"
         kinds.setdefault(kind, []).append(name)
     prefix = "valid/sentence_accuracy/" if exact else "valid/chrf/"
     judged = sorted(
