@@ -32,6 +32,22 @@ def test_triangle_with_one_unpaired_side():
     assert routes("xyz", ["xy", "yz"], max_hops=2) == supervised | pivots | cycles
 
 
+def test_a_detour_through_an_edge_without_pairs_has_a_tenth_of_the_weight():
+    def weights(languages, pairs, asked):
+        spec = GraphSpec(languages={name: {} for name in languages})
+        covered = {(a, a) for a in languages} | {tuple(p) for a in pairs for p in (a, a[::-1])}
+        return {"".join(each.walk): each.weight for each in plan_routes(asked, spec, covered)}
+
+    found = weights("xyz", ["xy", "yz"], {"auto": RouteOptions(weight=2), "xzx": RouteOptions()})
+    assert {name for name, weight in found.items() if weight == 2} == {
+        *("xy", "yx", "yz", "zy", "xyx", "yxy", "yzy", "zyz"),
+        *("xyzx", "yzx", "zyxz", "yxz"),
+    }
+    assert (found["zxz"], found["yxzy"], found["xzx"]) == (0.2, 0.2, 1)
+    # Nothing teaches a-d more directly than this.
+    assert weights("abcd", ["ab", "bc", "cd"], {"auto": RouteOptions()})["dcad"] == 1
+
+
 def test_nothing_is_generated_through_an_ungrounded_edge():
     # z has no pairs, so nothing can teach an edge into it, nor then one out of it.
     assert routes("xyz", ["xy"]) == {"xy", "yx", "xyx", "yxy"}

@@ -19,6 +19,7 @@ from sigmagraph.graph.spec import GraphSpec
 
 ROUTE_LIMIT = 20_000
 RANDOM_WALKS = "random_walks"
+DETOUR_WEIGHT = 0.1
 _FAMILIES = "auto", "supervised", "denoising"
 
 
@@ -75,7 +76,10 @@ def plan_routes(
     for family in _FAMILIES:
         if family in entries:
             walks = _family(family, spec, covered, inherited, frozen)
-            chosen |= dict.fromkeys(walks, entries[family])
+            options = entries[family]
+            lesser = options.model_copy(update={"weight": options.weight * DETOUR_WEIGHT})
+            chosen |= dict.fromkeys(walks, options)
+            chosen |= dict.fromkeys(_detours(walks, {*covered, *inherited}, spec.fixed), lesser)
     for text, options in entries.items():
         if text != RANDOM_WALKS and "max_hops" in options.model_fields_set:
             raise UserError(
@@ -138,6 +142,20 @@ def _family(
         return grounded.issuperset(learned_hops(walk, fixed)[:-1]) or not paired
 
     return sorted(filter(allowed, walks), key=len)
+
+
+def _detours(walks: list[Walk], trusted: set[Hop], fixed: Collection[Hop]) -> list[Walk]:
+    """The walks whose edge a cycle teaches through fewer edges that have no pairs.
+
+    Such edges have learned at second hand, so what they write has more mistakes.
+    """
+    lessons = {walk: learned_hops(walk, fixed) for walk in walks if len(walk) > 2}
+    doubts = {walk: len(set(hops[:-1]) - trusted - set(fixed)) for walk, hops in lessons.items()}
+    fewest: dict[Hop, int] = {}
+    for walk in sorted(doubts, key=doubts.__getitem__):
+        if walk[0] == walk[-1]:  # a pivot loss has only the pairs to teach from
+            fewest.setdefault(lessons[walk][-1], doubts[walk])
+    return [w for w, hops in lessons.items() if doubts[w] > fewest.get(hops[-1], doubts[w])]
 
 
 def _possible(graph: nx.DiGraph, covered: Collection[Hop], max_hops: int) -> Iterator[Walk]:
