@@ -1,7 +1,8 @@
 # Three ways to write a number, 200 translated pairs, and none of them between English and German.
 languages:
   english:
-    tokenizer: {kind: pattern, pattern: '\w+'}
+    # Like German, in pieces: few of the teens are in any pair, but their parts are.
+    tokenizer: {kind: pattern, pattern: 'tw|te|\w+?(?=te|ty\b)|\w+'}
   digits:
     tokenizer: char
   german:
@@ -21,3 +22,5 @@ corpora:
       valid: {english-digits: 50, digits-german: 50}
       pairs: {english-digits: 100, digits-german: 100}
       unpaired: {english: 4000, digits: 4000, german: 4000}
+
+train: {steps: 5500}

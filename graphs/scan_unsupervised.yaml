@@ -15,4 +15,9 @@ corpora:
     split: test
 
 model: {dropout: 0}
-train: {learning_rate: 0.001, weight_decay: 0.1}
+train:  # the code settles only as the learning rate falls
+  steps: 15000
+  learning_rate: 0.0015
+  decay_over: 0.9
+  weight_decay: 0.1
+  label_smoothing: 0

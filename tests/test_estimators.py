@@ -8,8 +8,9 @@ from torch.testing import assert_close
 from toys import everything, toy_network
 
 from sigmagraph.data.vocabulary import EOS
+from sigmagraph.estimators.back_translation import BackTranslation
 from sigmagraph.estimators.base import Lesson
-from sigmagraph.estimators.candidates import BackTranslation, Marginal
+from sigmagraph.estimators.candidates import Marginal
 from sigmagraph.estimators.gradient import Relaxed, StraightThrough
 from sigmagraph.estimators.reinforce import Reinforce
 from sigmagraph.neural.fixed import FixedEdge
@@ -78,11 +79,41 @@ def test_marginal_over_two_hidden_languages(network):
     )
 
 
+TEXT = [[3, 4], [3, 4], [3], [4, 4, 3, 2, 3], [2]]
+
+
+def counted(before, symbol, symbols=5):
+    """The chance of a symbol after others, by looking through TEXT for each length of context."""
+    chance, before = 1 / symbols, [0, 0, 0, *before]
+    rows = [[0, 0, 0, *row, EOS] for row in TEXT]
+    for n in range(4):
+        context = before[len(before) - n :]
+        seen = [r[i] for r in rows for i in range(3, len(r)) if r[i - n : i] == context]
+        if seen:
+            own = max(seen.count(symbol) - 0.75, 0)
+            chance = (own + 0.75 * len(set(seen)) * chance) / len(seen)
+    return chance
+
+
+def likelihoods():
+    chances = [[counted(row[:i], s) for i, s in enumerate([*row, EOS])] for row in SPACE]
+    return torch.stack([torch.tensor(each).log().sum() for each in chances])
+
+
+def test_the_prior_counts_ngrams():
+    prior, row = Prior(Symbols.of(TEXT), 5), [4, 4, 3, 2, 4, 3]
+    expected = [[counted(row[:i], symbol) for symbol in range(5)] for i in range(7)]
+    found = prior.log_scores(Symbols.of([row]))[0].exp()
+    assert_close(found, torch.tensor(expected))
+    assert_close(found.sum(1), torch.ones(7))
+    assert_close(prior.log_probs(Symbols.of(SPACE)).sum(1), likelihoods())
+
+
 def test_a_prior_and_a_length_cost_weigh_the_candidates(network):
     there, back = network.along(tuple("xzx"))
-    prior = Prior(network.languages["z"]).double().eval()
+    prior = Prior(Symbols.of(TEXT), 5)
     lengths = torch.tensor(list(map(len, SPACE)), dtype=torch.float64)
-    likely = prior.edge.score(Symbols.of([[]] * len(SPACE)), Symbols.of(SPACE)).detach()
+    likely = prior.log_probs(Symbols.of(SPACE)).sum(1)
     merit, lesson = 0.5 * likely - 0.25 * lengths, lesson_on(network, "xzx", priors={0: prior})
     options = {"candidates": 13, "prior": 0.5, "length_cost": 0.25}
     exact = -sum(
@@ -96,12 +127,12 @@ def test_a_prior_and_a_length_cost_weigh_the_candidates(network):
         ]
         for row in ROWS
     ]
-    assert BackTranslation(**options).loss(lesson).hidden[0].rows() == best
+    assert BackTranslation(**options, revise=1).loss(lesson).hidden[0].rows() == best
 
 
 def test_the_costs_of_a_gradient_estimator(network):
     there, _ = network.along(tuple("xzx"))
-    prior = Prior(network.languages["z"]).double().eval()
+    prior = Prior(Symbols.of(TEXT), 5)
     lesson = lesson_on(network, "xzx", priors={0: prior})
     plain = StraightThrough().loss(lesson)
     length = divergence = 0
@@ -110,10 +141,8 @@ def test_the_costs_of_a_gradient_estimator(network):
         own = torch.distributions.Categorical(
             logits=there.force(Symbols.of([row]), said).logits[0, :, 1:]
         )
-        usual = torch.distributions.Categorical(
-            logits=prior.edge.force(Symbols.of([[]]), said).logits[0, :, 1:]
-        )
-        divergence += torch.distributions.kl_divergence(own, usual).sum()
+        usual = prior.log_scores(said)[0, :, 1:]
+        divergence += (own.probs * (own.logits - usual)).sum()
         length += (1 - own.probs[:-1, EOS - 1]).cumprod(0).sum()
     costly = StraightThrough(prior=0.5, length_cost=0.25).loss(lesson)
     assert length > 0

@@ -41,9 +41,9 @@ def test_a_detour_through_an_edge_without_pairs_has_a_tenth_of_the_weight():
     found = weights("xyz", ["xy", "yz"], {"auto": RouteOptions(weight=2), "xzx": RouteOptions()})
     assert {name for name, weight in found.items() if weight == 2} == {
         *("xy", "yx", "yz", "zy", "xyx", "yxy", "yzy", "zyz"),
-        *("xyzx", "yzx", "zyxz", "yxz"),
+        *("xyzx", "zyxz"),
     }
-    assert (found["zxz"], found["yxzy"], found["xzx"]) == (0.2, 0.2, 1)
+    assert (found["zxz"], found["yxz"], found["xzx"]) == (0.2, 0.2, 1)
     # Nothing teaches a-d more directly than this.
     assert weights("abcd", ["ab", "bc", "cd"], {"auto": RouteOptions()})["dcad"] == 1
 
@@ -94,8 +94,9 @@ SHIFT = {"shift_at": 100, "shift_over": 0.2}
         (Joint(), 0, [3 / 8, 1 / 8, 1 / 2]),
         (Joint(), 999, [3 / 8, 1 / 8, 1 / 2]),
         (SupervisedFirst(**SHIFT), 100, [3 / 4, 1 / 4, 0]),
-        (SupervisedFirst(**SHIFT), 200, [9 / 16, 3 / 16, 1 / 4]),
-        (SupervisedFirst(**SHIFT), 300, [3 / 8, 1 / 8, 1 / 2]),
+        (SupervisedFirst(**SHIFT, keep=None), 200, [9 / 16, 3 / 16, 1 / 4]),
+        (SupervisedFirst(**SHIFT, keep=None), 300, [3 / 8, 1 / 8, 1 / 2]),
+        (SupervisedFirst(**SHIFT), 300, [0.15, 0.05, 0.8]),
         (SupervisedFirst(**SHIFT, keep=0.0), 300, [0, 0, 1]),
         (UnsupervisedFirst(**SHIFT), 50, [0, 0, 1]),
         (UnsupervisedFirst(**SHIFT, keep=0.2), 200, [0.3, 0.1, 0.6]),

@@ -99,14 +99,12 @@ def test_what_cannot_work_is_refused(with_a_function, override, words):
         sigmagraph.dry_run(with_a_function, [override])
 
 
-def test_a_prior_is_a_route_of_its_own(config):
+def test_priors_are_counted_only_for_the_hidden_languages_that_need_them(config):
     routes = {
-        "latin-digits": {},
-        "latin-digits-latin": {"estimator": {"prior": 0.5, "candidates": 2}},
+        "latin-digits-latin": {},
+        "digits-latin-digits": {"estimator": {"revise": 0}},
     }
-    assert plan_of(config, routes=routes).summary()["routes"]["digits"]["kind"] == "prior"
-    with pytest.raises(UserError, match="candidates"):
-        plan_of(config, estimator={"prior": 0.5})
+    assert list(plan_of(config, routes=routes).priors()) == ["digits"]
 
 
 def watched(sources, said, progress=1):

@@ -45,7 +45,9 @@ def step(name: str, shape: Shape) -> Work:
             return uncached_cycle(barts[0], barts[1], source, shape.hidden)
         if name == "floor":
             return -(there.score(source, hidden) + back.score(hidden, source)).sum()
-        total, _, [said] = ESTIMATORS.parse(name).loss(Lesson([there, back], source, source))
+        plain = {"revise": 0} if name == "back_translation" else {}  # a beam would end early
+        estimator = ESTIMATORS.parse({"kind": name, **plain})
+        total, _, [said] = estimator.loss(Lesson([there, back], source, source))
         assert said.mask.all() and said.mask.shape == hidden.mask.shape
         return total
 

@@ -1,5 +1,5 @@
 """How learning crosses the generated hops of a route. Importing this registers the estimators."""
 
-from sigmagraph.estimators import candidates, gradient, reinforce
+from sigmagraph.estimators import back_translation, candidates, gradient, reinforce
 
-__all__ = ["candidates", "gradient", "reinforce"]
+__all__ = ["back_translation", "candidates", "gradient", "reinforce"]

@@ -67,7 +67,7 @@ class Estimator(Part):
         """[rows]: what the prior and the length cost add to hidden sequences' log-probability."""
         merit = -self.length_cost * torch.stack([said.mask.sum(1) - 1 for said in hidden]).sum(0)
         for hop, prior in lesson.priors.items() if self.prior else ():
-            merit = merit + self.prior * prior.judge(hidden[hop]).log_prob
+            merit = merit + self.prior * prior.log_probs(hidden[hop]).sum(1)
         return merit
 
 

@@ -1,7 +1,6 @@
-"""Estimators that propose whole hidden sequences, and then keep the best or sum over them."""
+"""Proposing whole hidden sequences, and the estimator that sums over them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,8 +8,8 @@ import torch
 from torch import Tensor
 
 from sigmagraph.config.options import Positive
-from sigmagraph.estimators.base import ESTIMATORS, NO_GRADIENT, Estimator, Lesson, inexact
-from sigmagraph.neural.edge import Edge, Passage, greedy, sample
+from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson, inexact
+from sigmagraph.neural.edge import Edge, sample
 from sigmagraph.neural.symbols import Symbols
 
 
@@ -61,56 +60,8 @@ def chance_of(hops: Sequence[Edge], stops: Sequence[Symbols]) -> Tensor:
     return torch.stack([edge.chance(*ends) for edge, ends in legs]).sum(0)
 
 
-class Proposing(Estimator):
-    candidates: Positive = 1
-    sample: bool = False  # draw the candidates; otherwise take a beam's
-
-    def ways(self, lesson: Lesson) -> Ways:
-        propose = sampled_ways if self.sample else searched_ways
-        return propose(lesson.hops[:-1], lesson.source, self.candidates)
-
-
 @ESTIMATORS.add
-class BackTranslation(Proposing):
-    """Trains the last hop alone, on what the others make of the source.
-
-    Of several candidates it takes the one that best explains the target: hard EM.
-    """
-
-    kind: str = "back_translation"
-
-    def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
-        with torch.inference_mode():
-            steady = replace(lesson, hops=lesson.teachers or lesson.hops)
-            hidden = self._only(steady) if self.candidates == 1 else self._best(steady)
-        said = Symbols(hidden[-1].ids.clone(), hidden[-1].mask.clone())  # autograd needs copies
-        return lesson.hops[-1].loss(said, lesson.target, lesson.smoothing), hidden
-
-    def _only(self, lesson: Lesson) -> list[Symbols]:
-        pick, passage = (sample, None) if self.sample else (greedy, Passage(lesson.progress))
-        stops = [lesson.source]
-        for edge in lesson.hops[:-1]:
-            stops.append(edge.generate(stops[-1], pick, passage))
-        return stops[1:]
-
-    def _best(self, lesson: Lesson) -> list[Symbols]:
-        ways = self.ways(lesson)
-        explained = lesson.hops[-1].chance(ways.stops[-1], lesson.target.repeat(self.candidates))
-        merits = (explained + self.merit(lesson, ways.stops[1:])).view_as(ways.possible)
-        return ways.best(merits.masked_fill(~ways.possible, -torch.inf))
-
-    def refusal(self, hops: Sequence[Edge]) -> str | None:
-        if not hops[-1].learns:
-            return NO_GRADIENT
-        if any(edge.learns and edge.target.language.options.latent for edge in hops[:-1]):
-            return "it trains only the last hop, so nothing teaches an edge into a latent language"
-        if self.candidates == 1 and (self.prior or self.length_cost):
-            return "a prior or a length cost can act only as a choice: set `candidates` above 1"
-        return None
-
-
-@ESTIMATORS.add
-class Marginal(Proposing):
+class Marginal(Estimator):
     """-log of the sum, over the candidates, of p(hidden | source) p(target | hidden).
 
     Exact when the candidates cover the space. A row that none of them explains, as when a
@@ -119,9 +70,11 @@ class Marginal(Proposing):
 
     kind: str = "marginal"
     candidates: Positive = 4
+    sample: bool = False  # draw the candidates; otherwise take a beam's
 
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
-        ways, last = self.ways(lesson), lesson.hops[-1]
+        propose, last = sampled_ways if self.sample else searched_ways, lesson.hops[-1]
+        ways = propose(lesson.hops[:-1], lesson.source, self.candidates)
         targets, useful = lesson.target.repeat(self.candidates), ways.possible.flatten()
         if not last.learns:  # most candidates earn nothing, and need no gradient
             useful = useful & last.score(ways.stops[-1], targets).isfinite()

@@ -42,7 +42,7 @@ class StraightThrough(Estimator):
             alive = expected_eos_mask(said.scores[..., EOS]) * said.mask
             cost = self.length_cost * alive[:, 1:].sum(1)
         if self.prior and hop in lesson.priors:
-            expected = lesson.priors[hop].judge(said).log_scores.clamp_min(-30)
+            expected = lesson.priors[hop].log_scores(said)
             divergence = said.scores * (said.scores.clamp_min(1e-12).log() - expected)
             cost = cost + self.prior * (divergence.sum(-1) * said.mask).sum(1)
         return cost

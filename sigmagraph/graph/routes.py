@@ -31,7 +31,7 @@ class RouteOptions(Options):
 
 @dataclass(frozen=True)
 class Route:
-    walk: Walk  # of one language alone: its prior learns its text
+    walk: Walk
     weight: float = 1.0
     estimator: Estimator | None = None  # the graph's, until a plan settles it
     sampler: RandomWalks | None = None  # if the walk is drawn afresh at each step
@@ -54,7 +54,7 @@ class Route:
         closed = self.walk[0] == self.walk[-1]
         if len(self.walk) > 2:
             return "cycle" if closed else "pivot"
-        return "prior" if len(self.walk) == 1 else "denoising" if closed else "supervised"
+        return "denoising" if closed else "supervised"
 
     def drawn(self, rng: np.random.Generator) -> "Route":
         return replace(self, walk=self.sampler.draw(rng)) if self.sampler else self
@@ -145,17 +145,21 @@ def _family(
 
 
 def _detours(walks: list[Walk], trusted: set[Hop], fixed: Collection[Hop]) -> list[Walk]:
-    """The walks whose edge a cycle teaches through fewer edges that have no pairs.
+    """The walks whose edge a cycle teaches better.
 
-    Such edges have learned at second hand, so what they write has more mistakes.
+    Edges without pairs have learned at second hand, so the fewer of them generate, the better.
+    Where that is equal, a cycle's text beats the few pairs of a pivot loss.
     """
     lessons = {walk: learned_hops(walk, fixed) for walk in walks if len(walk) > 2}
-    doubts = {walk: len(set(hops[:-1]) - trusted - set(fixed)) for walk, hops in lessons.items()}
-    fewest: dict[Hop, int] = {}
-    for walk in sorted(doubts, key=doubts.__getitem__):
-        if walk[0] == walk[-1]:  # a pivot loss has only the pairs to teach from
-            fewest.setdefault(lessons[walk][-1], doubts[walk])
-    return [w for w, hops in lessons.items() if doubts[w] > fewest.get(hops[-1], doubts[w])]
+    flaws = {
+        walk: (len(set(hops[:-1]) - trusted - set(fixed)), walk[0] != walk[-1])
+        for walk, hops in lessons.items()
+    }
+    cycles = sorted((walk for walk in lessons if walk[0] == walk[-1]), key=flaws.__getitem__)
+    least = {lessons[walk][-1]: flaws[walk] for walk in reversed(cycles)}
+    return [
+        walk for walk, hops in lessons.items() if flaws[walk] > least.get(hops[-1], flaws[walk])
+    ]
 
 
 def _possible(graph: nx.DiGraph, covered: Collection[Hop], max_hops: int) -> Iterator[Walk]:

@@ -74,8 +74,9 @@ class LearnedEdge(Edge):
             return self._each_score(source, said)[:, : self.target.limit].sum(1)
 
     def _each_score(self, source: Symbols, target: Symbols) -> Tensor:
-        log_scores = self.bottleneck.log_scores(self.force(source, target).logits)
-        return log_scores.gather(-1, target.ids[..., None])[..., 0].masked_fill(~target.mask, 0)
+        log_scores = self.bottleneck.log_scores(self.logits_of(source, target))
+        each = log_scores.gather(1, target.ids[target.mask][:, None])[:, 0]
+        return each.new_zeros(target.ids.shape).masked_scatter(target.mask, each)
 
     def loss(self, source: Symbols, target: Symbols, smoothing: float = 0) -> Tensor:
         logits, ids = self.logits_of(source, target), target.ids[target.mask]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from sigmagraph.data.vocabulary import EOS, PAD
 
@@ -44,6 +45,13 @@ class Symbols:
         mask = self.mask[rows]
         longest = int(mask.sum(1).max())
         return Symbols(self.ids[rows, :longest], mask[:, :longest])
+
+    def with_rows(self, rows: Tensor, others: "Symbols") -> "Symbols":
+        """The bare symbols, with `others` in the place of these rows."""
+        length = max(self.ids.shape[1], others.ids.shape[1])
+        own, new = (F.pad(s.ids, (0, length - s.ids.shape[1]), value=PAD) for s in (self, others))
+        ids = own.index_put((rows,), new)
+        return Symbols(ids, ids != PAD)
 
     def repeat(self, times: int) -> "Symbols":
         return Symbols(*(each.repeat_interleave(times, 0) for each in (self.ids, self.mask)))

@@ -24,11 +24,15 @@ class CopyHead(nn.Module):
         super().__init__()
         self.query = nn.Linear(dictionary_width, width)
 
-    def forward(self, outputs: Tensor, logits: Tensor, memory: Tensor, source: Tensor) -> Tensor:
-        pointed = self.query(outputs) @ memory.mT * memory.shape[-1] ** -0.5
-        pointed = pointed.to(logits.dtype).masked_fill(source[:, None] == PAD, -torch.inf)
+    def point(self, outputs: Tensor, memory: Tensor) -> Tensor:
+        """[rows, steps, source length]"""
+        return self.query(outputs) @ memory.mT * memory.shape[-1] ** -0.5
+
+    @staticmethod
+    def mix(logits: Tensor, pointed: Tensor, ids: Tensor) -> Tensor:
+        """Add each position's odds to those of the symbol that `ids` has there."""
+        pointed = pointed.to(logits.dtype).masked_fill(ids == PAD, -torch.inf)
         top = torch.maximum(logits.amax(-1, keepdim=True), pointed.amax(-1, keepdim=True)).detach()
-        ids = source[:, None].expand_as(pointed)
         total = (logits - top).exp().scatter_add(-1, ids, (pointed - top).exp())
         return (total + torch.finfo(total.dtype).tiny).log() + top
 
@@ -58,12 +62,15 @@ class Transducer(LearnedEdge):
         return Reading(self.decoder.begin(memory, source.mask, steps), copyable)
 
     def logits_of(self, source: Symbols, target: Symbols) -> Tensor:
-        if self.copy_head:
-            return super().logits_of(source, target)
         dictionary, state = self.target.dictionary(), self.begin(source, target.ids.shape[1])
         outputs = self.decoder.packed(self.inputs(target, dictionary), state.decoder, target.mask)
-        logits = self.bottleneck.logits(outputs, dictionary)
-        return self.target.forbid(logits.to(dictionary.dtype))
+        logits = self.bottleneck.logits(outputs, dictionary).to(dictionary.dtype)
+        if self.copy_head and state.copyable:
+            (memory, ids), places = state.copyable, target.mask.nonzero(as_tuple=True)
+            padded = outputs.new_zeros(*target.ids.shape, outputs.shape[1])
+            pointed = self.copy_head.point(padded.index_put(places, outputs), memory)
+            logits = self.copy_head.mix(logits, pointed[places], ids[places[0]])
+        return self.target.forbid(logits)
 
     def stepwise(self, state: Reading, steps: int) -> Reading:
         return Reading(self.decoder.stepwise(state.decoder, steps), state.copyable)
@@ -73,5 +80,7 @@ class Transducer(LearnedEdge):
         outputs = outputs.to(dictionary.dtype)  # out of half precision
         logits = self.bottleneck.logits(outputs, dictionary).to(dictionary.dtype)
         if self.copy_head and state.copyable:
-            logits = self.copy_head(outputs, logits, *state.copyable)
+            memory, ids = state.copyable
+            pointed = self.copy_head.point(outputs, memory)
+            logits = self.copy_head.mix(logits, pointed, ids[:, None].expand_as(pointed))
         return Decoded(outputs, self.target.forbid(logits), Reading(inner, state.copyable))

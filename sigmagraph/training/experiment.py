@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from sigmagraph.config.options import Registry, mistake
 from sigmagraph.data.loading import CorpusOptions
 from sigmagraph.errors import unknown
+from sigmagraph.estimators.back_translation import BackTranslation
 from sigmagraph.estimators.base import ESTIMATORS, AnyEstimator
-from sigmagraph.estimators.candidates import BackTranslation
 from sigmagraph.graph.routes import RouteOptions
 from sigmagraph.graph.spec import GraphSpec, inheriting
 from sigmagraph.neural.bottlenecks import BOTTLENECKS

@@ -19,10 +19,14 @@ from sigmagraph.graph.grounding import grounded_by, learned_hops
 from sigmagraph.graph.network import Network
 from sigmagraph.graph.paths import Hop, Walk, name_of
 from sigmagraph.graph.routes import Route, has_pairs, plan_routes
+from sigmagraph.neural.prior import Prior
+from sigmagraph.neural.symbols import Symbols
 from sigmagraph.training.experiment import Experiment
 from sigmagraph.training.heritage import Heritage
 
 log = logging.getLogger(__name__)
+
+PRIOR_ROWS = 30_000
 
 
 @dataclass(frozen=True)
@@ -59,12 +63,6 @@ class Plan:
             experiment.routes, experiment, examples, plan.inherited, network.frozen
         )
         routes = [_with_estimator(route, experiment, network) for route in routes]
-        judged = {name for route in routes for name in judged_languages(route, experiment.written)}
-        routes += [
-            Route((name,), estimator=experiment.estimator)
-            for name in experiment.written
-            if name in judged and (name, name) in examples
-        ]
         plan = replace(plan, routes=routes)
         plan._warn_of_ungrounded_edges()
         if not experiment.freeze and (
@@ -106,6 +104,22 @@ class Plan:
             for hop in self.experiment.graph().edges
             if hop in written.edges and hop not in grounded
         ]
+
+    def priors(self) -> dict[str, Prior]:
+        """Of the languages that an estimator asks about, from a sample of their training text."""
+        asked = {
+            name
+            for route in self.routes
+            if route.estimator and route.estimator.needs_prior
+            for name in (self.data.languages if route.sampler else route.walk[1:-1])
+        }
+        priors = {}
+        for name in sorted(name for name in asked if (name, name) in self.examples):
+            corpora, language = self.examples[name, name], self.data.languages[name]
+            stride = -(-sum(len(each.rows) for each in corpora) // PRIOR_ROWS)
+            text = Symbols.of([each.source[row] for each in corpora for row in each.rows[::stride]])
+            priors[name] = Prior(text, len(language.vocabulary))
+        return priors
 
     def summary(self) -> dict[str, Any]:
         """What `--dry-run` prints. A route's `share` is the one that the schedule ends with."""
@@ -181,18 +195,10 @@ def _with_estimator(route: Route, experiment: Experiment, network: Network) -> R
         refusals.append(f"{estimator.kind} cannot train the route {route.name}: {reason}")
     else:
         raise UserError("\n".join(refusals))
-    route = replace(route, estimator=estimator)
-    if (
-        estimator.needs_prior
-        and len(route.walk) > 2
-        and not judged_languages(route, experiment.written)
-    ):
-        raise UserError(f"route {route.name}: a latent language has no text to learn a prior from")
-    return route
-
-
-def judged_languages(route: Route, written: list[str]) -> list[str]:
-    """The languages whose priors a route consults."""
-    if not (route.estimator and route.estimator.needs_prior):
-        return []
-    return written if route.sampler else [name for name in route.walk[1:-1] if name in written]
+    if estimator.needs_prior and len(route.walk) > 2:
+        said = [edge.target.language for edge in network.along(route.walk)[:-1] if edge.learns]
+        if said and all(language.options.latent for language in said):
+            raise UserError(
+                f"route {route.name}: a latent language has no text to learn a prior from"
+            )
+    return replace(route, estimator=estimator)

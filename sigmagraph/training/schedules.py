@@ -62,9 +62,9 @@ class Phased(Schedule):
     opening: ClassVar[tuple[str, ...]]  # the kinds of route that come first
 
     # A step, a share of the steps, or `converged`.
-    shift_at: Annotated[Amount | Literal["converged"], WrapValidator(_amount_or_converged)] = 0.25
+    shift_at: Annotated[Amount | Literal["converged"], WrapValidator(_amount_or_converged)] = 0.15
     shift_over: Amount = 0.1
-    keep: Share | None = None  # what the first kind keeps; by default its share of the weights
+    keep: Share | None = None  # what the first kind keeps; None leaves that to the weights
     window: Positive = 200  # steps between checks for convergence
     tolerance: NonNegativeFloat = 0.01  # the fall in loss, per window, that still counts
 
@@ -79,13 +79,14 @@ class Phased(Schedule):
 @SCHEDULES.add
 class SupervisedFirst(Phased):
     kind: str = "supervised_first"
-    opening = ("supervised", "denoising", "prior")
+    opening = ("supervised", "denoising")
+    keep: Share | None = 0.2  # few pairs are soon known by heart
 
 
 @SCHEDULES.add
 class UnsupervisedFirst(Phased):
     kind: str = "unsupervised_first"
-    opening = ("cycle", "denoising", "prior")
+    opening = ("cycle", "denoising")
 
 
 class _Shift(Scheduler):

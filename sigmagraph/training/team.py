@@ -57,7 +57,9 @@ class Team:
         """The module, with gradients averaged over the team."""
         if self.size == 1:
             return module
-        return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
+        return nn.parallel.DistributedDataParallel(  # every rank computes the same buffers
+            module, find_unused_parameters=True, broadcast_buffers=False
+        )
 
     @contextmanager
     def together(self) -> Iterator[None]:

@@ -94,8 +94,6 @@ class Trainer:
         sources = whole.sources
         if route.kind == "denoising":
             sources = [options.noise.damage(row, rng) for row in sources]
-        elif route.kind == "prior":
-            sources = [row[:0] for row in sources]
         source, target = (
             Symbols.of(team.part(rows), self.device) for rows in (sources, whole.targets)
         )

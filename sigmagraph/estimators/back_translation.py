@@ -1,0 +1,90 @@
+"""The default estimator: no gradient crosses, and doubtful guesses get a second look."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from sigmagraph.config.options import Positive, Share
+from sigmagraph.estimators.base import ESTIMATORS, NO_GRADIENT, Estimator, Lesson
+from sigmagraph.estimators.candidates import searched_ways
+from sigmagraph.neural.edge import Edge, Passage, greedy, sample
+from sigmagraph.neural.symbols import Symbols
+
+LEAST_ODDS = 0.03
+
+
+def plausible(log_probs: Tensor, position: int) -> Tensor:
+    """Sample, but not from the floor that label smoothing lays under every symbol.
+
+    Noise from there makes the next edge less sure, whose samples are noisier still, until both
+    ignore their source.
+    """
+    least = log_probs.amax(-1, keepdim=True) + math.log(LEAST_ODDS)
+    return sample(log_probs.masked_fill(log_probs < least, -torch.inf), position)
+
+
+@ESTIMATORS.add
+class BackTranslation(Estimator):
+    """Trains the last hop alone, on what the others make of the source.
+
+    Learning from a first guess alone would keep its mistakes for ever. So the most doubtful rows
+    get a beam of candidates, and learn from the likeliest by Bayes' rule: hard EM.
+    """
+
+    kind: str = "back_translation"
+    prior: NonNegativeFloat = 1.0
+    sample: bool = False  # draw the first guess; otherwise it is greedy
+    revise: Share = 0.125  # of the rows
+    candidates: Positive = 8
+
+    @property
+    def needs_prior(self) -> bool:
+        return bool(self.prior and self.revise)
+
+    def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
+        with torch.inference_mode():
+            steady = replace(lesson, hops=lesson.teachers or lesson.hops)
+            stops = self._guess(steady)
+            if self.revise and _there_and_back(lesson.hops):
+                stops[1] = self._revised(steady, stops[1])
+        said = Symbols(stops[-1].ids.clone(), stops[-1].mask.clone())  # autograd needs copies
+        return lesson.hops[-1].loss(said, lesson.target, lesson.smoothing), stops[1:]
+
+    def _guess(self, lesson: Lesson) -> list[Symbols]:
+        pick, passage = (plausible, None) if self.sample else (greedy, Passage(lesson.progress))
+        stops = [lesson.source]
+        for edge in lesson.hops[:-1]:
+            stops.append(edge.generate(stops[-1], pick, passage))
+        return stops
+
+    def _revised(self, lesson: Lesson, guess: Symbols) -> Symbols:
+        (there, back), width = lesson.hops, self.candidates
+        rows = self._doubt(lesson, guess).topk(math.ceil(self.revise * len(guess.ids))).indices
+        ways = searched_ways([there], lesson.source.select(rows), width)
+        explained = back.chance(ways.stops[1], lesson.target.select(rows).repeat(width))
+        merits = (explained + self.merit(lesson, ways.stops[1:])).view_as(ways.possible)
+        return guess.with_rows(rows, *ways.best(merits.masked_fill(~ways.possible, -torch.inf)))
+
+    def _doubt(self, lesson: Lesson, guess: Symbols) -> Tensor:
+        """[rows]: how badly a guess comes back, and how strange its strangest symbol is."""
+        flawless = lesson.target.mask.sum(1) * math.log1p(-lesson.smoothing)
+        doubt = flawless - lesson.hops[1].chance(guess, lesson.target)
+        if prior := lesson.priors.get(0):
+            doubt = doubt - self.prior * prior.log_probs(guess).amin(1)
+        return doubt
+
+    def refusal(self, hops: Sequence[Edge]) -> str | None:
+        if not hops[-1].learns:
+            return NO_GRADIENT
+        if any(edge.learns and edge.target.language.options.latent for edge in hops[:-1]):
+            return "it trains only the last hop, so nothing teaches an edge into a latent language"
+        return None
+
+
+def _there_and_back(hops: Sequence[Edge]) -> bool:
+    """Only here do two edges teach each other, and so confirm each other's mistakes."""
+    return len(hops) == 2 and hops[0].learns and hops[0].source.language is hops[1].target.language
