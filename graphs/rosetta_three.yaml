@@ -23,4 +23,6 @@ corpora:
       pairs: {english-digits: 100, digits-german: 100}
       unpaired: {english: 4000, digits: 4000, german: 4000}
 
+estimator: {trust: 0}  # a word that no pair has is guessed with confidence, and wrongly
+schedule: {shift_at: 0.15, keep: 0.2}  # to fit in four minutes, cycles get more of the steps
 train: {steps: 5500}

@@ -22,5 +22,5 @@ routes:
   question-program-answer: {weight: 9}
 
 estimator: {kind: marginal, candidates: 32, sample: true}  # a beam would explore too little
-schedule: {kind: supervised_first, shift_at: 30, shift_over: 10, keep: null}
+schedule: {kind: supervised_first, shift_at: 30, shift_over: 10}
 train: {steps: 1500, batch_size: 16}

@@ -1,5 +1,6 @@
 """Estimators against sums over a hidden space that is small enough to enumerate."""
 
+import math
 from dataclasses import replace
 
 import pytest
@@ -8,7 +9,7 @@ from torch.testing import assert_close
 from toys import everything, toy_network
 
 from sigmagraph.data.vocabulary import EOS
-from sigmagraph.estimators.back_translation import BackTranslation
+from sigmagraph.estimators.back_translation import BackTranslation, plausible
 from sigmagraph.estimators.base import Lesson
 from sigmagraph.estimators.candidates import Marginal
 from sigmagraph.estimators.gradient import Relaxed, StraightThrough
@@ -86,12 +87,10 @@ def counted(before, symbol, symbols=5):
     """The chance of a symbol after others, by looking through TEXT for each length of context."""
     chance, before = 1 / symbols, [0, 0, 0, *before]
     rows = [[0, 0, 0, *row, EOS] for row in TEXT]
-    for n in range(4):
+    for n, pull in enumerate(Prior(Symbols.of(TEXT), symbols).pulls):
         context = before[len(before) - n :]
         seen = [r[i] for r in rows for i in range(3, len(r)) if r[i - n : i] == context]
-        if seen:
-            own = max(seen.count(symbol) - 0.75, 0)
-            chance = (own + 0.75 * len(set(seen)) * chance) / len(seen)
+        chance = (seen.count(symbol) + pull * chance) / (len(seen) + pull)
     return chance
 
 
@@ -109,6 +108,16 @@ def test_the_prior_counts_ngrams():
     assert_close(prior.log_probs(Symbols.of(SPACE)).sum(1), likelihoods())
 
 
+def test_the_prior_tells_a_rule_from_a_chance_gap():
+    torch.manual_seed(0)
+    random = torch.randint(3, 13, (2, 2000, 6)).tolist()
+    seen, fresh = map(Symbols.of, random)
+    assert Prior(seen, 13).log_probs(fresh)[:, :3].std() < 0.3
+    doubled = Symbols.of([row[:1] * 2 for row in random[0]])
+    right, wrong = Prior(doubled, 13).log_probs(Symbols.of([[4, 4], [4, 5]]))[:, 1]
+    assert right > -0.01 and wrong < -8
+
+
 def test_a_prior_and_a_length_cost_weigh_the_candidates(network):
     there, back = network.along(tuple("xzx"))
     prior = Prior(Symbols.of(TEXT), 5)
@@ -121,13 +130,43 @@ def test_a_prior_and_a_length_cost_weigh_the_candidates(network):
     )
     assert_same_loss(Marginal(**options).loss(lesson).total, exact, network)
     # Back-translation keeps the candidate that explains the target best.
+    options |= {"revise": 1, "trust": 0}
     best = [
         SPACE[
             (torch.stack([generating(back, z)[SPACE.index(row)] for z in SPACE]) + merit).argmax()
         ]
         for row in ROWS
     ]
-    assert BackTranslation(**options, revise=1).loss(lesson).hidden[0].rows() == best
+    assert BackTranslation(**options).loss(lesson).hidden[0].rows() == best
+    trusting = BackTranslation(**options | {"trust": 1e6}).loss(lesson).hidden[0].rows()
+    assert trusting == there.search(lesson.source, 13).rows()[::13] != best
+
+
+def test_only_the_most_doubtful_rows_are_revised(network):
+    there, back = network.along(tuple("xzx"))
+    rows = [[3, 4], [4], [3], [4, 4], [4, 3], [3, 3]]
+    lesson = Lesson(
+        [there, back], Symbols.of(rows), Symbols.of(rows), priors={0: Prior(Symbols.of(TEXT), 5)}
+    )
+    guesses, best, some = (
+        BackTranslation(revise=share, candidates=13).loss(lesson).hidden[0].rows()
+        for share in (0, 1, 0.5)
+    )
+    assert guesses == there.generate(lesson.source).rows()
+    doubts = [
+        -generating(back, z)[SPACE.index(row)].item()
+        - math.log(min(counted(z[:i], symbol) for i, symbol in enumerate([*z, EOS])))
+        for row, z in zip(rows, guesses, strict=True)
+    ]
+    worst = sorted(range(6), key=doubts.__getitem__)[3:]
+    assert some == [(best if row in worst else guesses)[row] for row in range(6)]
+    assert some not in (guesses, best)
+
+
+def test_sampling_skips_the_floor_that_smoothing_lays():
+    torch.manual_seed(0)
+    drawn = plausible(torch.tensor([0.72, 0.24, 0.02, 0.02]).log().expand(4000, 4), 0)
+    assert (drawn.bincount() / 4000).tolist() == pytest.approx([0.75, 0.25], abs=0.02)
 
 
 def test_the_costs_of_a_gradient_estimator(network):
@@ -247,6 +286,6 @@ def test_greedy_estimators_share_the_plain_loss(network):
     there, back = network.along(tuple("xzx"))
     lesson = lesson_on(network, "xzx")
     plain = -back.score(Symbols.of(there.generate(lesson.source).rows()), lesson.target).sum()
-    for estimator in StraightThrough(), BackTranslation():
+    for estimator in StraightThrough(), BackTranslation(revise=0):
         total, tokens, _ = estimator.loss(lesson)
         assert (total.item(), tokens) == (pytest.approx(plain.item()), 5)

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from sigmagraph.config.options import Positive, Share
 from sigmagraph.estimators.base import ESTIMATORS, NO_GRADIENT, Estimator, Lesson
-from sigmagraph.estimators.candidates import searched_ways
 from sigmagraph.neural.edge import Edge, Passage, greedy, sample
 from sigmagraph.neural.symbols import Symbols
 
@@ -40,6 +39,8 @@ class BackTranslation(Estimator):
     sample: bool = False  # draw the first guess; otherwise it is greedy
     revise: Share = 0.125  # of the rows
     candidates: Positive = 8
+    # The weight of the first hop's own opinion. Without it a weak way back undoes good guesses.
+    trust: NonNegativeFloat = 0.5
 
     @property
     def needs_prior(self) -> bool:
@@ -64,10 +65,13 @@ class BackTranslation(Estimator):
     def _revised(self, lesson: Lesson, guess: Symbols) -> Symbols:
         (there, back), width = lesson.hops, self.candidates
         rows = self._doubt(lesson, guess).topk(math.ceil(self.revise * len(guess.ids))).indices
-        ways = searched_ways([there], lesson.source.select(rows), width)
-        explained = back.chance(ways.stops[1], lesson.target.select(rows).repeat(width))
-        merits = (explained + self.merit(lesson, ways.stops[1:])).view_as(ways.possible)
-        return guess.with_rows(rows, *ways.best(merits.masked_fill(~ways.possible, -torch.inf)))
+        found = there.search(lesson.source.select(rows), width)
+        assert found.log_prob is not None
+        explained = back.chance(found, lesson.target.select(rows).repeat(width))
+        merits = explained + self.merit(lesson, [found]) + self.trust * found.log_prob
+        merits = merits.masked_fill(found.log_prob.isinf(), -torch.inf)  # empty places in a beam
+        best = torch.arange(len(rows)).to(rows) * width + merits.view(-1, width).argmax(1)
+        return guess.with_rows(rows, found.select(best))
 
     def _doubt(self, lesson: Lesson, guess: Symbols) -> Tensor:
         """[rows]: how badly a guess comes back, and how strange its strangest symbol is."""

@@ -9,25 +9,31 @@ from torch.nn import functional as F
 from sigmagraph.neural.symbols import Symbols
 
 ORDER = 4
-DISCOUNT = 0.75
+PULLS = tuple(2.0**power for power in range(-2, 11))
 _MIX = 0x2545F4914F6CDD1D  # odd, so that products which wrap around lose nothing
 
 
 class Prior(nn.Module):
-    """N-grams with interpolated absolute discounting (Ney et al. 1994).
+    """N-grams, each order pulled towards the one below it (MacKay and Peto 1995).
 
-    Counts know from the first step which sequences never occur, and no edge can bend them.
+    Counts know from the first step which sequences never occur, and no edge can bend them. The
+    pull is the one that best predicts each symbol from all the others, so that in a language
+    like random digits a chance gap in the counts does not pass for a rule.
     """
 
     def __init__(self, text: Symbols, symbols: int) -> None:
         super().__init__()
-        self.symbols = symbols
-        contexts = torch.cat([each[text.mask] for each in _contexts(text.ids)])
-        grams = _extended(contexts, text.ids[text.mask].repeat(ORDER))
+        self.symbols, self.pulls = symbols, list[float]()
+        contexts = torch.stack([each[text.mask] for each in _contexts(text.ids)])
+        grams = _extended(contexts, text.ids[text.mask])
         self.grams, self.contexts = _Counts(grams), _Counts(contexts)
-        # Each distinct n-gram once, counted by its context.
-        once = torch.empty_like(self.grams.keys).index_put((self.grams.place(grams),), contexts)
-        self.followers = _Counts(once)
+        chances = torch.tensor(1 / symbols)
+        for own, total in zip(
+            self.grams.of(grams) - 1, self.contexts.of(contexts) - 1, strict=True
+        ):
+            fits = [_pulled(own, total, chances, pull).log().mean().item() for pull in PULLS]
+            self.pulls.append(PULLS[fits.index(max(fits))])
+            chances = _pulled(own, total, chances, self.pulls[-1])
 
     def log_probs(self, said: Symbols) -> Tensor:
         """[rows, length]: of each symbol, and 0 for padding."""
@@ -39,12 +45,14 @@ class Prior(nn.Module):
 
     def _chances(self, ids: Tensor, following: Tensor) -> Tensor:
         chances = torch.full((), 1 / self.symbols, device=ids.device)
-        for each in _contexts(ids):
-            context = each[..., None]
-            own = (self.grams.of(_extended(context, following)) - DISCOUNT).clamp_min(0)
-            spared, total = DISCOUNT * self.followers.of(context), self.contexts.of(context)
-            chances = ((own + spared * chances) / total).where(total > 0, chances)
+        for each, pull in zip(_contexts(ids), self.pulls, strict=True):
+            own = self.grams.of(_extended(context := each[..., None], following))
+            chances = _pulled(own, self.contexts.of(context), chances, pull)
         return chances
+
+
+def _pulled(count: Tensor, total: Tensor, towards: Tensor, pull: float) -> Tensor:
+    return (count + pull * towards) / (total + pull)
 
 
 def _contexts(ids: Tensor) -> Iterator[Tensor]:
@@ -68,9 +76,6 @@ class _Counts(nn.Module):
         self.register_buffer("keys", keys, persistent=False)
         self.register_buffer("counts", counts, persistent=False)
 
-    def place(self, items: Tensor) -> Tensor:
-        return torch.searchsorted(self.keys, items).clamp_max(len(self.keys) - 1)
-
     def of(self, items: Tensor) -> Tensor:
-        places = self.place(items)
+        places = torch.searchsorted(self.keys, items).clamp_max(len(self.keys) - 1)
         return self.counts[places] * (self.keys[places] == items)

@@ -62,9 +62,9 @@ class Phased(Schedule):
     opening: ClassVar[tuple[str, ...]]  # the kinds of route that come first
 
     # A step, a share of the steps, or `converged`.
-    shift_at: Annotated[Amount | Literal["converged"], WrapValidator(_amount_or_converged)] = 0.15
+    shift_at: Annotated[Amount | Literal["converged"], WrapValidator(_amount_or_converged)] = 0.25
     shift_over: Amount = 0.1
-    keep: Share | None = None  # what the first kind keeps; None leaves that to the weights
+    keep: Share | None = None  # what the first kind keeps; by default its share of the weights
     window: Positive = 200  # steps between checks for convergence
     tolerance: NonNegativeFloat = 0.01  # the fall in loss, per window, that still counts
 
@@ -80,7 +80,6 @@ class Phased(Schedule):
 class SupervisedFirst(Phased):
     kind: str = "supervised_first"
     opening = ("supervised", "denoising")
-    keep: Share | None = 0.2  # few pairs are soon known by heart
 
 
 @SCHEDULES.add
