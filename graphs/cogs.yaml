@@ -15,3 +15,5 @@ corpora:
   exam:
     source: {kind: cogs, part: dev}
     split: test
+
+train: {steps: 4000}

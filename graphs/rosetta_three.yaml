@@ -8,7 +8,7 @@ languages:
   german:
     tokenizer:
       kind: pattern
-      pattern: null|eins|ein|zwei|drei|vier|fünf|sechs|sech|sieben|sieb|acht|neun|zehn|elf|zwölf|zwan|zig|ßig|und|hundert|tausend
+      pattern: null|eins|ein|zw|ei|drei|vier|fünf|sechs|sech|sieben|sieb|acht|neun|zehn|elf|ölf|an|zig|ßig|und|hundert|tausend
 
 corpora:
   numbers:
