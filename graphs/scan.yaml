@@ -13,3 +13,6 @@ corpora:
   exam:
     source: {kind: scan, part: test}
     split: test
+
+# Many commands share their actions, so the way back scores by luck, which would pick the weights.
+train: {keep: last}

@@ -136,12 +136,12 @@ class RunFolder:
         with self._reading("results.json"):
             return nothing | self.read("results.json") if self.has("results.json") else nothing
 
-    def history(self) -> list[dict[str, Any]]:
-        """The records of `metrics.jsonl`, without one that a crash cut short."""
+    def history(self, skip: int = 0) -> list[dict[str, Any]]:
+        """The records of `metrics.jsonl` after the first `skip`, without one that was cut short."""
         if not self.has("metrics.jsonl"):
             return []
         with self._reading("metrics.jsonl") as path:
-            return list(map(json.loads, path.read_bytes().split(b"\n")[:-1]))
+            return list(map(json.loads, path.read_bytes().split(b"\n")[skip:-1]))
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[Path]:

@@ -57,6 +57,7 @@ class Tracker:
         self._wake, self._delivered = threading.Event(), threading.Event()
         self._heard_at = time.monotonic()
         self._run_id, self._step, self._failed = "", -1, False
+        self._read = 0  # records that are delivered, and need not be parsed again
         self._thread = threading.Thread(target=self._keep_delivering, daemon=True)
 
     def __enter__(self) -> Self:
@@ -98,7 +99,8 @@ class Tracker:
         if not self._run_id:
             self._open()
         client, run_id = self._client, self._run_id
-        waiting = [each for each in self._folder.history() if each["step"] > self._step]
+        fresh = self._folder.history(skip=self._read)
+        waiting = [each for each in fresh if each["step"] > self._step]
         for first in range(0, len(waiting), 50):
             records = waiting[first : first + 50]
             for record in records:
@@ -107,6 +109,7 @@ class Tracker:
             self._log(records)
             client.set_tag(run_id, DELIVERED, records[-1]["step"])
             self._step = records[-1]["step"]
+        self._read += len(fresh)
         if status == "FINISHED" and (results := self._folder.results())["split"]:
             self._log([_final(results, self._folder.history()[-1])])
             self._send("results.json")
