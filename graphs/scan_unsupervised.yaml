@@ -15,6 +15,7 @@ corpora:
     split: test
 
 model: {dropout: 0}
+estimator: straight_through
 train:  # the code settles only as the learning rate falls
   steps: 15000
   learning_rate: 0.0015

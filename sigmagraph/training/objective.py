@@ -1,11 +1,14 @@
 """A step's forward pass as one module, which is what data-parallel training wraps."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
 from sigmagraph.estimators.base import Lesson
 from sigmagraph.graph.network import Network
 from sigmagraph.graph.routes import Route
+from sigmagraph.neural.prior import Prior
 from sigmagraph.neural.symbols import Symbols
 from sigmagraph.training.plan import Plan
 
@@ -14,9 +17,8 @@ class Objective(nn.Module):
     def __init__(self, plan: Plan, network: Network, teacher: Network) -> None:
         super().__init__()
         self.options, self.network, self._teachers = plan.experiment.train, network, teacher.along
-        self._priors = plan.priors()
-        self._prior_tables = nn.ModuleList(self._priors.values())  # so that they follow `to`
-        self.aids = nn.ModuleDict()  # estimators' memories, which translating does not need
+        # What training needs and translating does not: priors, and estimators' memories.
+        self.aids = nn.ModuleDict({f"prior:{name}": each for name, each in plan.priors().items()})
         for route in plan.routes:
             if len(route.walk) > 2 and route.estimator and (memory := route.estimator.memory()):
                 self.aids[f"memory:{route.name}"] = memory
@@ -28,7 +30,8 @@ class Objective(nn.Module):
     ) -> tuple[Tensor, list[Symbols]]:
         """The loss, summed over the target's symbols, and the bare hidden sequences."""
         assert route.estimator
-        priors = map(self._priors.get, route.walk[1:-1])
+        aids = dict(self.aids.items())
+        priors = [cast(Prior | None, aids.get(f"prior:{name}")) for name in route.walk[1:-1]]
         lesson = Lesson(
             self.network.along(route.walk),
             source,
@@ -36,7 +39,7 @@ class Objective(nn.Module):
             self.options.label_smoothing,
             step / self.options.steps,
             {hop: prior for hop, prior in enumerate(priors) if prior},
-            dict(self.aids.items()).get(f"memory:{route.name}"),
+            aids.get(f"memory:{route.name}"),
             self._teachers(route.walk),
         )
         # A cached cast that was made while generating would carry no gradient later.
