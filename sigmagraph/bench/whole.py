@@ -75,6 +75,7 @@ def _ring(count: int) -> Trainer:
         "languages": {name: {"tokenizer": "char"} for name in names},
         "corpora": {"numbers": {"source": source}},
         "routes": [f"{a}-{b}-{a}" for a, b in zip(names, [*names[1:], names[0]], strict=True)],
+        "estimator": {"revise": 0},
         "train": {"learning_rate": 1e-12, "device": "cpu"},
     }
     logging.getLogger("sigmagraph").setLevel(logging.ERROR)  # its edges are not grounded
