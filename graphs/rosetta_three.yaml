@@ -24,5 +24,5 @@ corpora:
       unpaired: {english: 4000, digits: 4000, german: 4000}
 
 estimator: {trust: 0}  # a word that no pair has is guessed with confidence, and wrongly
-schedule: {shift_at: 0.15, keep: 0.2}  # to fit in four minutes, cycles get more of the steps
+schedule: {shift_at: 0.15, keep: 0.2}  # the run is short, so cycles get more of its steps
 train: {steps: 5500}
