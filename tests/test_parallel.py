@@ -27,7 +27,9 @@ def graph(config, tmp_path):
         file.write_text(file.read_text().splitlines()[0])
     config["sharing"] = "edge"
     config["routes"] = [
-        *("latin-digits", "digits-latin", "digits-greek", "digits-latin-digits"),
+        *("latin-digits", "digits-latin", "digits-greek"),
+        # Each rank revises a share of its own rows, so only all or none equal the joined batch's.
+        {"digits-latin-digits": {"estimator": {"revise": 1}}},
         {"latin-digits-latin": {"estimator": "straight_through"}},
         {"latin-digits-greek-latin": {"estimator": "marginal"}},
     ]
