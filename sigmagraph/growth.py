@@ -9,7 +9,7 @@ from sigmagraph.config.options import entries
 from sigmagraph.errors import UserError
 from sigmagraph.folder import RunFolder
 from sigmagraph.training.experiment import Experiment
-from sigmagraph.training.heritage import Heritage
+from sigmagraph.training.heritage import Heritage, can_unshare
 
 
 def with_old_graph(config: dict[str, Any]) -> dict[str, Any]:
@@ -23,6 +23,8 @@ def with_old_graph(config: dict[str, Any]) -> dict[str, Any]:
         raise UserError(f"start_from, which --resume needs too: {error}") from None
     spec = folder.spec()
     old = spec.model_dump(mode="json")
+    if config.get("freeze") and can_unshare(spec):  # or a new language would have nothing to learn
+        old["sharing"] = "language"
     grown = old | config
     if isinstance(languages := config.get("languages"), dict):
         grown["languages"] = old["languages"] | languages

@@ -73,14 +73,22 @@ def test_what_cannot_grow_is_refused(grown, command, tmp_path, override, words):
     assert (result.code, words in result.err) == (2, True), result.err
 
 
-def test_freezing_is_refused_where_one_model_serves_all(config, grown, command, tmp_path):
+def test_one_model_for_all_is_copied_so_that_it_can_be_frozen(config, grown, command, tmp_path):
     (tmp_path / "old").mkdir()
     config["corpora"].pop("exam")
-    old = sigmagraph.train(
-        write_graph(tmp_path / "old", config), ["sharing=all", "routes=supervised"]
+    old = sigmagraph.train(write_graph(tmp_path / "old", config), ["sharing=all"])
+    graph = write_graph(tmp_path, grown | {"start_from": str(old.path)})
+    run = sigmagraph.train(graph, ["train.steps=20", "train.learning_rate=1e-4"])
+    lines = ["cafe", "abz", "ffffffff"]
+    for name in OLD[1:]:
+        assert run.search(lines, "latin", name) == old.search(lines, "latin", name)
+    shared, own = (
+        {name.split(".", 1)[1]: w for name, w in weights_of(path).items() if name.startswith(part)}
+        for path, part in [(old.path, "decoder:*."), (run.path, "decoder:cyrillic.")]
     )
-    result = command("train", write_graph(tmp_path, grown), f"start_from={old.path}")
-    assert (result.code, "sharing: all" in result.err) == (2, True)
+    assert 0 < max((own[name] - shared[name]).abs().max() for name in shared) < 1e-2
+    result = command("train", graph, "sharing=all")
+    assert (result.code, "could not learn" in result.err) == (2, True)
 
 
 def test_listed_edges_longer_texts_and_idle_edges(trained, grown, tmp_path, caplog):

@@ -6,6 +6,13 @@ from dataclasses import dataclass
 from sigmagraph.errors import UserError
 from sigmagraph.graph.network import Network
 from sigmagraph.graph.paths import Hop, name_of
+from sigmagraph.graph.spec import GraphSpec
+from sigmagraph.neural.models.base import Architecture
+
+
+def can_unshare(spec: GraphSpec) -> bool:
+    """Whether each language can take its own copy of the one model, and say the same as before."""
+    return spec.sharing == "all" and isinstance(spec.model, Architecture)
 
 
 @dataclass(frozen=True)
@@ -20,8 +27,10 @@ class Heritage:
         self._check(heir)
         old = dict(self.network.named_children())
         for name, module in heir.named_children():
-            if name in old:
-                module.load_state_dict(old[name].state_dict())
+            kind, owner, *width = name.split(":")
+            shared = ":".join([kind, "*", *width]) if owner in heir.languages else name
+            if found := {name, shared} & old.keys():
+                module.load_state_dict(old[found.pop()].state_dict())
         if not freeze:
             return
         frozen = {name for hop in self.trained for name in heir.uses[hop]}
@@ -42,6 +51,8 @@ class Heritage:
             for key in ("model", "bottleneck", "sharing", "copy_head")
             if getattr(old, key) != getattr(new, key)
         ]
+        if "sharing" in changed and can_unshare(old) and new.sharing == "language":
+            changed.remove("sharing")
         edges = dict(new.graph().edges)
         changed += [
             f"the edge {name_of(hop)}"
