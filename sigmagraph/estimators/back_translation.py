@@ -31,7 +31,7 @@ class BackTranslation(Estimator):
     """Trains the last hop alone, on what the others make of the source.
 
     Learning from a first guess alone would keep its mistakes for ever. So the most doubtful rows
-    get a beam of candidates, and learn from the likeliest by Bayes' rule: hard EM.
+    get a beam of candidates, and learn from the one that best explains them: hard EM.
     """
 
     kind: str = "back_translation"

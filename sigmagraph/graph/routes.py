@@ -155,8 +155,10 @@ def _detours(walks: list[Walk], trusted: set[Hop], fixed: Collection[Hop]) -> li
         walk: (len(set(hops[:-1]) - trusted - set(fixed)), walk[0] != walk[-1])
         for walk, hops in lessons.items()
     }
-    cycles = sorted((walk for walk in lessons if walk[0] == walk[-1]), key=flaws.__getitem__)
-    least = {lessons[walk][-1]: flaws[walk] for walk in reversed(cycles)}
+    least: dict[Hop, tuple[int, bool]] = {}
+    for walk, hops in lessons.items():
+        if walk[0] == walk[-1]:
+            least[hops[-1]] = min(flaws[walk], least.get(hops[-1], flaws[walk]))
     return [
         walk for walk, hops in lessons.items() if flaws[walk] > least.get(hops[-1], flaws[walk])
     ]

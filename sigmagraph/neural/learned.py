@@ -76,7 +76,7 @@ class LearnedEdge(Edge):
     def _each_score(self, source: Symbols, target: Symbols) -> Tensor:
         log_scores = self.bottleneck.log_scores(self.logits_of(source, target))
         each = log_scores.gather(1, target.ids[target.mask][:, None])[:, 0]
-        return each.new_zeros(target.ids.shape).masked_scatter(target.mask, each)
+        return target.spread(each)
 
     def loss(self, source: Symbols, target: Symbols, smoothing: float = 0) -> Tensor:
         logits, ids = self.logits_of(source, target), target.ids[target.mask]
@@ -85,7 +85,7 @@ class LearnedEdge(Edge):
         losses = self.bottleneck.loss(logits, ids)
         if smoothing:  # this form holds for the sparse losses too (Peters and Martins 2021)
             losses = losses + smoothing * _Lead.apply(logits, ids)
-        return losses.new_zeros(target.ids.shape).masked_scatter(target.mask, losses).sum(1)
+        return target.spread(losses).sum(1)
 
     def search(self, source: Symbols, width: int, length_penalty: float = 0) -> Symbols:
         with self.without_dropout(), torch.no_grad():

@@ -53,6 +53,10 @@ class Symbols:
         ids = own.index_put((rows,), new)
         return Symbols(ids, ids != PAD)
 
+    def spread(self, values: Tensor) -> Tensor:
+        """[rows, length, ...] from a value for each symbol, with 0 for padding."""
+        return values.new_zeros(*self.ids.shape, *values.shape[1:]).index_put((self.mask,), values)
+
     def repeat(self, times: int) -> "Symbols":
         return Symbols(*(each.repeat_interleave(times, 0) for each in (self.ids, self.mask)))
 

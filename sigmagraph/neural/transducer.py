@@ -67,8 +67,7 @@ class Transducer(LearnedEdge):
         logits = self.bottleneck.logits(outputs, dictionary).to(dictionary.dtype)
         if self.copy_head and state.copyable:
             (memory, ids), places = state.copyable, target.mask.nonzero(as_tuple=True)
-            padded = outputs.new_zeros(*target.ids.shape, outputs.shape[1])
-            pointed = self.copy_head.point(padded.index_put(places, outputs), memory)
+            pointed = self.copy_head.point(target.spread(outputs), memory)
             logits = self.copy_head.mix(logits, pointed[places], ids[places[0]])
         return self.target.forbid(logits)
 
