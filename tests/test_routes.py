@@ -48,6 +48,16 @@ def test_a_detour_through_an_edge_without_pairs_has_a_tenth_of_the_weight():
     assert weights("abcd", ["ab", "bc", "cd"], {"auto": RouteOptions()})["dcad"] == 1
 
 
+def test_a_route_into_a_function_is_no_detour():
+    edges = ["q <-> p", {"p -> a": {"function": "some.executor"}}]
+    spec = GraphSpec(languages={name: {} for name in "qpa"}, edges=edges)
+    covered = set(map(tuple, ["qq", "pp", "aa", "qp", "pq", "qa", "aq"]))
+    found = {
+        each.name: each.weight for each in plan_routes({"auto": RouteOptions()}, spec, covered)
+    }
+    assert found["q-p-a"] == found["p-q-p"] == 1
+
+
 def test_nothing_is_generated_through_an_ungrounded_edge():
     # z has no pairs, so nothing can teach an edge into it, nor then one out of it.
     assert routes("xyz", ["xy"]) == {"xy", "yx", "xyx", "yxy"}

@@ -148,20 +148,19 @@ def _detours(walks: list[Walk], trusted: set[Hop], fixed: Collection[Hop]) -> li
     """The walks whose edge a cycle teaches better.
 
     Edges without pairs have learned at second hand, so the fewer of them generate, the better.
-    Where that is equal, a cycle's text beats the few pairs of a pivot loss.
+    Where that is equal, a cycle's text beats the few pairs of a pivot loss. A function's reward
+    is a lesson of its own, and is not compared.
     """
-    lessons = {walk: learned_hops(walk, fixed) for walk in walks if len(walk) > 2}
     flaws = {
-        walk: (len(set(hops[:-1]) - trusted - set(fixed)), walk[0] != walk[-1])
-        for walk, hops in lessons.items()
+        walk: (len(set(hops_of(walk)[:-1]) - trusted - set(fixed)), walk[0] != walk[-1])
+        for walk in walks
+        if len(walk) > 2 and walk[-2:] not in fixed
     }
-    least: dict[Hop, tuple[int, bool]] = {}
-    for walk, hops in lessons.items():
+    least: dict[Walk, tuple[int, bool]] = {}
+    for walk, flaw in flaws.items():
         if walk[0] == walk[-1]:
-            least[hops[-1]] = min(flaws[walk], least.get(hops[-1], flaws[walk]))
-    return [
-        walk for walk, hops in lessons.items() if flaws[walk] > least.get(hops[-1], flaws[walk])
-    ]
+            least[walk[-2:]] = min(flaw, least.get(walk[-2:], flaw))
+    return [walk for walk, flaw in flaws.items() if flaw > least.get(walk[-2:], flaw)]
 
 
 def _possible(graph: nx.DiGraph, covered: Collection[Hop], max_hops: int) -> Iterator[Walk]:
