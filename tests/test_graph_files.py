@@ -5,6 +5,7 @@ from pathlib import Path
 
 import hydra
 import pytest
+from toys import write_graph
 
 from sigmagraph import UserError
 from sigmagraph.job import Job
@@ -160,3 +161,10 @@ def test_edges_that_nothing_can_teach_are_named_at_the_start(graph, command):
     warned = command("train", graph, "--dry-run", "routes=supervised").err
     assert "no route can teach no-pt_BR, pt_BR-no" in warned
     assert "no route can teach" not in command("train", graph, "--dry-run").err
+
+
+def test_naming_the_default_kind_keeps_the_graphs_options(config, tmp_path):
+    config["edges"] = ["all", {"latin -> greek": {"model": {"kind": "transformer", "layers": 3}}}]
+    config["model"] = {"width": 24}
+    model = Job.of(write_graph(tmp_path, config)).experiment.edges["latin -> greek"].model
+    assert (model.width, model.layers) == (24, 3)

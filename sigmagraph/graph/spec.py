@@ -8,16 +8,18 @@ from typing import Annotated, Any, Literal, Self
 import networkx as nx
 from pydantic import Field, model_validator
 
-from sigmagraph.config.options import Options, Positive, entries, mistake
+from sigmagraph.config.options import Options, Positive, Registry, entries, mistake
 from sigmagraph.data import subwords  # noqa: F401  (registers its tokenizers)
 from sigmagraph.data.language import NAME, LanguageOptions
 from sigmagraph.errors import unknown
-from sigmagraph.neural.bottlenecks import AnyBottleneck, Softmax
-from sigmagraph.neural.models.base import AnyModel
+from sigmagraph.estimators.base import ESTIMATORS
+from sigmagraph.neural.bottlenecks import BOTTLENECKS, AnyBottleneck, Softmax
+from sigmagraph.neural.models.base import MODELS, AnyModel
 from sigmagraph.neural.models.transformer import Transformer
 from sigmagraph.neural.pretrained import Pretrained
 
 _ARROW = re.compile(r"\s*(\w+)\s*(<->|->|-)\s*(\w+)\s*")
+_PARTS: dict[str, Registry[Any]] = {each.job: each for each in (MODELS, BOTTLENECKS, ESTIMATORS)}
 
 
 class EdgeOptions(Options):
@@ -110,15 +112,15 @@ def inheriting(spec: Any, key: str) -> Any:
     for name, entry in found.items():
         if isinstance(entry, dict):
             found[name] = entry | {
-                part: _over(entry[part], spec.get(part))
-                for part in entry.keys() & {"model", "bottleneck", "estimator"}
+                part: _over(entry[part], spec.get(part), _PARTS[part].default)
+                for part in entry.keys() & _PARTS.keys()
             }
     return {**spec, key: found}
 
 
-def _over(own: Any, general: Any) -> Any:
+def _over(own: Any, general: Any, default: str | None) -> Any:
     own, general = ({"kind": each} if isinstance(each, str) else each for each in (own, general))
     if not (isinstance(own, dict) and isinstance(general, dict)):
         return own
-    same_kind = "kind" not in own or own["kind"] == general.get("kind")
+    same_kind = "kind" not in own or own["kind"] == general.get("kind", default)
     return general | own if same_kind else own
