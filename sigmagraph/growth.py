@@ -1,9 +1,11 @@
 """Growing a graph: `start_from` names a trained run, whose graph and weights are the start."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import TypeAdapter, ValidationError
 
 from sigmagraph.config.options import entries
 from sigmagraph.errors import UserError
@@ -23,9 +25,11 @@ def with_old_graph(config: dict[str, Any]) -> dict[str, Any]:
         raise UserError(f"start_from, which --resume needs too: {error}") from None
     spec = folder.spec()
     old = spec.model_dump(mode="json")
-    if config.get("freeze") and can_unshare(spec):  # or a new language would have nothing to learn
-        old["sharing"] = "language"
     grown = old | config
+    with suppress(ValidationError):  # a bad `freeze` is reported with the other keys
+        freeze = TypeAdapter(bool).validate_python(config.get("freeze", False))
+        if freeze and can_unshare(spec) and grown["sharing"] == "all":
+            grown["sharing"] = "language"  # or a new language would have nothing to learn with
     if isinstance(languages := config.get("languages"), dict):
         grown["languages"] = old["languages"] | languages
     edges = entries(config.get("edges", {}))

@@ -73,7 +73,7 @@ def test_what_cannot_grow_is_refused(grown, command, tmp_path, override, words):
     assert (result.code, words in result.err) == (2, True), result.err
 
 
-def test_one_model_for_all_is_copied_so_that_it_can_be_frozen(config, grown, command, tmp_path):
+def test_one_model_for_all_is_copied_so_that_it_can_be_frozen(config, grown, tmp_path):
     (tmp_path / "old").mkdir()
     config["corpora"].pop("exam")
     old = sigmagraph.train(write_graph(tmp_path / "old", config), ["sharing=all"])
@@ -87,8 +87,31 @@ def test_one_model_for_all_is_copied_so_that_it_can_be_frozen(config, grown, com
         for path, part in [(old.path, "decoder:*."), (run.path, "decoder:cyrillic.")]
     )
     assert 0 < max((own[name] - shared[name]).abs().max() for name in shared) < 1e-2
-    result = command("train", graph, "sharing=all")
-    assert (result.code, "could not learn" in result.err) == (2, True)
+    assert Job.of(graph, ["sharing=all"]).experiment.sharing == "language"
+    assert Job.of(graph, ["freeze=no"]).experiment.sharing == "all"
+
+
+def test_old_languages_that_become_connected_are_scored(config, tmp_path):
+    text = write_corpus(tmp_path, "text", cipher_rows(60), ["greek"])
+    corpora = {"pairs": write_corpus(tmp_path, "pairs", cipher_rows(60), OLD[:2]), "text": text}
+    old = sigmagraph.train(write_graph(tmp_path, config | {"corpora": corpora}))
+    growth = {
+        "start_from": str(old.path),
+        "freeze": True,
+        "corpora": {"more": write_corpus(tmp_path, "more", cipher_rows(60), OLD[::2])},
+        "train": config["train"],
+    }
+    run = sigmagraph.train(write_graph(tmp_path, growth))
+    scored = json.loads((run.path / "run.json").read_text())["validation"]
+    assert {"latin-digits", "latin-greek", "greek-latin"} <= scored.keys()
+
+
+def test_a_new_edge_with_only_frozen_modules_is_refused(config, tmp_path, command):
+    chain = config | {"edges": ["latin <-> digits", "digits <-> greek"]}
+    old = sigmagraph.train(write_graph(tmp_path, chain), ["train.steps=40", "routes=supervised"])
+    growth = config | {"start_from": str(old.path), "freeze": True, "edges": "latin -> greek"}
+    result = command("train", write_graph(tmp_path, growth), "--dry-run")
+    assert (result.code, "could not learn" in result.err) == (2, True), result.err
 
 
 def test_listed_edges_longer_texts_and_idle_edges(trained, grown, tmp_path, caplog):

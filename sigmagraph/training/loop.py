@@ -13,7 +13,7 @@ from sigmagraph.config.options import count_of
 from sigmagraph.errors import Failure
 from sigmagraph.evaluation.report import pivot_routes
 from sigmagraph.graph.grounding import grounded_by
-from sigmagraph.graph.paths import Hop, Walk, hops_of
+from sigmagraph.graph.paths import Hop, Walk, hops_of, paths_between
 from sigmagraph.inference.translator import Translator
 from sigmagraph.training.monitor import Monitor
 from sigmagraph.training.plan import Plan
@@ -85,9 +85,9 @@ class Loop:
         walks = [*grounded, *pivot_routes(Translator(self.trainer.teacher), grounded)]
         if not (heritage and self.plan.experiment.freeze):
             return self._validate(walks).routes
-        # Between frozen languages the scores stay, and so do the default routes.
-        old = heritage.network.languages
-        new = [walk for walk in walks if not (walk[0] in old and walk[-1] in old)]
+        # Where the frozen run could translate, the scores stay, and so do the default routes.
+        old = heritage.grounded
+        new = [walk for walk in walks if not any(paths_between(old, walk[0], walk[-1], 1))]
         return heritage.validation | self._validate(new).routes
 
     @property
