@@ -87,7 +87,7 @@ def counted(before, symbol, symbols=5):
     """The chance of a symbol after others, by looking through TEXT for each length of context."""
     chance, before = 1 / symbols, [0, 0, 0, *before]
     rows = [[0, 0, 0, *row, EOS] for row in TEXT]
-    for n, pull in enumerate(Prior(Symbols.of(TEXT), symbols).pulls):
+    for n, pull in enumerate(Prior(TEXT, symbols).pulls):
         context = before[len(before) - n :]
         seen = [r[i] for r in rows for i in range(3, len(r)) if r[i - n : i] == context]
         chance = (seen.count(symbol) + pull * chance) / (len(seen) + pull)
@@ -100,7 +100,7 @@ def likelihoods():
 
 
 def test_the_prior_counts_ngrams():
-    prior, row = Prior(Symbols.of(TEXT), 5), [4, 4, 3, 2, 4, 3]
+    prior, row = Prior(TEXT, 5), [4, 4, 3, 2, 4, 3]
     expected = [[counted(row[:i], symbol) for symbol in range(5)] for i in range(7)]
     found = prior.log_scores(Symbols.of([row]))[0].exp()
     assert_close(found, torch.tensor(expected))
@@ -111,16 +111,17 @@ def test_the_prior_counts_ngrams():
 def test_the_prior_tells_a_rule_from_a_chance_gap():
     torch.manual_seed(0)
     random = torch.randint(3, 13, (2, 2000, 6)).tolist()
-    seen, fresh = map(Symbols.of, random)
+    seen, fresh = random[0], Symbols.of(random[1])
     assert Prior(seen, 13).log_probs(fresh)[:, :3].std() < 0.3
-    doubled = Symbols.of([row[:1] * 2 for row in random[0]])
+    assert Prior(seen * 2, 13).log_probs(fresh)[:, :3].std() < 0.4
+    doubled = [row[:1] + row for row in seen]
     right, wrong = Prior(doubled, 13).log_probs(Symbols.of([[4, 4], [4, 5]]))[:, 1]
-    assert right > -0.01 and wrong < -8
+    assert right > -0.01 and wrong < -7
 
 
 def test_a_prior_and_a_length_cost_weigh_the_candidates(network):
     there, back = network.along(tuple("xzx"))
-    prior = Prior(Symbols.of(TEXT), 5)
+    prior = Prior(TEXT, 5)
     lengths = torch.tensor(list(map(len, SPACE)), dtype=torch.float64)
     likely = prior.log_probs(Symbols.of(SPACE)).sum(1)
     merit, lesson = 0.5 * likely - 0.25 * lengths, lesson_on(network, "xzx", priors={0: prior})
@@ -145,9 +146,7 @@ def test_a_prior_and_a_length_cost_weigh_the_candidates(network):
 def test_only_the_most_doubtful_rows_are_revised(network):
     there, back = network.along(tuple("xzx"))
     rows = [[3, 4], [4], [3], [4, 4], [4, 3], [3, 3]]
-    lesson = Lesson(
-        [there, back], Symbols.of(rows), Symbols.of(rows), priors={0: Prior(Symbols.of(TEXT), 5)}
-    )
+    lesson = Lesson([there, back], Symbols.of(rows), Symbols.of(rows), priors={0: Prior(TEXT, 5)})
     guesses, best, some = (
         BackTranslation(revise=share, candidates=13).loss(lesson).hidden[0].rows()
         for share in (0, 1, 0.5)
@@ -163,6 +162,31 @@ def test_only_the_most_doubtful_rows_are_revised(network):
     assert some not in (guesses, best)
 
 
+def test_a_beam_wider_than_the_space_revises_as_the_whole_space_does(network):
+    def revised(candidates):
+        estimator = BackTranslation(revise=1, trust=0, candidates=candidates)
+        return estimator.loss(lesson_on(network, "xzx")).hidden[0].rows()
+
+    assert revised(20) == revised(13)
+
+
+@pytest.mark.parametrize("walk", ["xzy", "xyzx"])
+def test_only_round_trips_are_revised(network, walk):
+    lesson = lesson_on(network, walk)
+    eager = BackTranslation(revise=1, length_cost=100, candidates=13)
+    assert eager.loss(lesson).total == BackTranslation(revise=0).loss(lesson).total
+    assert eager.loss(lesson_on(network, "xzx")).hidden[0].rows() == [[], []]
+
+
+def test_sampled_guesses_follow_the_edge(network):
+    torch.manual_seed(0)
+    there, back = network.along(tuple("xzx"))
+    rows = Symbols.of(ROWS[:1] * 3000)
+    drawn = BackTranslation(sample=True, revise=0).loss(Lesson([there, back], rows, rows))
+    shares = [drawn.hidden[0].rows().count(each) / 3000 for each in SPACE]
+    assert shares == pytest.approx(generating(there, ROWS[0]).exp().tolist(), abs=0.04)
+
+
 def test_sampling_skips_the_floor_that_smoothing_lays():
     torch.manual_seed(0)
     drawn = plausible(torch.tensor([0.72, 0.24, 0.02, 0.02]).log().expand(4000, 4), 0)
@@ -171,7 +195,7 @@ def test_sampling_skips_the_floor_that_smoothing_lays():
 
 def test_the_costs_of_a_gradient_estimator(network):
     there, _ = network.along(tuple("xzx"))
-    prior = Prior(Symbols.of(TEXT), 5)
+    prior = Prior(TEXT, 5)
     lesson = lesson_on(network, "xzx", priors={0: prior})
     plain = StraightThrough().loss(lesson)
     length = divergence = 0

@@ -1,11 +1,13 @@
 """A language model of one language's text, counted and not trained."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sigmagraph.data.vocabulary import EOS, PAD
 from sigmagraph.neural.symbols import Symbols
 
 ORDER = 4
@@ -21,19 +23,12 @@ class Prior(nn.Module):
     like random digits a chance gap in the counts does not pass for a rule.
     """
 
-    def __init__(self, text: Symbols, symbols: int) -> None:
+    def __init__(self, rows: Iterable[Sequence[int] | np.ndarray], symbols: int) -> None:
         super().__init__()
-        self.symbols, self.pulls = symbols, list[float]()
-        contexts = torch.stack([each[text.mask] for each in _contexts(text.ids)])
-        grams = _extended(contexts, text.ids[text.mask])
-        self.grams, self.contexts = _Counts(grams), _Counts(contexts)
-        chances = torch.tensor(1 / symbols)
-        for own, total in zip(
-            self.grams.of(grams) - 1, self.contexts.of(contexts) - 1, strict=True
-        ):
-            fits = [_pulled(own, total, chances, pull).log().mean().item() for pull in PULLS]
-            self.pulls.append(PULLS[fits.index(max(fits))])
-            chances = _pulled(own, total, chances, self.pulls[-1])
+        text = [tuple(map(int, row)) for row in rows]
+        self.contexts, self.grams = map(_Counts, _ngrams(text))
+        # A row's twin would predict it, and so make every gap look like a rule.
+        self.symbols, self.pulls = symbols, _best_pulls(dict.fromkeys(text), symbols)
 
     def log_probs(self, said: Symbols) -> Tensor:
         """[rows, length]: of each symbol, and 0 for padding."""
@@ -49,6 +44,24 @@ class Prior(nn.Module):
             own = self.grams.of(_extended(context := each[..., None], following))
             chances = _pulled(own, self.contexts.of(context), chances, pull)
         return chances
+
+
+def _ngrams(rows: Iterable[Sequence[int]]) -> tuple[Tensor, Tensor]:
+    """[orders, symbols in the text]: the hashes of the contexts, alone and with their symbols."""
+    ending = [EOS, *[PAD] * (ORDER - 1)]  # end to end, since one long row would pad all the others
+    ids = torch.tensor([[each for row in rows for each in (*row, *ending)]])
+    contexts = torch.stack([each[ids != PAD] for each in _contexts(ids)])
+    return contexts, _extended(contexts, ids[ids != PAD])
+
+
+def _best_pulls(rows: Iterable[Sequence[int]], symbols: int) -> list[float]:
+    totals, counts = (_Counts(each).of(each) - 1 for each in _ngrams(rows))
+    pulls, chances = list[float](), torch.tensor(1 / symbols)
+    for own, total in zip(counts, totals, strict=True):
+        fits = [_pulled(own, total, chances, pull).log().mean().item() for pull in PULLS]
+        pulls.append(PULLS[fits.index(max(fits))])
+        chances = _pulled(own, total, chances, pulls[-1])
+    return pulls
 
 
 def _pulled(count: Tensor, total: Tensor, towards: Tensor, pull: float) -> Tensor:

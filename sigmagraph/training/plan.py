@@ -20,7 +20,6 @@ from sigmagraph.graph.network import Network
 from sigmagraph.graph.paths import Hop, Walk, name_of
 from sigmagraph.graph.routes import Route, has_pairs, plan_routes
 from sigmagraph.neural.prior import Prior
-from sigmagraph.neural.symbols import Symbols
 from sigmagraph.training.experiment import Experiment
 from sigmagraph.training.heritage import Heritage
 
@@ -117,7 +116,7 @@ class Plan:
         for name in sorted(name for name in asked if (name, name) in self.examples):
             corpora, language = self.examples[name, name], self.data.languages[name]
             stride = -(-sum(len(each.rows) for each in corpora) // PRIOR_ROWS)
-            text = Symbols.of([each.source[row] for each in corpora for row in each.rows[::stride]])
+            text = (each.source[row] for each in corpora for row in each.rows[::stride])
             priors[name] = Prior(text, len(language.vocabulary))
         return priors
 
