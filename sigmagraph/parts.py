@@ -4,6 +4,7 @@ from sigmagraph.data.sources import SOURCES, Source
 from sigmagraph.data.tokenizers import TOKENIZERS, Tokenizer
 from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson
 from sigmagraph.neural.bottlenecks import BOTTLENECKS, Bottleneck, Softmax
+from sigmagraph.neural.edge import Edge
 from sigmagraph.neural.models.base import MODELS, Architecture, Decoder, Encoder
 from sigmagraph.neural.symbols import Symbols
 from sigmagraph.training.schedules import SCHEDULES, Schedule, Scheduler
@@ -18,6 +19,7 @@ __all__ = [
     "Architecture",
     "Bottleneck",
     "Decoder",
+    "Edge",
     "Encoder",
     "Estimator",
     "Lesson",

@@ -85,7 +85,10 @@ class BackTranslation(Estimator):
         if not hops[-1].learns:
             return NO_GRADIENT
         if any(edge.learns and edge.target.language.options.latent for edge in hops[:-1]):
-            return "it trains only the last hop, so nothing teaches an edge into a latent language"
+            return (
+                "it trains only the last hop, so nothing teaches an edge into a latent language; "
+                "use `straight_through`"
+            )
         return None
 
 

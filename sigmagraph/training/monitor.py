@@ -70,7 +70,7 @@ class Monitor:
         return metrics
 
     def _warn(self, name: str, rates: dict[str, float], language: Language) -> None:
-        remedy = "train longer on pairs first (schedule.shift_at), or raise estimator.prior"
+        remedy = "train longer on pairs first (schedule.shift_at)"
         if language.options.latent:
             remedy = "try bottleneck=gumbel or estimator=relaxed"
         for key, words in _WARNINGS.items():
