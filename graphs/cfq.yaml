@@ -10,3 +10,5 @@ corpora:
   main:
     source: {kind: cfq, part: train}
     divide: {test: 3000, valid: 300, train: 0.8, supervision_ratio: 0.01}
+
+train: {steps: 12000}
