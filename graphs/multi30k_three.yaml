@@ -19,3 +19,5 @@ corpora:
   exam:
     source: {kind: multi30k, part: test_2016_flickr}
     split: test
+
+train: {steps: 6000}

@@ -20,3 +20,5 @@ corpora:
   exam:
     source: {kind: pcfg_set, part: test}
     split: test
+
+train: {steps: 4000}
