@@ -79,4 +79,4 @@ def test_the_weak_parser_answers_unseen_questions():
 def test_the_flagship_learns_all_six_edges():
     scores = sigmagraph.train("rosetta_three", progress=False).evaluate()["routes"]
     direct = [each["sentence_accuracy"] for name, each in scores.items() if name.count("-") == 1]
-    assert (len(direct), min(direct) >= 0.93) == (6, True)
+    assert (len(direct), min(direct) >= 0.97) == (6, True)
