@@ -26,4 +26,4 @@ corpora:
 sharing: all  # the three spell alike, so what one edge learns serves the others
 estimator: {trust: 0}  # a word that no pair has is guessed with confidence, and wrongly
 schedule: {shift_at: 0.15, keep: 0.2}  # the run is short, so cycles get more of its steps
-train: {steps: 4500, weight_decay: 0.6}
+train: {steps: 4500, weight_decay: 0.6, checkpoint_every: 0.25}
