@@ -19,7 +19,8 @@ from sigmagraph.neural.models.transformer import Transformer
 from sigmagraph.neural.pretrained import Pretrained
 
 _ARROW = re.compile(r"\s*(\w+)\s*(<->|->|-)\s*(\w+)\s*")
-_PARTS: dict[str, Registry[Any]] = {each.job: each for each in (MODELS, BOTTLENECKS, ESTIMATORS)}
+# The graph names one of each, and an edge or a route may have its own.
+PARTS: dict[str, Registry[Any]] = {each.job: each for each in (MODELS, BOTTLENECKS, ESTIMATORS)}
 
 
 class EdgeOptions(Options):
@@ -112,8 +113,8 @@ def inheriting(spec: Any, key: str) -> Any:
     for name, entry in found.items():
         if isinstance(entry, dict):
             found[name] = entry | {
-                part: _over(entry[part], spec.get(part), _PARTS[part].default)
-                for part in entry.keys() & _PARTS.keys()
+                part: _over(entry[part], spec.get(part), PARTS[part].default)
+                for part in entry.keys() & PARTS.keys()
             }
     return {**spec, key: found}
 

@@ -5,21 +5,17 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from sigmagraph.config.options import Registry, mistake
+from sigmagraph.config.options import mistake
 from sigmagraph.data.loading import CorpusOptions
 from sigmagraph.errors import unknown
 from sigmagraph.estimators.back_translation import BackTranslation
-from sigmagraph.estimators.base import ESTIMATORS, AnyEstimator
+from sigmagraph.estimators.base import AnyEstimator
 from sigmagraph.graph.routes import RouteOptions
-from sigmagraph.graph.spec import GraphSpec, inheriting
-from sigmagraph.neural.bottlenecks import BOTTLENECKS
-from sigmagraph.neural.models.base import MODELS
+from sigmagraph.graph.spec import PARTS, GraphSpec, inheriting
 from sigmagraph.training.options import TrainOptions
 from sigmagraph.training.schedules import SCHEDULES, AnySchedule, SupervisedFirst
 
-GROUPS: dict[str, Registry[Any]] = {
-    registry.job: registry for registry in (MODELS, BOTTLENECKS, ESTIMATORS, SCHEDULES)
-}
+GROUPS = PARTS | {SCHEDULES.job: SCHEDULES}
 
 
 class Experiment(GraphSpec):

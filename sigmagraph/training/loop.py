@@ -9,11 +9,13 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
+import networkx as nx
+
 from sigmagraph.config.options import count_of
 from sigmagraph.errors import Failure
 from sigmagraph.evaluation.report import pivot_routes
 from sigmagraph.graph.grounding import grounded_by
-from sigmagraph.graph.paths import Hop, Walk, hops_of, paths_between
+from sigmagraph.graph.paths import Hop, Walk, hops_of
 from sigmagraph.inference.translator import Translator
 from sigmagraph.training.monitor import Monitor
 from sigmagraph.training.plan import Plan
@@ -86,8 +88,8 @@ class Loop:
         if not (heritage and self.plan.experiment.freeze):
             return self._validate(walks).routes
         # Where the frozen run could translate, the scores stay, and so do the default routes.
-        old = heritage.grounded
-        new = [walk for walk in walks if not any(paths_between(old, walk[0], walk[-1], 1))]
+        reached = nx.transitive_closure(nx.DiGraph(list(heritage.grounded)))
+        new = [walk for walk in walks if not reached.has_edge(walk[0], walk[-1])]
         return heritage.validation | self._validate(new).routes
 
     @property
