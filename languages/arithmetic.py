@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from sigmagraph.config.options import Count
-from sigmagraph.data.corpus import Row
+from sigmagraph.data.io.rows import Row
 from sigmagraph.data.sources import SOURCES, Source
 
 OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul}

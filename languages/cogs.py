@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from languages.public import Public, tab_separated
-from sigmagraph.data.corpus import Row
+from sigmagraph.data.io.rows import Row
 from sigmagraph.data.sources import SOURCES
 from sigmagraph.errors import UserError
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from languages.public import Public
-from sigmagraph.data.corpus import Row
+from sigmagraph.data.io.rows import Row
 from sigmagraph.data.loading import read_aligned
 from sigmagraph.data.sources import SOURCES
 

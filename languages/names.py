@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from languages.public import Public, tab_separated
-from sigmagraph.data.corpus import Row
+from sigmagraph.data.io.rows import Row
 from sigmagraph.data.sources import SOURCES
 from sigmagraph.errors import UserError
 

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from unicode_rbnf import RbnfEngine
 
 from sigmagraph.config.options import Count, Positive
-from sigmagraph.data.corpus import Row
+from sigmagraph.data.io.rows import Row
 from sigmagraph.data.sources import SOURCES, Source
 from sigmagraph.errors import unknown
 

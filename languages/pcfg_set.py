@@ -8,7 +8,7 @@ from typing import Literal
 
 from languages.public import Public
 from sigmagraph.config.options import Count, Positive
-from sigmagraph.data.corpus import Row
+from sigmagraph.data.io.rows import Row
 from sigmagraph.data.loading import read_aligned
 from sigmagraph.data.sources import SOURCES, Source
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
 
-from sigmagraph.data.lines import read_lines
+from sigmagraph.data.io.lines import read_lines
 from sigmagraph.data.sources import Source
 from sigmagraph.errors import UserError
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from languages.public import Public
-from sigmagraph.data.corpus import Row
-from sigmagraph.data.lines import read_lines
+from sigmagraph.data.io.lines import read_lines
+from sigmagraph.data.io.rows import Row
 from sigmagraph.data.sources import SOURCES
 from sigmagraph.errors import UserError
 

@@ -17,7 +17,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     import sigmagraph
-    from sigmagraph.tracking.store import DEFAULT_STORE
+    from sigmagraph.experiment.tracking.store import DEFAULT_STORE
 
     print(uri := sigmagraph.log_model(args.run, trust_code=args.trust_code), flush=True)
     store = f"sqlite:///{DEFAULT_STORE.as_posix()}"

@@ -15,8 +15,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     import sigmagraph
-    from sigmagraph.folder import RunFolder
     from sigmagraph.reports.page import page_of
+    from sigmagraph.runs.folder import RunFolder
 
     trained = sigmagraph.load(args.run, args.device, trust_code=args.trust_code)
     out = args.out or RunFolder(trained.path).inside("inspect.html")

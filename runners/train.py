@@ -18,7 +18,7 @@ from runners import cli
 from sigmagraph import Failure, UserError
 
 if TYPE_CHECKING:
-    from sigmagraph.job import Job
+    from sigmagraph.experiment.job import Job
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,13 +35,13 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import languages  # noqa: F401  (registers the built-in sources, installed or not)
     from runners.printing import print_json, print_plan
-    from sigmagraph.job import Job
-    from sigmagraph.sweep import Sweep, in_processes
-    from sigmagraph.training.team import Team
+    from sigmagraph.experiment.job import Job
+    from sigmagraph.experiment.sweep import Sweep, in_processes
+    from sigmagraph.training.distributed import ProcessGroup
 
     if args.jobs < 1 or (args.jobs > 1 and not args.multirun):
         raise UserError("--jobs takes a number from 1, and goes with --multirun")
-    if args.multirun and Team.join().size > 1:
+    if args.multirun and ProcessGroup.join().size > 1:
         raise UserError("torchrun trains one run at a time; for a sweep, use --jobs without it")
     sweep = Sweep.of(args.graph, args.overrides) if args.multirun else None
     jobs = sweep.jobs if sweep else [Job.of(args.graph, args.overrides)]
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
             (print_json if args.json else print_plan)(job.plan().summary())
     elif not sweep:
         path = _train(args, jobs[0])
-        if not args.json and Team.join().leads:
+        if not args.json and ProcessGroup.join().is_main:
             _suggest(path, args.program)
     else:
         path, jobs = sweep.placed(args.resume)
@@ -68,11 +68,11 @@ def run(args: argparse.Namespace) -> None:
 
 def _train(args: argparse.Namespace, job: "Job") -> Path:
     from runners.printing import print_json, print_report
-    from sigmagraph.folder import RunFolder
-    from sigmagraph.training.team import Team
+    from sigmagraph.runs.folder import RunFolder
+    from sigmagraph.training.distributed import ProcessGroup
 
     path = job.train(progress=args.jobs == 1, resume=args.resume)
-    if Team.join().leads:
+    if ProcessGroup.join().is_main:
         results = RunFolder(path).results()
         report = {section: results[section] for section in ("routes", "round_trips")}
         if args.json:
@@ -98,21 +98,23 @@ def _train_in_a_sweep(args: argparse.Namespace, job: "Job") -> int:
 
 
 def _suggest(path: Path, program: str) -> None:
-    from sigmagraph.folder import RunFolder
+    from sigmagraph.runs.folder import RunFolder
 
     folder, quoted = RunFolder(path), shlex.quote(str(path))
-    outcome, fixed = folder.outcome(), folder.spec().fixed
-    rows = folder.exam("test").rows + folder.exam("valid").rows
+    info, fixed = folder.info(), folder.spec().fixed
+    rows = folder.evaluation_set("test").rows + folder.evaluation_set("valid").rows
     print(f"The run is in {path}. Try next:")
-    learned = [edge for edge in outcome.grounded or outcome.trained if edge not in fixed]
+    learned = [edge for edge in info.grounded or info.trained if edge not in fixed]
     # An edge that had no pairs of its own shows best what the graph has learned.
-    for source, target in sorted(learned, key=lambda e: "-".join(e) in outcome.draws)[:1]:
+    for source, target in sorted(learned, key=lambda e: "-".join(e) in info.draws)[:1]:
         text = next((row[source][0] for row in rows if source in row), f"some {source} text")
         translate = f"{program}translate {quoted} --from {source} --to {target}"
         print(f"  printf '%s\\n' {shlex.quote(text)} | {translate}")
-    exam = "" if folder.exam("test").rows else " table=YOUR_TEST_ROWS"
-    exam += " --trust-code" * bool(fixed)
-    print(f"  {program}evaluate {quoted}{exam}\n  {program}inspect {quoted}\n  {program}ui")
+    rows_to_score = "" if folder.evaluation_set("test").rows else " table=YOUR_TEST_ROWS"
+    rows_to_score += " --trust-code" * bool(fixed)
+    print(
+        f"  {program}evaluate {quoted}{rows_to_score}\n  {program}inspect {quoted}\n  {program}ui"
+    )
 
 
 if __name__ == "__main__":

@@ -53,8 +53,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import sigmagraph
     from runners.printing import print_json
-    from sigmagraph.data.lines import read_lines, stream_lines
-    from sigmagraph.data.streams import as_they_come
+    from sigmagraph.data.io.lines import read_lines, stream_lines
+    from sigmagraph.data.io.streams import as_they_come
 
     _check(args)
     args.beam = args.n_best if args.beam is None else args.beam

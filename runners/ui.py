@@ -19,7 +19,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sigmagraph.tracking.store import ENVIRONMENT, latest_page, sqlite_file, tracking_uri
+    from sigmagraph.experiment.tracking.store import (
+        ENVIRONMENT,
+        latest_page,
+        sqlite_file,
+        tracking_uri,
+    )
 
     uri = tracking_uri()
     if uri.startswith(("http:", "https:")):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sigmagraph.inference.translator import Decoding, Hypothesis
-from sigmagraph.run import Run
+from sigmagraph.runs.run import Run
 
 __all__ = ["Decoding", "Hypothesis", "Run", "dry_run", "load", "log_model", "train"]
 
@@ -19,7 +19,7 @@ def train(
     graph: str | Path, overrides: Sequence[str] = (), *, progress: bool = True, resume: bool = False
 ) -> Run:
     """Train a graph file, or a shipped graph, with overrides such as `"train.steps=1000"`."""
-    from sigmagraph.job import Job  # translating needs neither Hydra nor MLflow
+    from sigmagraph.experiment.job import Job  # translating needs neither Hydra nor MLflow
 
     job = Job.of(graph, overrides)
     return Run(job.train(progress, resume), job.experiment.train.device, trust_code=True)
@@ -27,13 +27,13 @@ def train(
 
 def dry_run(graph: str | Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
     """Read and check everything, and describe the languages, corpora and routes."""
-    from sigmagraph.job import Job
+    from sigmagraph.experiment.job import Job
 
     return Job.of(graph, overrides).plan().summary()
 
 
 def log_model(run: str | Path, *, trust_code: bool = False) -> str:
     """Log a run to MLflow as a pyfunc model, and give the URI that `mlflow models serve` takes."""
-    from sigmagraph.serving.export import log_model
+    from sigmagraph.experiment.tracking.export import log_model
 
     return log_model(Run(run, "cpu", trust_code=trust_code), trust_code)

@@ -11,7 +11,7 @@ from toys import cipher_config, write_graph
 
 import sigmagraph
 from runners.cli import main
-from sigmagraph.tracking.store import ENVIRONMENT
+from sigmagraph.experiment.tracking.store import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)
 torch.set_num_threads(1)

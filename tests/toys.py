@@ -8,13 +8,13 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
-from sigmagraph.data.language import Language
-from sigmagraph.data.tokenizers import Characters
-from sigmagraph.data.vocabulary import Vocabulary
-from sigmagraph.graph.network import Network
-from sigmagraph.graph.spec import GraphSpec
-from sigmagraph.neural.symbols import Symbols
-from sigmagraph.training.experiment import Experiment
+from sigmagraph.data.text.language import Language
+from sigmagraph.data.text.tokenizers import Characters
+from sigmagraph.data.text.vocabulary import Vocabulary
+from sigmagraph.edges.network import Network
+from sigmagraph.edges.spec import GraphSpec
+from sigmagraph.nn.symbols import Symbols
+from sigmagraph.training.config import Experiment
 from sigmagraph.training.plan import Plan
 
 SOURCES = [[3, 4, 5, 6, 3], [4], [5, 5, 6], [], [6, 3]]

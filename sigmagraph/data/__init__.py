@@ -1,1 +1,1 @@
-"""From files to token ids: readers, corpora, tokenizers and batches."""
+"""Corpora: gathering their rows, dividing them, and drawing batches. File formats are in `io`."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from sigmagraph.data.batches import Sequences
 from sigmagraph.data.corpus import Corpus
-from sigmagraph.data.language import Language
-from sigmagraph.data.vocabulary import UNK
+from sigmagraph.data.text.language import Language
+from sigmagraph.data.text.vocabulary import UNK
 
 log = logging.getLogger(__name__)
 
@@ -74,11 +74,13 @@ def report_unknown(
                 flat = ids[corpus.name][name].ids
             else:
                 flat = np.array([i for text in texts for i in languages[name].encode(text)])
-            tally = counts.setdefault(corpus.split, {}).setdefault(name, np.zeros(2))
-            tally += np.count_nonzero(flat == UNK), len(flat)
+            counts = counts.setdefault(corpus.split, {}).setdefault(name, np.zeros(2))
+            counts += np.count_nonzero(flat == UNK), len(flat)
     rates = {
-        split: {name: float(missing / max(total, 1)) for name, (missing, total) in tallies.items()}
-        for split, tallies in counts.items()
+        split: {
+            name: float(missing / max(total, 1)) for name, (missing, total) in statistics.items()
+        }
+        for split, statistics in counts.items()
     }
     for name in languages:
         rate, split = max((rates[split].get(name, 0), split) for split in rates)

@@ -1,16 +1,15 @@
 """A corpus: rows aligned over one or more languages."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
-from sigmagraph.data.texts import Cell, Spool, Texts
+from sigmagraph.data.io.rows import Row
+from sigmagraph.data.texts import TextFile, Texts
 
 Split = Literal["train", "valid", "test"]
-Row = Mapping[str, Cell]
-"""Language to cell. A language that is left out has an empty cell."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Corpus:
 
     @classmethod
     def of(cls, name: str, rows: Iterable[Row], languages: Iterable[str]) -> "Corpus":
-        spools = {language: Spool() for language in languages}
+        spools = {language: TextFile() for language in languages}
         for row in rows:
             for language, spool in spools.items():
                 spool.append(row.get(language, ""))
@@ -41,19 +40,19 @@ class Corpus:
 
 
 @dataclass
-class Exam:
+class EvaluationSet:
     """Rows to be scored, in memory: for each language that a row has, its right answers."""
 
     rows: list[dict[str, list[str]]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, corpora: Iterable[Corpus]) -> "Exam":
-        exam = cls()
+    def of(cls, corpora: Iterable[Corpus]) -> "EvaluationSet":
+        evaluation_set = cls()
         for corpus in corpora:
             for cells in zip(*(texts.cells() for texts in corpus.texts.values()), strict=True):
                 named = zip(corpus.texts, cells, strict=True)
-                exam.rows.append({language: cell for language, cell in named if cell[0]})
-        return exam
+                evaluation_set.rows.append({language: cell for language, cell in named if cell[0]})
+        return evaluation_set
 
     def between(self, source: str, target: str) -> tuple[list[str], list[list[str]]]:
         """The sources, and for each its references, of the rows that have both languages."""

@@ -12,8 +12,8 @@ import numpy as np
 
 from sigmagraph.data.audit import report_overlap, report_unknown
 from sigmagraph.data.batches import Examples, Sequences
-from sigmagraph.data.corpus import Corpus, Exam, Split
-from sigmagraph.data.language import Language, LanguageOptions, learn_languages
+from sigmagraph.data.corpus import Corpus, EvaluationSet, Split
+from sigmagraph.data.text.language import Language, LanguageOptions, learn_languages
 from sigmagraph.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -105,8 +105,8 @@ class Dataset:
         states = {name: language.state_dict() for name, language in self.languages.items()}
         return {"languages": states, "data": self.digests}
 
-    def exam(self, split: Split) -> Exam:
-        return Exam.of(corpus for corpus in self.corpora if corpus.split == split)
+    def evaluation_set(self, split: Split) -> EvaluationSet:
+        return EvaluationSet.of(corpus for corpus in self.corpora if corpus.split == split)
 
 
 def _hold_out(corpora: Sequence[Corpus], share: float) -> Iterator[Corpus]:

@@ -40,7 +40,7 @@ class Division(Options):
         return self
 
     def apply(self, corpus: Corpus) -> Iterator[Corpus]:
-        deck = _Deck(corpus, self.seed)
+        deck = _Shuffled(corpus, self.seed)
         yield from deck.deal("test", "test", self.test, len(corpus))
         yield from deck.deal("valid", "valid", self.valid, len(corpus))
         unused = deck.left[:0]
@@ -59,7 +59,7 @@ class Division(Options):
             yield replace(corpus.take(unused), name=f"{corpus.name}.unused", split="unused")
 
 
-class _Deck:
+class _Shuffled:
     """A corpus's rows, shuffled, that have not been dealt yet."""
 
     def __init__(self, corpus: Corpus, seed: int) -> None:

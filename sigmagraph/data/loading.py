@@ -11,12 +11,13 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from sigmagraph.config.options import mistake
-from sigmagraph.data.corpus import Corpus, Row, Split
+from sigmagraph.data.corpus import Corpus, Split
 from sigmagraph.data.divide import Division
-from sigmagraph.data.grid import Column
-from sigmagraph.data.lines import read_lines
+from sigmagraph.data.io.grid import Column
+from sigmagraph.data.io.lines import read_lines
+from sigmagraph.data.io.rows import Row
+from sigmagraph.data.io.tables import AnyColumn, TableOptions, read_table
 from sigmagraph.data.sources import AnySource, Source
-from sigmagraph.data.tables import AnyColumn, TableOptions, read_table
 from sigmagraph.errors import UserError, unknown
 
 log = logging.getLogger(__name__)

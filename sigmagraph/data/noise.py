@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import NonNegativeFloat
 
 from sigmagraph.config.options import Options, Share
-from sigmagraph.data.vocabulary import UNK
+from sigmagraph.data.text.vocabulary import UNK
 
 
 class Noise(Options):

@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, SerializeAsAny
 
 from sigmagraph.config.options import Part, Registry
-from sigmagraph.data.corpus import Row
+from sigmagraph.data.io.rows import Row
 
 
 class Source(Part):

@@ -3,18 +3,16 @@
 import tempfile
 import weakref
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from sigmagraph.data.lines import clean
-
-Cell = str | Sequence[str]
-"""A text, or several that are all right."""
+from sigmagraph.data.io.rows import Cell
+from sigmagraph.data.text.normalisation import clean
 
 
-class Spool:
+class TextFile:
     """Cells in a temporary file. Cleaned text has no line break, so one parts a cell's texts."""
 
     def __init__(self) -> None:
@@ -42,12 +40,12 @@ class Spool:
 class Texts:
     """Some rows of a spool. An empty cell reads as the empty text."""
 
-    spool: Spool
+    spool: TextFile
     rows: np.ndarray
 
     @classmethod
     def of(cls, cells: Iterable[Cell]) -> "Texts":
-        spool = Spool()
+        spool = TextFile()
         for cell in cells:
             spool.append(cell)
         return spool.texts()

@@ -9,9 +9,9 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from sigmagraph.config.options import Positive, Share
+from sigmagraph.edges.base import Edge, Relaxation, greedy, sample
 from sigmagraph.estimators.base import ESTIMATORS, NO_GRADIENT, Estimator, Lesson
-from sigmagraph.neural.edge import Edge, Passage, greedy, sample
-from sigmagraph.neural.symbols import Symbols
+from sigmagraph.nn.symbols import Symbols
 
 LEAST_ODDS = 0.03
 
@@ -49,18 +49,20 @@ class BackTranslation(Estimator):
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
         with torch.inference_mode():
             steady = replace(lesson, hops=lesson.teachers or lesson.hops)
-            stops = self._guess(steady)
+            sequences = self._guess(steady)
             if self.revise and _there_and_back(lesson.hops):
-                stops[1] = self._revised(steady, stops[1])
-        said = Symbols(stops[-1].ids.clone(), stops[-1].mask.clone())  # autograd needs copies
-        return lesson.hops[-1].loss(said, lesson.target, lesson.smoothing), stops[1:]
+                sequences[1] = self._revised(steady, sequences[1])
+        output = Symbols(
+            sequences[-1].ids.clone(), sequences[-1].mask.clone()
+        )  # autograd needs copies
+        return lesson.hops[-1].loss(output, lesson.target, lesson.smoothing), sequences[1:]
 
     def _guess(self, lesson: Lesson) -> list[Symbols]:
-        pick, passage = (plausible, None) if self.sample else (greedy, Passage(lesson.progress))
-        stops = [lesson.source]
+        pick, passage = (plausible, None) if self.sample else (greedy, Relaxation(lesson.progress))
+        sequences = [lesson.source]
         for edge in lesson.hops[:-1]:
-            stops.append(edge.generate(stops[-1], pick, passage))
-        return stops
+            sequences.append(edge.generate(sequences[-1], pick, passage))
+        return sequences
 
     def _revised(self, lesson: Lesson, guess: Symbols) -> Symbols:
         (there, back), width = lesson.hops, self.candidates

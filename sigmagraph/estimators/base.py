@@ -10,9 +10,9 @@ from pydantic import BeforeValidator, NonNegativeFloat, SerializeAsAny
 from torch import Tensor, nn
 
 from sigmagraph.config.options import Part, Registry
-from sigmagraph.neural.edge import Edge
-from sigmagraph.neural.prior import Prior
-from sigmagraph.neural.symbols import Symbols
+from sigmagraph.edges.base import Edge
+from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.nn.symbols import Symbols
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Lesson:
     target: Symbols
     smoothing: float = 0.0
     progress: float = 1.0  # of training, from 0 to 1
-    priors: Mapping[int, Prior] = field(default_factory=dict)  # by the hop that it judges
+    priors: Mapping[int, NGramModel] = field(default_factory=dict)  # by the hop that it judges
     memory: nn.Module | None = None  # what the estimator asked to keep for this route
     teachers: Sequence[Edge] = ()  # the hops with their weights' moving averages
 
@@ -65,7 +65,9 @@ class Estimator(Part):
 
     def merit(self, lesson: Lesson, hidden: Sequence[Symbols]) -> Tensor:
         """[rows]: what the prior and the length cost add to hidden sequences' log-probability."""
-        merit = -self.length_cost * torch.stack([said.mask.sum(1) - 1 for said in hidden]).sum(0)
+        merit = -self.length_cost * torch.stack([output.mask.sum(1) - 1 for output in hidden]).sum(
+            0
+        )
         for hop, prior in lesson.priors.items() if self.prior else ():
             merit = merit + self.prior * prior.log_probs(hidden[hop]).sum(1)
         return merit

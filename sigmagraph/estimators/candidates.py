@@ -8,19 +8,19 @@ import torch
 from torch import Tensor
 
 from sigmagraph.config.options import Positive
+from sigmagraph.edges.base import Edge, sample
 from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson, inexact
-from sigmagraph.neural.edge import Edge, sample
-from sigmagraph.neural.symbols import Symbols
+from sigmagraph.nn.symbols import Symbols
 
 
-class Ways(NamedTuple):
+class Candidates(NamedTuple):
     """Several ways through the generated hops for each source, in consecutive rows."""
 
-    stops: list[Symbols]  # the source, then each hop's output
+    sequences: list[Symbols]  # the source, then each hop's output
     possible: Tensor  # [sources, ways]; false for an empty place or a repeat
 
     def select(self, rows: Tensor) -> list[Symbols]:
-        return [each.select(rows) for each in self.stops]
+        return [each.select(rows) for each in self.sequences]
 
     def best(self, merits: Tensor) -> list[Symbols]:
         """The hidden sequences of each source's best way."""
@@ -31,32 +31,32 @@ class Ways(NamedTuple):
 
 
 @torch.no_grad()
-def sampled_ways(hops: Sequence[Edge], source: Symbols, count: int) -> Ways:
-    stops = [source.repeat(count)]
+def sampled_candidates(hops: Sequence[Edge], source: Symbols, count: int) -> Candidates:
+    sequences = [source.repeat(count)]
     for edge in hops:
-        stops.append(edge.generate(stops[-1], sample))
-    ids = torch.cat([each.ids for each in stops[1:]], 1).unflatten(0, (-1, count))
+        sequences.append(edge.generate(sequences[-1], sample))
+    ids = torch.cat([each.ids for each in sequences[1:]], 1).unflatten(0, (-1, count))
     repeats = (ids[:, :, None] == ids[:, None]).all(-1).tril(-1).any(-1)
-    return Ways(stops, ~repeats)
+    return Candidates(sequences, ~repeats)
 
 
 @torch.no_grad()
-def searched_ways(hops: Sequence[Edge], source: Symbols, count: int) -> Ways:
+def searched_candidates(hops: Sequence[Edge], source: Symbols, count: int) -> Candidates:
     """Extend every way by a beam, and keep the `count` likeliest after each hop."""
-    stops, totals = [source], torch.zeros(len(source.ids), 1, device=source.ids.device)
+    sequences, totals = [source], torch.zeros(len(source.ids), 1, device=source.ids.device)
     for edge in hops:
-        found = edge.search(stops[-1], count)
+        found = edge.search(sequences[-1], count)
         assert found.log_prob is not None
         extended = (totals[..., None] + found.log_prob.view(*totals.shape, count)).flatten(1)
         totals, best = extended.topk(count)
         rows = (best + torch.arange(len(best)).to(best)[:, None] * extended.shape[1]).flatten()
-        stops = [*(each.select(rows // count) for each in stops), found.select(rows)]
-    return Ways(stops, totals.isfinite())
+        sequences = [*(each.select(rows // count) for each in sequences), found.select(rows)]
+    return Candidates(sequences, totals.isfinite())
 
 
-def chance_of(hops: Sequence[Edge], stops: Sequence[Symbols]) -> Tensor:
+def log_prob_of(hops: Sequence[Edge], sequences: Sequence[Symbols]) -> Tensor:
     """[rows]: the log-probability of each way, with its gradient."""
-    legs = zip(hops, pairwise(stops), strict=True)
+    legs = zip(hops, pairwise(sequences), strict=True)
     return torch.stack([edge.chance(*ends) for edge, ends in legs]).sum(0)
 
 
@@ -73,17 +73,17 @@ class Marginal(Estimator):
     sample: bool = False  # draw the candidates; otherwise take a beam's
 
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
-        propose, last = sampled_ways if self.sample else searched_ways, lesson.hops[-1]
+        propose, last = sampled_candidates if self.sample else searched_candidates, lesson.hops[-1]
         ways = propose(lesson.hops[:-1], lesson.source, self.candidates)
         targets, useful = lesson.target.repeat(self.candidates), ways.possible.flatten()
         if not last.learns:  # most candidates earn nothing, and need no gradient
-            useful = useful & last.score(ways.stops[-1], targets).isfinite()
+            useful = useful & last.score(ways.sequences[-1], targets).isfinite()
         joint = torch.full_like(useful, -torch.inf, dtype=last.source.dictionary.weight.dtype)
         if len(rows := useful.nonzero()[:, 0]):
-            stops = ways.select(rows)
-            found = chance_of(lesson.hops[:-1], stops) + self.merit(lesson, stops[1:])
+            sequences = ways.select(rows)
+            found = log_prob_of(lesson.hops[:-1], sequences) + self.merit(lesson, sequences[1:])
             if last.learns:
-                found = found + last.score(stops[-1], targets.select(rows))
+                found = found + last.score(sequences[-1], targets.select(rows))
             joint = joint.index_put((rows,), found)
         joint = joint.view_as(ways.possible)
         explained = joint.isfinite().any(1, keepdim=True)

@@ -8,10 +8,10 @@ from pydantic import field_validator
 from torch import Tensor, nn
 
 from sigmagraph.config.ramp import Ramp
-from sigmagraph.data.vocabulary import EOS
+from sigmagraph.data.text.vocabulary import EOS
+from sigmagraph.edges.base import Edge, Relaxation
 from sigmagraph.estimators.base import ESTIMATORS, NO_GRADIENT, AnyEstimator, Estimator, Lesson
-from sigmagraph.neural.edge import Edge, Passage
-from sigmagraph.neural.symbols import Symbols, expected_eos_mask
+from sigmagraph.nn.symbols import Symbols, expected_eos_mask
 
 
 @ESTIMATORS.add
@@ -21,30 +21,30 @@ class StraightThrough(Estimator):
     kind: str = "straight_through"
     eos_gradient: bool = True
 
-    def passage(self, progress: float) -> Passage:
-        return Passage(progress, eos_gradient=self.eos_gradient)
+    def passage(self, progress: float) -> Relaxation:
+        return Relaxation(progress, eos_gradient=self.eos_gradient)
 
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
-        said, hidden = lesson.source, []
+        output, hidden = lesson.source, []
         for edge in lesson.hops[:-1]:
-            hidden.append(said := edge.generate(said, passage=self.passage(lesson.progress)))
-        losses = lesson.hops[-1].loss(said, lesson.target, lesson.smoothing)
-        for hop, said in enumerate(hidden):
-            losses = losses + self._cost(lesson, hop, said)
+            hidden.append(output := edge.generate(output, passage=self.passage(lesson.progress)))
+        losses = lesson.hops[-1].loss(output, lesson.target, lesson.smoothing)
+        for hop, output in enumerate(hidden):
+            losses = losses + self._cost(lesson, hop, output)
         return losses, hidden
 
-    def _cost(self, lesson: Lesson, hop: int, said: Symbols) -> Tensor | float:
+    def _cost(self, lesson: Lesson, hop: int, output: Symbols) -> Tensor | float:
         """The expected length, and the ELBO's divergence from the prior, along what was said."""
         cost: Tensor | float = 0.0
-        if said.scores is None:
+        if output.scores is None:
             return cost
         if self.length_cost:
-            alive = expected_eos_mask(said.scores[..., EOS]) * said.mask
+            alive = expected_eos_mask(output.scores[..., EOS]) * output.mask
             cost = self.length_cost * alive[:, 1:].sum(1)
         if self.prior and hop in lesson.priors:
-            expected = lesson.priors[hop].log_scores(said)
-            divergence = said.scores * (said.scores.clamp_min(1e-12).log() - expected)
-            cost = cost + self.prior * (divergence.sum(-1) * said.mask).sum(1)
+            expected = lesson.priors[hop].log_scores(output)
+            divergence = output.scores * (output.scores.clamp_min(1e-12).log() - expected)
+            cost = cost + self.prior * (divergence.sum(-1) * output.mask).sum(1)
         return cost
 
     def refusal(self, hops: Sequence[Edge]) -> str | None:
@@ -65,7 +65,7 @@ class Replay(StraightThrough):
 
     kind: str = "replay"
 
-    def passage(self, progress: float) -> Passage:
+    def passage(self, progress: float) -> Relaxation:
         return replace(super().passage(progress), feedback=False)
 
 
@@ -84,7 +84,7 @@ class Relaxed(StraightThrough):
             raise ValueError("softness runs from 0 to 1")
         return softness
 
-    def passage(self, progress: float) -> Passage:
+    def passage(self, progress: float) -> Relaxation:
         return replace(super().passage(progress), softness=self.softness.at(progress))
 
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:

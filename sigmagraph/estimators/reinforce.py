@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from sigmagraph.config.options import Positive
 from sigmagraph.config.ramp import Ramp
+from sigmagraph.edges.base import Edge
 from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson, inexact
-from sigmagraph.estimators.candidates import chance_of, sampled_ways
-from sigmagraph.neural.edge import Edge
-from sigmagraph.neural.symbols import Symbols
+from sigmagraph.estimators.candidates import log_prob_of, sampled_candidates
+from sigmagraph.nn.symbols import Symbols
 
 
 @ESTIMATORS.add
@@ -32,14 +32,14 @@ class Reinforce(Estimator):
 
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
         *hops, last = lesson.hops
-        ways = sampled_ways(hops, lesson.source, self.samples)
-        stops, target = ways.stops, lesson.target.repeat(self.samples)
-        log_prob = chance_of(hops, stops)
+        ways = sampled_candidates(hops, lesson.source, self.samples)
+        sequences, target = ways.sequences, lesson.target.repeat(self.samples)
+        log_prob = log_prob_of(hops, sequences)
         if last.learns:
-            losses = last.loss(stops[-1], target, lesson.smoothing)
+            losses = last.loss(sequences[-1], target, lesson.smoothing)
         else:
-            losses = 1 - last.score(stops[-1], target).exp()
-        losses = losses - self.merit(lesson, stops[1:])
+            losses = 1 - last.score(sequences[-1], target).exp()
+        losses = losses - self.merit(lesson, sequences[1:])
         # A sample's -log p is an unbiased estimate of the entropy.
         bonus = self.entropy.at(lesson.progress)
         costs = (losses + bonus * log_prob).detach().view(-1, self.samples)

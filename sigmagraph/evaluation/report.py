@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from sigmagraph.data.corpus import Exam
+from sigmagraph.data.corpus import EvaluationSet
+from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation import metrics
 from sigmagraph.graph.paths import Hop, Walk, hops_of, name_of, paths_between
 from sigmagraph.inference.translator import Translator
-from sigmagraph.neural.fixed import FixedEdge
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,10 @@ BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none")
 
 
 def evaluate(
-    translator: Translator, exam: Exam, grounded: Collection[Hop], bleu_tokenizer: str = "13a"
+    translator: Translator,
+    evaluation_set: EvaluationSet,
+    grounded: Collection[Hop],
+    bleu_tokenizer: str = "13a",
 ) -> Report:
     """Direct edges, grounded or not; pivot routes over grounded edges; and there and back."""
     if bleu_tokenizer not in BLEU_TOKENIZERS:
@@ -48,7 +51,8 @@ def evaluate(
             name_of(walk): _score(translator, walk, *rows, bleu_tokenizer)
             | {"grounded": all(hop in grounded for hop in hops_of(walk))}
             for walk in walks
-            if (rows := exam.between(walk[0], walk[-1]))[0] and _runnable(translator, walk)
+            if (rows := evaluation_set.between(walk[0], walk[-1]))[0]
+            and _runnable(translator, walk)
         }
         for section, walks in sections.items()
     }
@@ -62,7 +66,7 @@ def pivot_routes(translator: Translator, grounded: Collection[Hop]) -> Iterator[
 
 def _runnable(translator: Translator, walk: Walk) -> bool:
     for edge in translator.network.along(walk):
-        if isinstance(edge, FixedEdge) and not edge.function:
+        if isinstance(edge, FunctionEdge) and not edge.function:
             log.warning(
                 f"{name_of(walk)} is left out: it calls {edge.name}, which needs --trust-code"
             )
@@ -84,13 +88,13 @@ def _score(
 ) -> dict[str, Any]:
     outputs = translator.best(sources, walk)
     language = translator.network.languages[walk[-1]]
-    tallies = metrics.tallies_of(outputs, references, language, bleu_tokenizer=bleu_tokenizer)
+    statistics = metrics.statistics_of(outputs, references, language, bleu_tokenizer=bleu_tokenizer)
     if len(walk) == 2 and translator.network.edges[walk].learns:
         hits = translator.forced_hits(sources, [right[0] for right in references], walk)
-        tallies["teacher_forced_token_accuracy"] = metrics.Tally(np.array(hits))
+        statistics["teacher_forced_token_accuracy"] = metrics.Statistics(np.array(hits))
     return {
-        **{name: tally.value() for name, tally in tallies.items()},
+        **{name: counts.value() for name, counts in statistics.items()},
         "rows": len(sources),
-        "intervals": metrics.intervals(tallies),
-        "signatures": {name: each.signature for name, each in tallies.items() if each.signature},
+        "intervals": metrics.intervals(statistics),
+        "signatures": {name: each.signature for name, each in statistics.items() if each.signature},
     }

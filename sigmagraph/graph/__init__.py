@@ -1,1 +1,1 @@
-"""The graph of languages, its routes and the network that realises it."""
+"""Paths, routes and grounding in the graph of languages, as networkx sees it. No torch."""

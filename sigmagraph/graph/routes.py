@@ -10,12 +10,12 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat
 
 from sigmagraph.config.options import Options
+from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.errors import UserError
 from sigmagraph.estimators.base import AnyEstimator, Estimator
 from sigmagraph.graph.grounding import grounded_by, learned_hops
-from sigmagraph.graph.large import RandomWalks
 from sigmagraph.graph.paths import Hop, Walk, hops_of, name_of, parse_walk
-from sigmagraph.graph.spec import GraphSpec
+from sigmagraph.graph.walks import RandomWalks
 
 ROUTE_LIMIT = 20_000
 RANDOM_WALKS = "random_walks"

@@ -1,1 +1,1 @@
-"""Search along edges, and translation along routes."""
+"""Translating text along routes."""

@@ -11,15 +11,15 @@ from pydantic import Field, PositiveFloat, model_validator
 from scipy.special import logsumexp
 
 from sigmagraph.config.options import Count, Options, Positive
-from sigmagraph.data.vocabulary import UNK
-from sigmagraph.graph.network import Network
+from sigmagraph.data.text.vocabulary import UNK
+from sigmagraph.decoding.sampling import sampler
+from sigmagraph.edges.base import Edge
+from sigmagraph.edges.function import FunctionEdge
+from sigmagraph.edges.learned import LearnedEdge
+from sigmagraph.edges.network import Network
+from sigmagraph.edges.retokenized import RetokenizedEdge
 from sigmagraph.graph.paths import Hop, Walk, hops_of
-from sigmagraph.inference.sampling import sampler
-from sigmagraph.neural.edge import Edge
-from sigmagraph.neural.fixed import FixedEdge
-from sigmagraph.neural.learned import LearnedEdge
-from sigmagraph.neural.models.transformer import TransformerDecoder
-from sigmagraph.neural.respelled import Respelled
+from sigmagraph.nn.models.transformer import TransformerDecoder
 
 T = TypeVar("T")
 
@@ -53,7 +53,7 @@ class Hypothesis:
     intermediate: tuple[str, ...] = ()  # the pivots' texts on the likeliest of those ways
 
 
-class Found(NamedTuple):
+class Output(NamedTuple):
     text: str
     length: int  # in symbols, with EOS
     log_prob: float
@@ -79,7 +79,7 @@ class Translator:
     def __init__(self, network: Network, decoding: Decoding = GREEDY) -> None:
         self.network = network
         self.decoding = decoding
-        self._known: dict[Hop, dict[str, list[Found]]] = {}
+        self._known: dict[Hop, dict[str, list[Output]]] = {}
 
     @torch.inference_mode()
     def translate(
@@ -117,7 +117,7 @@ class Translator:
 
         def score(rows: list[int]) -> list[float]:
             given, wanted = ([texts[row] for row in rows] for texts in (inputs, outputs))
-            if isinstance(edge, FixedEdge):
+            if isinstance(edge, FunctionEdge):
                 return [0 if agreed else -np.inf for agreed in map(edge.agrees, given, wanted)]
             return edge.score(edge.source.read(given), edge.target.read(wanted)).tolist()
 
@@ -151,7 +151,7 @@ class Translator:
     def _edge(self, hop: Hop) -> Edge:
         """Text needs no respelling: an edge with tokenizers of its own reads and writes it."""
         edge = self.network.edges[hop]
-        return edge.inner if isinstance(edge, Respelled) else edge
+        return edge.inner if isinstance(edge, RetokenizedEdge) else edge
 
     def _cross(
         self, hop: Hop, carried: list[list[Hypothesis]], generators: list[np.random.Generator]
@@ -168,25 +168,28 @@ class Translator:
 
     def _search(
         self, hop: Hop, texts: list[str], generators: list[np.random.Generator]
-    ) -> list[list[Found]]:
+    ) -> list[list[Output]]:
         edge, decoding = self._edge(hop), self.decoding
-        if isinstance(edge, FixedEdge):
+        if isinstance(edge, FunctionEdge):
             language = edge.target.language
-            return [[Found(y, len(language.split(y)) + 1, 0)] for y in map(edge.apply, texts)]
+            return [[Output(y, len(language.split(y)) + 1, 0)] for y in map(edge.apply, texts)]
 
-        def search(rows: list[int]) -> list[list[Found]]:
+        def search(rows: list[int]) -> list[list[Output]]:
             source = edge.source.read(texts[row] for row in rows)
             if generators:
                 own = [generators[row] for row in rows]
                 pick = sampler(own, edge.target.limit, decoding.temperature, decoding.top_k)
-                said = edge.generate(source, pick)
+                generated = edge.generate(source, pick)
             elif decoding.beam == 1:
-                said = edge.generate(source)
+                generated = edge.generate(source)
             else:
-                said = edge.search(source, decoding.beam, decoding.length_penalty)
-            assert said.log_prob is not None
+                generated = edge.search(source, decoding.beam, decoding.length_penalty)
+            assert generated.log_prob is not None
             found = map(
-                Found, edge.target.write(said), said.mask.sum(1).tolist(), said.log_prob.tolist()
+                Output,
+                edge.target.write(generated),
+                generated.mask.sum(1).tolist(),
+                generated.log_prob.tolist(),
             )
             return [
                 [each for each in islice(found, decoding.beam) if each.log_prob != -np.inf]
@@ -195,7 +198,7 @@ class Translator:
 
         return self._in_batches(search, texts)
 
-    def _merge(self, ways: list[tuple[Hypothesis, list[Found]]]) -> list[Hypothesis]:
+    def _merge(self, ways: list[tuple[Hypothesis, list[Output]]]) -> list[Hypothesis]:
         """Add up the ways that spell the same text, and keep the best texts."""
         by_text: dict[str, list[tuple[float, int, Hypothesis]]] = {}
         for before, outputs in ways:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
 from sigmagraph.errors import UserError
-from sigmagraph.evaluation.metrics import Tally, paired_difference, tallies_of
-from sigmagraph.folder import RunFolder
+from sigmagraph.evaluation.metrics import Statistics, paired_difference, statistics_of
 from sigmagraph.reports.settings import Setting
+from sigmagraph.runs.folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Comparison:
         for route in dict.fromkeys(route for run in everyone for route in run.scores):
             having = {name: [r for r in each if route in r.scores] for name, each in runs.items()}
             base = having[baseline.name]
-            base_tallies = [run.tally(route, metric) for run in base]
+            base_tallies = [run.statistics(route, metric) for run in base]
             for name, own in having.items():
                 if not own:
                     continue
@@ -57,8 +57,8 @@ class Comparison:
                 cell = Cell(route, name, len(own), fmean(values), spread, ratio)
                 if base and own is not base:
                     if all(run.rows(route) == base[0].rows(route) for run in [*own, *base]):
-                        tallies = [run.tally(route, metric) for run in own]
-                        cell = replace(cell, **paired_difference(tallies, base_tallies))
+                        statistics = [run.statistics(route, metric) for run in own]
+                        cell = replace(cell, **paired_difference(statistics, base_tallies))
                     else:
                         unpaired.append(name)
                 cells.append(cell)
@@ -103,15 +103,15 @@ class _Scored:
 
     def __init__(self, folder: RunFolder) -> None:
         results = folder.results()
-        self.split, self.supervision_ratio = results["split"], folder.outcome().supervision_ratio
+        self.split, self.supervision_ratio = results["split"], folder.info().supervision_ratio
         self.scores = results["routes"] | results["round_trips"]
-        self._exam, self._languages = folder.exam(self.split), folder.languages()
+        self._exam, self._languages = folder.evaluation_set(self.split), folder.languages()
         self._outputs = folder.read("translations.json")
 
     def rows(self, route: str) -> tuple[list[str], list[list[str]]]:
         names = route.split("-")
         return self._exam.between(names[0], names[-1])
 
-    def tally(self, route: str, metric: str) -> Tally:
+    def statistics(self, route: str, metric: str) -> Statistics:
         scored = self._outputs[route], self.rows(route)[1], self._languages[route.split("-")[-1]]
-        return tallies_of(*scored, [metric])[metric]
+        return statistics_of(*scored, [metric])[metric]

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import jinja2
 
-from sigmagraph.folder import RunFolder
 from sigmagraph.graph.paths import name_of
 from sigmagraph.graph.routes import RANDOM_WALKS, Route
 from sigmagraph.reports import charts
-from sigmagraph.run import Run
+from sigmagraph.runs.folder import RunFolder
+from sigmagraph.runs.run import Run
 
 SAMPLES = 4  # of each round trip
 MOST_TRIPS = 12
@@ -25,10 +25,10 @@ class Trip(NamedTuple):
 
 def page_of(run: Run) -> str:
     folder = RunFolder(run.path)
-    outcome, results, history = folder.outcome(), folder.results(), folder.history()
+    info, results, history = folder.info(), folder.results(), folder.history()
     graph = folder.spec().graph()
     # Where rows were not kept or training was stopped, validation is all that was measured.
-    routes = results["routes"] if results["split"] else outcome.validation
+    routes = results["routes"] if results["split"] else info.validation
     # Free text is hardly ever exact, so there sentence accuracy would show nothing.
     exact = max((each["sentence_accuracy"] for each in routes.values()), default=1) > 0.1
     scores = {
@@ -36,7 +36,7 @@ def page_of(run: Run) -> str:
         for name, each in routes.items()
     }
     kinds: dict[str, list[str]] = {}
-    for name in sorted(outcome.draws):
+    for name in sorted(info.draws):
         kind = Route(tuple(name.split("-"))).kind if name != RANDOM_WALKS else "cycle"
         kinds.setdefault(kind, []).append(name)
     prefix = "valid/sentence_accuracy/" if exact else "valid/chrf/"
@@ -50,12 +50,12 @@ def page_of(run: Run) -> str:
     for kind, names in kinds.items() if history else ():
         figures[f"Loss: {kind}"] = charts.curves(history, "loss/", names, "loss per token")
     direct = {hop: scores[name_of(hop)] for hop in graph.edges if name_of(hop) in scores}
-    paired = [hop for hop in graph.edges if name_of(hop) in outcome.draws]
+    paired = [hop for hop in graph.edges if name_of(hop) in info.draws]
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         title=_title(folder),
-        outcome=outcome,
+        info=info,
         split={"test": "test"}.get(results["split"], "validation"),
         metric=metric,
         graph=charts.scored_graph(graph, direct, paired),
@@ -88,8 +88,11 @@ def _matrix(scores: Mapping[str, float]) -> dict[tuple[str, str], dict[str, Any]
 
 
 def _round_trips(run: Run, folder: RunFolder) -> Iterator[tuple[tuple[str, str], list[Trip]]]:
-    spec, rows = folder.spec(), folder.exam("test").rows + folder.exam("valid").rows
-    learned = [hop for hop in folder.outcome().trained if hop not in spec.fixed]
+    spec, rows = (
+        folder.spec(),
+        folder.evaluation_set("test").rows + folder.evaluation_set("valid").rows,
+    )
+    learned = [hop for hop in folder.info().trained if hop not in spec.fixed]
     hops = [(a, b) for a, b in learned if (b, a) in learned and any(a in row for row in rows)]
     for source, hidden in hops[:: -(-len(hops) // MOST_TRIPS) or 1]:
         texts = [row[source][0] for row in rows if source in row]

@@ -9,7 +9,7 @@ from typing import Any
 
 from sigmagraph.config.flat import flat, is_place
 from sigmagraph.errors import UserError, unknown
-from sigmagraph.folder import RunFolder
+from sigmagraph.runs.folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
     if not (runs := [folder for folder in found.values() if folder.has("results.json")]):
         raise UserError(f"there is no scored run in {', '.join(map(str, paths))}")
     for run in runs:
-        run.outcome()  # checks its version
+        run.info()  # checks its version
     return runs
 
 
@@ -55,7 +55,7 @@ def settings_of(runs: Sequence[RunFolder]) -> list[Setting]:
     configs = [dict(_telling(each)) for each in saved]
     seeds = [{k: v for k, v in flat(each) if k.endswith(".seed")} for each in saved]
     same_division = len({str(each | {"train.seed": 0}) for each in seeds}) == 1
-    data = [run.outcome().data[:8] if same_division else "" for run in runs]
+    data = [run.info().data[:8] if same_division else "" for run in runs]
     keys = list(dict.fromkeys(key for config in configs for key in config))
     # An option that only one kind of part has says nothing that the kind has not said.
     shown = [key for key in keys if len({each[key] for each in configs if key in each}) > 1]

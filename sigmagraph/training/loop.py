@@ -17,11 +17,11 @@ from sigmagraph.evaluation.report import pivot_routes
 from sigmagraph.graph.grounding import grounded_by
 from sigmagraph.graph.paths import Hop, Walk, hops_of
 from sigmagraph.inference.translator import Translator
+from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
 from sigmagraph.training.monitor import Monitor
 from sigmagraph.training.plan import Plan
-from sigmagraph.training.team import ALONE, Team
 from sigmagraph.training.trainer import Step, Trainer
-from sigmagraph.training.validation import BestWeights, Validation, judging_walks, validate
+from sigmagraph.training.validation import BestWeights, Validation, validate, validation_walks
 
 log = logging.getLogger(__name__)
 
@@ -39,11 +39,11 @@ class Record:
 
 
 class Loop:
-    def __init__(self, plan: Plan, team: Team = ALONE) -> None:
-        self.plan, self.team = plan, team
+    def __init__(self, plan: Plan, group: ProcessGroup = ONE_PROCESS) -> None:
+        self.plan, self.group = plan, group
         self.options = options = plan.experiment.train
-        self.trainer = Trainer(plan, team)
-        self.exam = plan.data.exam("valid")
+        self.trainer = Trainer(plan, group)
+        self.evaluation_set = plan.data.evaluation_set("valid")
         self.best = BestWeights(options.average if options.keep == "average" else 1)
         self.monitor = Monitor()
         self.first_drawn: dict[Walk, int] = {}
@@ -60,11 +60,11 @@ class Loop:
     def run(self) -> Iterator[Record]:
         """Train, giving a record at every `log_every` steps, validation and checkpoint."""
         options, trainer = self.options, self.trainer
-        walks = judging_walks(sorted(self._passed(self.plan.walks)), self.exam)
+        walks = validation_walks(sorted(self._passed(self.plan.walks)), self.evaluation_set)
         losses: dict[str, list[float]] = defaultdict(list)
         while not (self.finished or self.stopping):
             self._take(trainer.step(), losses)
-            self.stopping = bool(self.team.sum(self._asked_to_stop))
+            self.stopping = bool(self.group.sum(self._asked_to_stop))
             validation = self._judge(walks) if self._due(options.validate_every) else Validation()
             save = self._due(options.checkpoint_every) or self.stopping or self._stalled
             if save or validation.routes or self._due(options.log_every):
@@ -83,14 +83,14 @@ class Loop:
         if self.best.kept and self.options.keep != "last":
             self.trainer.teacher.load_state_dict(self.best.average())
             self.kept_steps = self.best.steps
-        grounded, heritage = sorted(self.grounded), self.plan.heritage
+        grounded, warm_start = sorted(self.grounded), self.plan.warm_start
         walks = [*grounded, *pivot_routes(Translator(self.trainer.teacher), grounded)]
-        if not (heritage and self.plan.experiment.freeze):
+        if not (warm_start and self.plan.experiment.freeze):
             return self._validate(walks).routes
         # Where the frozen run could translate, the scores stay, and so do the default routes.
-        reached = nx.transitive_closure(nx.DiGraph(list(heritage.grounded)))
+        reached = nx.transitive_closure(nx.DiGraph(list(warm_start.grounded)))
         new = [walk for walk in walks if not reached.has_edge(walk[0], walk[-1])]
-        return heritage.validation | self._validate(new).routes
+        return warm_start.validation | self._validate(new).routes
 
     @property
     def finished(self) -> bool:
@@ -103,8 +103,8 @@ class Loop:
 
     @property
     def trained(self) -> set[Hop]:
-        heritage = self.plan.heritage
-        return self._passed([*self._learned(), *(heritage.trained if heritage else [])])
+        warm_start = self.plan.warm_start
+        return self._passed([*self._learned(), *(warm_start.trained if warm_start else [])])
 
     def state_dict(self) -> dict[str, Any]:
         counts = {key: getattr(self, key) for key in ("first_drawn", "draws", "faults", "skipped")}
@@ -149,20 +149,20 @@ class Loop:
 
     def _watch(self, step: Step) -> None:
         walk, languages = step.route.walk, self.plan.data.languages
-        for hop, stops in zip(hops_of(walk), pairwise(step.stops), strict=False):
+        for hop, sequences in zip(hops_of(walk), pairwise(step.sequences), strict=False):
             name = (
                 step.route.name
                 if len(walk) == 3 and not step.route.sampler
                 else f"{step.route.name}.{hop[1]}"
             )
-            self.monitor.observe(name, [languages[each] for each in hop], stops)
+            self.monitor.observe(name, [languages[each] for each in hop], sequences)
 
     def _validate(self, walks: list[Walk]) -> Validation:
         translator = Translator(self.trainer.teacher)
-        return validate(translator, self.exam, walks, self.options.validate_rows)
+        return validate(translator, self.evaluation_set, walks, self.options.validate_rows)
 
     def _judge(self, walks: list[Walk]) -> Validation:
-        validation = self.team.share(self._validate(walks if self.team.leads else []))
+        validation = self.group.share(self._validate(walks if self.group.is_main else []))
         if validation.routes:
             step = self.trainer.steps_done
             self.best.offer(validation.score, step, self.trainer.teacher.state_dict())

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sigmagraph.data.language import Language
-from sigmagraph.neural.symbols import Symbols
+from sigmagraph.data.text.language import Language
+from sigmagraph.nn.symbols import Symbols
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ _WARNINGS = {
 
 
 @dataclass
-class _Tally:
+class _Counts:
     rows: int = 0
     symbols: int = 0
     empty: int = 0
@@ -34,38 +34,40 @@ class _Tally:
 
 class Monitor:
     def __init__(self) -> None:
-        self._tallies: dict[str, tuple[_Tally, Language]] = {}
+        self._tallies: dict[str, tuple[_Counts, Language]] = {}
         self._warned: set[tuple[str, str]] = set()
 
-    def observe(self, name: str, languages: Sequence[Language], stops: Sequence[Symbols]) -> None:
+    def observe(
+        self, name: str, languages: Sequence[Language], sequences: Sequence[Symbols]
+    ) -> None:
         """One hop of a route: the languages at its ends, and what it read and said."""
         before, language = languages
-        tally, _ = self._tallies.setdefault(name, (_Tally(), language))
-        for source, said in zip(*(each.rows() for each in stops), strict=True):
-            tally.rows += 1
-            tally.symbols += len(said)
-            tally.empty += not said
-            tally.truncated += len(said) >= language.limit
-            tally.copied += _spelling(before, source) == _spelling(language, said) != ""
-            tally.used.update(said)
-            tally.inputs.add(tuple(source))
-            tally.outputs.add(tuple(said))
+        counts, _ = self._tallies.setdefault(name, (_Counts(), language))
+        for source, output in zip(*(each.rows() for each in sequences), strict=True):
+            counts.rows += 1
+            counts.symbols += len(output)
+            counts.empty += not output
+            counts.truncated += len(output) >= language.limit
+            counts.copied += _spelling(before, source) == _spelling(language, output) != ""
+            counts.used.update(output)
+            counts.inputs.add(tuple(source))
+            counts.outputs.add(tuple(output))
 
     def report(self, progress: float, everything: bool = False) -> dict[str, float]:
         """Metrics of the hops that have been seen often enough since they were last reported."""
         metrics: dict[str, float] = {}
-        for name, (tally, language) in list(self._tallies.items()):
-            if tally.rows < ENOUGH and not everything:
+        for name, (counts, language) in list(self._tallies.items()):
+            if counts.rows < ENOUGH and not everything:
                 continue
             del self._tallies[name]
             rates = {
-                key: getattr(tally, key) / tally.rows for key in ("empty", "truncated", "copied")
+                key: getattr(counts, key) / counts.rows for key in ("empty", "truncated", "copied")
             }
-            rates["repeated"] = max(0, 1 - len(tally.outputs) / len(tally.inputs))
-            if progress > EARLY and tally.rows >= ENOUGH:
+            rates["repeated"] = max(0, 1 - len(counts.outputs) / len(counts.inputs))
+            if progress > EARLY and counts.rows >= ENOUGH:
                 self._warn(name, rates, language)
-            rates["length"] = tally.symbols / tally.rows
-            rates["symbol_use"] = min(1, len(tally.used) / max(1, len(language.vocabulary.tokens)))
+            rates["length"] = counts.symbols / counts.rows
+            rates["symbol_use"] = min(1, len(counts.used) / max(1, len(language.vocabulary.tokens)))
             metrics |= {f"hidden/{key}/{name}": value for key, value in rates.items()}
         return metrics
 

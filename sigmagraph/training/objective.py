@@ -5,11 +5,11 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from sigmagraph.edges.network import Network
 from sigmagraph.estimators.base import Lesson
-from sigmagraph.graph.network import Network
 from sigmagraph.graph.routes import Route
-from sigmagraph.neural.prior import Prior
-from sigmagraph.neural.symbols import Symbols
+from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.plan import Plan
 
 
@@ -31,7 +31,7 @@ class Objective(nn.Module):
         """The loss, summed over the target's symbols, and the bare hidden sequences."""
         assert route.estimator
         aids = dict(self.aids.items())
-        priors = [cast(Prior | None, aids.get(f"prior:{name}")) for name in route.walk[1:-1]]
+        priors = [cast(NGramModel | None, aids.get(f"prior:{name}")) for name in route.walk[1:-1]]
         lesson = Lesson(
             self.network.along(route.walk),
             source,

@@ -10,18 +10,18 @@ import torch
 
 from sigmagraph.data.batches import Examples
 from sigmagraph.data.dataset import Dataset
-from sigmagraph.data.language import Language
 from sigmagraph.data.loading import read_corpus
+from sigmagraph.data.text.language import Language
+from sigmagraph.edges.network import Network
 from sigmagraph.errors import UserError
 from sigmagraph.estimators.candidates import Marginal
 from sigmagraph.estimators.gradient import StraightThrough
 from sigmagraph.graph.grounding import grounded_by, learned_hops
-from sigmagraph.graph.network import Network
 from sigmagraph.graph.paths import Hop, Walk, name_of
 from sigmagraph.graph.routes import Route, has_pairs, plan_routes
-from sigmagraph.neural.prior import Prior
-from sigmagraph.training.experiment import Experiment
-from sigmagraph.training.heritage import Heritage
+from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.training.config import Experiment
+from sigmagraph.training.warm_start import WarmStart
 
 log = logging.getLogger(__name__)
 
@@ -34,28 +34,28 @@ class Plan:
     data: Dataset
     examples: dict[Hop, list[Examples]]  # by a route's first and last language
     routes: list[Route]
-    heritage: Heritage | None = None
+    warm_start: WarmStart | None = None
 
     @classmethod
     def of(
         cls,
         experiment: Experiment,
         known: Mapping[str, Language] = {},
-        heritage: Heritage | None = None,
+        warm_start: WarmStart | None = None,
     ) -> "Plan":
         """The `known` languages, and the inherited ones, are not learned again."""
-        known = {**(heritage.network.languages if heritage else {}), **known}
+        known = {**(warm_start.network.languages if warm_start else {}), **known}
         languages = experiment.languages
         corpora = [
             part
             for name, options in experiment.corpora.items()
             for part in read_corpus(name, options, languages, experiment.data_dir)
         ]
-        frozen = heritage.network.languages if heritage and experiment.freeze else {}
+        frozen = warm_start.network.languages if warm_start and experiment.freeze else {}
         data = Dataset.of(languages, corpora, experiment.train.hold_out, known, frozen)
         found = {ends: data.examples(*ends) for ends in product(languages, languages)}
         examples = {ends: rows for ends, rows in found.items() if rows}
-        plan = cls(experiment, data, examples, [], heritage)
+        plan = cls(experiment, data, examples, [], warm_start)
         with torch.random.fork_rng([]):
             network = plan.network()
         routes = plan_routes(
@@ -75,16 +75,16 @@ class Plan:
 
     def network(self) -> Network:
         """With random weights, except for those that it inherits."""
-        blueprints = self.heritage.network.blueprints if self.heritage else {}
-        network = Network(self.experiment, self.data.languages, blueprints)
-        if self.heritage:
-            self.heritage.pass_on(network, self.experiment.freeze)
+        saved_configs = self.warm_start.network.saved_configs if self.warm_start else {}
+        network = Network(self.experiment, self.data.languages, saved_configs)
+        if self.warm_start:
+            self.warm_start.copy_into(network, self.experiment.freeze)
         return network
 
     @property
     def inherited(self) -> list[Hop]:
         """The edges that are grounded from the start."""
-        return list(self.heritage.grounded) if self.heritage else []
+        return list(self.warm_start.grounded) if self.warm_start else []
 
     @property
     def walks(self) -> list[Walk]:
@@ -104,7 +104,7 @@ class Plan:
             if hop in written.edges and hop not in grounded
         ]
 
-    def priors(self) -> dict[str, Prior]:
+    def priors(self) -> dict[str, NGramModel]:
         """Of the languages that an estimator asks about, from a sample of their training text."""
         asked = {
             name
@@ -117,7 +117,7 @@ class Plan:
             corpora, language = self.examples[name, name], self.data.languages[name]
             stride = -(-sum(len(each.rows) for each in corpora) // PRIOR_ROWS)
             text = (each.source[row] for each in corpora for row in each.rows[::stride])
-            priors[name] = Prior(text, len(language.vocabulary))
+            priors[name] = NGramModel(text, len(language.vocabulary))
         return priors
 
     def summary(self) -> dict[str, Any]:
@@ -195,8 +195,8 @@ def _with_estimator(route: Route, experiment: Experiment, network: Network) -> R
     else:
         raise UserError("\n".join(refusals))
     if estimator.needs_prior and len(route.walk) > 2:
-        said = [edge.target.language for edge in network.along(route.walk)[:-1] if edge.learns]
-        if said and all(language.options.latent for language in said):
+        output = [edge.target.language for edge in network.along(route.walk)[:-1] if edge.learns]
+        if output and all(language.options.latent for language in output):
             raise UserError(
                 f"route {route.name}: a latent language has no text to learn a prior from"
             )

@@ -9,18 +9,18 @@ import numpy as np
 import torch
 
 from sigmagraph.data.batches import draw_batch
-from sigmagraph.graph.network import choose_device
+from sigmagraph.edges.network import choose_device
 from sigmagraph.graph.routes import Route
-from sigmagraph.neural.symbols import Symbols
+from sigmagraph.nn.symbols import Symbols
+from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
 from sigmagraph.training.objective import Objective
 from sigmagraph.training.plan import Plan
-from sigmagraph.training.team import ALONE, Team
 
 
 class Step(NamedTuple):
     route: Route
     loss: float  # per token; not finite if the step was skipped
-    stops: list[Symbols]  # a batch's source, and what each generated hop made of it
+    sequences: list[Symbols]  # a batch's source, and what each generated hop made of it
 
 
 class Batch(NamedTuple):
@@ -33,8 +33,8 @@ class Batch(NamedTuple):
 class Trainer:
     """Every draw follows from the seed, the step and the rank, so no generator needs saving."""
 
-    def __init__(self, plan: Plan, team: Team = ALONE) -> None:
-        self.plan, self.team = plan, team
+    def __init__(self, plan: Plan, group: ProcessGroup = ONE_PROCESS) -> None:
+        self.plan, self.group = plan, group
         self.options = options = plan.experiment.train
         self.device = choose_device(options.device)
         self.steps_done = 0
@@ -49,7 +49,7 @@ class Trainer:
         )
         self.scheduler = plan.experiment.schedule.start(plan.routes, options.steps)
         self.objective = Objective(plan, self.network, self.teacher).to(self.device)
-        self._together = team.parallel(self.objective)
+        self._together = group.parallel(self.objective)
         self._parameters = [*self.network.parameters(), *self.objective.aids.parameters()]
         groups: list[dict[str, Any]] = [
             {"params": [p for p in self._parameters if p.dim() > 1]},
@@ -65,7 +65,7 @@ class Trainer:
         drawn = self.scheduler.draw(step, rng)
         route = self.plan.routes[drawn].drawn(rng)
         batches = [self._batch(route, rng) for _ in range(options.accumulate)]
-        self._seed_torch(np.random.default_rng([options.seed, step, 2, self.team.rank]))
+        self._seed_torch(np.random.default_rng([options.seed, step, 2, self.group.rank]))
         tokens, loss = sum(each.tokens for each in batches), 0.0
         for batch in batches:
             later = batch is not batches[-1]
@@ -74,7 +74,7 @@ class Trainer:
                 total = total * (batch.weight / tokens)
                 total.backward()
             loss += total.item()
-        loss = self.team.sum(loss) / self.team.size
+        loss = self.group.sum(loss) / self.group.size
         if math.isfinite(loss) and self._update(step):
             self.scheduler.observe(step, drawn, loss)
         else:
@@ -85,19 +85,19 @@ class Trainer:
 
     def _batch(self, route: Route, rng: np.random.Generator) -> Batch:
         """This rank's part of a batch that is drawn for the whole team."""
-        options, team = self.options, self.team
+        options, group = self.options, self.group
         sizes = (
-            options.batch_size * team.size,
-            options.batch_tokens and options.batch_tokens * team.size,
+            options.batch_size * group.size,
+            options.batch_tokens and options.batch_tokens * group.size,
         )
         whole = draw_batch(self.plan.examples[route.ends], rng, *sizes, options.buckets)
         sources = whole.sources
         if route.kind == "denoising":
             sources = [options.noise.damage(row, rng) for row in sources]
         source, target = (
-            Symbols.of(team.part(rows), self.device) for rows in (sources, whole.targets)
+            Symbols.of(group.part(rows), self.device) for rows in (sources, whole.targets)
         )
-        weight = team.size if len(sources) >= team.size else 1
+        weight = group.size if len(sources) >= group.size else 1
         return Batch(source, target, weight, sum(map(len, whole.targets)) + len(sources))
 
     @torch.no_grad()

@@ -8,7 +8,7 @@ import torch
 from sacrebleu.metrics import CHRF
 from torch import Tensor
 
-from sigmagraph.data.corpus import Exam
+from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.evaluation import metrics
 from sigmagraph.graph.paths import Hop, Walk, name_of, paths_between
 from sigmagraph.inference.translator import Translator
@@ -33,23 +33,25 @@ class Validation:
         return sum(each["score"] for each in self.routes.values()) / len(self.routes)
 
 
-def judging_walks(hops: Collection[Hop], exam: Exam) -> list[Walk]:
+def validation_walks(hops: Collection[Hop], evaluation_set: EvaluationSet) -> list[Walk]:
     """Each edge itself where there are pairs for it, and otherwise its shortest round trip."""
     walks: list[Walk] = []
     for source, target in hops:
         back = next(paths_between(hops, target, source, 1), None)
-        if exam.between(source, target)[0]:
+        if evaluation_set.between(source, target)[0]:
             walks.append((source, target))
         elif back:
             walks.append((source, *back))
     return walks
 
 
-def validate(translator: Translator, exam: Exam, walks: Iterable[Walk], most: int) -> Validation:
+def validate(
+    translator: Translator, evaluation_set: EvaluationSet, walks: Iterable[Walk], most: int
+) -> Validation:
     """Score the walks that the exam covers, each on at most `most` evenly spaced rows."""
     result = Validation()
     for walk in walks:
-        sources, references = exam.between(walk[0], walk[-1])
+        sources, references = evaluation_set.between(walk[0], walk[-1])
         if not sources:
             continue
         stride = -(-len(sources) // most)

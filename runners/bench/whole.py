@@ -1,0 +1,114 @@
+"""Whole training steps and runs: the flagship's overhead, and growth with length and languages."""
+
+import contextlib
+import logging
+import os
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+from matplotlib.figure import Figure
+
+from runners.bench.cycles import cycle_mb, cycle_ms
+from runners.bench.measuring import in_fresh_process, peak_megabytes, race
+from runners.bench.models import SHAPES
+from sigmagraph.experiment.job import Job
+from sigmagraph.training.config import Experiment
+from sigmagraph.training.plan import Plan
+from sigmagraph.training.trainer import Trainer
+
+LENGTHS = 48, 120, 240, 360, 480
+LANGUAGES = 3, 10, 20, 30
+ESTIMATORS = "straight_through", "replay"
+STEPS = 60
+
+
+def flagship_seconds() -> dict[str, float]:
+    """From starting Python to the scored run, with an MLflow store that has to be made."""
+    with TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        learning = in_fresh_process(_learning_seconds, folder)
+        return {"wall": time.perf_counter() - began, "forward_backward_update": learning}
+
+
+def _learning_seconds(folder: str) -> float:
+    """By the training thread's own clock, so that time lost to MLflow's thread is overhead."""
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    spent = {"step": 0.0, "_batch": 0.0}
+
+    def clocked(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            began, result = time.thread_time(), method(*arguments)
+            spent[name] += time.thread_time() - began
+            return result
+
+        return call
+
+    methods = {name: clocked(name, getattr(Trainer, name)) for name in spent}
+    with contextlib.chdir(folder), patch.multiple(Trainer, **methods):  # type: ignore[call-overload]
+        Job.of("rosetta_three").train(progress=False)
+    return spent["step"] - spent["_batch"]
+
+
+def scaling(rounds: int) -> dict[str, Any]:
+    shapes = [replace(SHAPES[0], hidden=length) for length in LENGTHS]
+    trainers = {str(count): _ring(count) for count in LANGUAGES}
+    times = race({name: partial(_steps, each) for name, each in trainers.items()}, rounds)
+    return {
+        "length_ms": [cycle_ms(shape, rounds, ESTIMATORS) for shape in shapes],
+        "length_mb": [cycle_mb(shape, ESTIMATORS) for shape in shapes],
+        "languages_ms": {name: times[name] / STEPS for name in trainers},
+        "languages_mb": {str(count): in_fresh_process(_ring_peak, count) for count in LANGUAGES},
+    }
+
+
+def _ring(count: int) -> Trainer:
+    """Every edge exists, and each language has a cycle. Nothing is learned, so lengths stay."""
+    names = [f"l{number}" for number in range(count)]
+    source = {"kind": "numerals", "spellings": dict.fromkeys(names, "digits"), "count": 500}
+    graph = {
+        "languages": {name: {"tokenizer": "char"} for name in names},
+        "corpora": {"numbers": {"source": source}},
+        "routes": [f"{a}-{b}-{a}" for a, b in zip(names, [*names[1:], names[0]], strict=True)],
+        "estimator": {"revise": 0},
+        "train": {"learning_rate": 1e-12, "device": "cpu"},
+    }
+    logging.getLogger("sigmagraph").setLevel(logging.ERROR)  # its edges are not grounded
+    return Trainer(Plan.of(Experiment.model_validate(graph)))
+
+
+def _steps(trainer: Trainer) -> None:
+    for _ in range(STEPS):
+        trainer.step()
+
+
+def _ring_peak(count: int) -> float:
+    _ring(2).step()  # loads the code that it runs
+    return peak_megabytes(lambda: _steps(_ring(count)))
+
+
+def plot_scaling(found: Mapping[str, Any], path: Path) -> None:
+    figure = Figure((9, 6), layout="constrained")
+    units = {"ms": "milliseconds a step", "mb": "peak megabytes above idle"}
+    for (by_length, by_count), (unit, label) in zip(
+        figure.subplots(2, 2), units.items(), strict=True
+    ):
+        for name in ESTIMATORS:
+            by_length.plot(
+                LENGTHS, [each[name] for each in found[f"length_{unit}"]], "o-", label=name
+            )
+        by_count.plot(
+            LANGUAGES, list(found[f"languages_{unit}"].values()), "o-C2", label="back_translation"
+        )
+        for axes, across in (by_length, "hidden length"), (by_count, "languages"):
+            axes.set(
+                xlabel=across, ylabel=label, xlim=(0, None), ylim=(0, axes.get_ylim()[1] * 1.1)
+            )
+            axes.grid(alpha=0.3)
+            axes.legend(frameon=False, loc="lower right")
+    figure.savefig(path, dpi=100)

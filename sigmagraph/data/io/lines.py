@@ -1,0 +1,119 @@
+"""Lines of text from a file as people save it: compressed or not, in any stated encoding."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import count
+from pathlib import Path
+from typing import IO, Any
+
+from sigmagraph.errors import UserError
+
+LINE_LIMIT = 1_000_000  # characters
+
+_MARKS = {  # UTF-32 comes first because its mark begins like UTF-16's
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+# Marking bad bytes, rather than raising inside a buffer, lets the message name their line.
+codecs.register_error("sigmagraph.mark", lambda error: ("\udcff", error.end))
+
+
+def read_lines(path: Path, encoding: str | None = None, *, cut: bool = False) -> Iterator[str]:
+    """The lines of a file. See `stream_lines`."""
+    with opened(path) as file:
+        yield from stream_lines(file, str(path), encoding, cut=cut)
+
+
+@contextmanager
+def opened(path: Path, *, unzip: bool = True) -> Iterator[IO[bytes]]:
+    """A file's bytes, unpacked. Its content tells how it is packed, whatever its name."""
+    try:
+        with ExitStack() as stack:
+            yield _unpacked(path, stack, unzip)
+    except FileNotFoundError:
+        raise UserError(f"{path}: no such file") from None
+    except _DAMAGED as error:
+        raise UserError(f"{path} cannot be read: {error}") from None
+
+
+def _unpacked(path: Path, stack: ExitStack, unzip: bool) -> Any:
+    file = stack.enter_context(path.open("rb"))
+    head = file.peek(10)
+    if head.startswith(b"\x1f\x8b"):
+        return stack.enter_context(gzip.open(file))
+    if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
+        return stack.enter_context(bz2.open(file))
+    if head.startswith(b"\xfd7zXZ"):
+        return stack.enter_context(lzma.open(file))
+    if unzip and head.startswith(b"PK\x03\x04"):
+        archive = stack.enter_context(zipfile.ZipFile(file))
+        names = [name for name in archive.namelist() if not re.search(r"^__MACOSX/|/$", name)]
+        if len(names) != 1:
+            raise UserError(
+                f"{path} is an archive of {len(names)} files, not text. Unpack it; "
+                "or, if it is a spreadsheet, name it as a `table` with `format: xlsx`."
+            )
+        return stack.enter_context(archive.open(names[0]))
+    return file
+
+
+def stream_lines(
+    stream: IO[bytes], name: str, encoding: str | None = None, *, cut: bool = False
+) -> Iterator[str]:
+    """Lines without their ends. Only LF ends a line, so aligned files stay aligned.
+
+    A line beyond `LINE_LIMIT` is refused, or with `cut` shortened.
+    """
+    buffer = io.BufferedReader(stream, 1 << 16)  # type: ignore[type-var]
+    head = buffer.peek()
+    marked = (codec for mark, codec in _MARKS.items() if head.startswith(mark))
+    encoding = next(marked, encoding or "utf-8")
+    try:
+        start = head.decode(encoding, "ignore")
+    except LookupError:
+        raise UserError(f"{name}: unknown encoding '{encoding}'") from None
+    old_mac = "\n" not in start and (start.count("\r") > 1 or start.endswith("\r"))
+    end = "\r" if old_mac else "\n"
+    text = io.TextIOWrapper(buffer, encoding, "sigmagraph.mark", newline=end)
+    for number in count(1):
+        try:
+            line = text.readline(LINE_LIMIT + 2)
+        except UnicodeError:  # raised past the handler when UTF-16 lacks its mark
+            line = "\0"
+        if number == 1:
+            line = line.removeprefix("\ufeff")
+        if not line:
+            return
+        if _NOT_TEXT.search(line):
+            raise _not_text(name, number, encoding, line)
+        rest, line = line, line.rstrip("\r\n")
+        if len(line) > LINE_LIMIT and not cut:
+            raise UserError(
+                f"{name}, line {number}: longer than the limit of {LINE_LIMIT:,} characters. "
+                "Put one sentence on each line."
+            )
+        while len(rest) > LINE_LIMIT and not rest.endswith(end):
+            rest = text.readline(LINE_LIMIT + 2)
+        yield line
+
+
+def _not_text(name: str, number: int, encoding: str, line: str) -> UserError:
+    likely = "utf-16-le or utf-16-be" if "\0" in line else "cp1252, cp1251 or shift_jis"
+    return UserError(
+        f"{name}, line {number}: this is not {encoding} text. Save the file as UTF-8, or name its "
+        f"encoding (perhaps {likely}) with `encoding:` in its corpus or with --encoding."
+    )

@@ -1,0 +1,1 @@
+"""Greedy search, sampling and beam search. They see a model only as a `StepScorer`."""

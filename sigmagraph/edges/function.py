@@ -1,0 +1,83 @@
+"""An edge that is a user's function from text to text, such as an interpreter."""
+
+import importlib
+import logging
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from sigmagraph.data.text.normalisation import clean
+from sigmagraph.edges.base import Edge, Pick, Relaxation, greedy
+from sigmagraph.errors import UserError
+from sigmagraph.nn.symbols import Symbols
+
+log = logging.getLogger(__name__)
+
+
+def import_function(name: str, *folders: Path) -> Callable[[str], object]:
+    """`package.module.function`, installed, in one of `folders` or in the working folder."""
+    module, _, attribute = name.rpartition(".")
+    before = sys.path[:]
+    sys.path += map(str, [*folders, Path.cwd()])
+    try:
+        function = getattr(importlib.import_module(module), attribute)
+    except Exception as error:  # the user's module may fail in any way
+        raise UserError(f"the function {name} cannot be imported: {error!r}") from None
+    finally:
+        sys.path[:] = before
+    if not callable(function):
+        raise UserError(f"{name} is not a function")
+    return function
+
+
+@dataclass(frozen=True)
+class FunctionEdge(Edge):
+    """Its score is 0 where the function gives the target, and otherwise minus infinity."""
+
+    name: str
+    function: Callable[[str], object] | None  # None where importing it was not allowed
+    failures: set[type] = field(default_factory=set)
+
+    learns = differentiable = reads_vectors = False
+
+    def apply(self, text: str) -> str:
+        """None or an exception is no answer, since a learner proposes many invalid inputs."""
+        if not self.function:
+            raise UserError(
+                f"this route calls the function {self.name}, and opening a run imports no code. "
+                "If you trust that function, add --trust-code (in Python, trust_code=True)."
+            )
+        try:
+            answer = self.function(text)
+        except Exception as error:
+            if type(error) not in self.failures:
+                self.failures.add(type(error))
+                log.info(f"{self.name}({text!r}) raised {error!r}; such a call counts as no answer")
+            return ""
+        return "" if answer is None else clean(str(answer))
+
+    def agrees(self, text: str, answer: str) -> bool:
+        same = self.target.language.options.comparable
+        return bool(answer) and same(self.apply(text)) == same(answer)
+
+    def generate(
+        self, source: Symbols, pick: Pick = greedy, passage: Relaxation | None = None
+    ) -> Symbols:
+        output = self.target.read(map(self.apply, self.source.write(source)))
+        return replace(output, log_prob=self.target.dictionary.weight.new_zeros(len(output.ids)))
+
+    def search(self, source: Symbols, width: int, length_penalty: float = 0) -> Symbols:
+        output = self.generate(source).repeat(width)
+        first = torch.arange(len(output.ids)) % width == 0
+        return replace(output, log_prob=first.to(self.target.dictionary.weight).log())
+
+    def score(self, source: Symbols, target: Symbols) -> Tensor:
+        agreed = list(map(self.agrees, self.source.write(source), self.target.write(target)))
+        return self.target.dictionary.weight.new_tensor(agreed).log()
+
+    def chance(self, source: Symbols, output: Symbols) -> Tensor:
+        return self.target.dictionary.weight.new_zeros(len(output.ids))

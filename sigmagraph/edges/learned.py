@@ -1,0 +1,210 @@
+"""An edge that learns: a decoder that goes a step at a time, under a bottleneck head."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sigmagraph.data.text.vocabulary import EOS, PAD
+from sigmagraph.decoding.beam import beam_search, checks_for_end
+from sigmagraph.edges.base import Edge, Pick, Relaxation, greedy
+from sigmagraph.nn.bottlenecks import Bottleneck
+from sigmagraph.nn.symbols import Symbols, eos_mask, expected_eos_mask, straight_through
+
+
+class Decoded(NamedTuple):
+    outputs: Tensor  # [rows, steps, width]
+    logits: Tensor  # [rows, steps, symbols]
+    state: Any
+
+
+@dataclass(frozen=True)
+class LearnedEdge(Edge):
+    bottleneck: Bottleneck
+
+    @property
+    @abstractmethod
+    def modules(self) -> Sequence[nn.Module]:
+        """Those with dropout."""
+
+    @abstractmethod
+    def begin(self, source: Symbols, steps: int) -> Any:
+        """Encode the source, for at most `steps` decoder inputs. The state can `select` rows."""
+
+    @abstractmethod
+    def decode(self, vectors: Tensor, state: Any, dictionary: Tensor) -> Decoded: ...
+
+    def stepwise(self, state: Any, steps: int) -> Any:
+        """A first state made faster for going one input at a time. Each state is then used once."""
+        return state
+
+    def start(self, rows: int) -> Tensor:
+        return self.target.start().expand(rows, 1, -1)
+
+    @property
+    def exact(self) -> bool:
+        return self.bottleneck.exact
+
+    def force(self, source: Symbols, target: Symbols) -> Decoded:
+        """Decode every position at once, given the true earlier ones."""
+        return self._force(self.begin(source, target.ids.shape[1]), target)
+
+    def _force(self, state: Any, target: Symbols) -> Decoded:
+        dictionary = self.target.dictionary()
+        return self.decode(self.inputs(target, dictionary), state, dictionary)
+
+    def inputs(self, target: Symbols, dictionary: Tensor) -> Tensor:
+        earlier = F.embedding(target.ids[:, :-1], dictionary)
+        return torch.cat([self.start(len(earlier)), earlier], 1)
+
+    def logits_of(self, source: Symbols, target: Symbols) -> Tensor:
+        """[symbols in the target, symbols]: the forced logits without those of padding."""
+        return self.force(source, target).logits[target.mask]
+
+    def score(self, source: Symbols, target: Symbols) -> Tensor:
+        return self._each_score(source, target).sum(1)
+
+    def chance(self, source: Symbols, generated: Symbols) -> Tensor:
+        with self.without_dropout():  # and the EOS at the limit is forced, so it is certain
+            return self._each_score(source, generated)[:, : self.target.limit].sum(1)
+
+    def _each_score(self, source: Symbols, target: Symbols) -> Tensor:
+        log_scores = self.bottleneck.log_scores(self.logits_of(source, target))
+        each = log_scores.gather(1, target.ids[target.mask][:, None])[:, 0]
+        return target.spread(each)
+
+    def loss(self, source: Symbols, target: Symbols, smoothing: float = 0) -> Tensor:
+        logits, ids = self.logits_of(source, target), target.ids[target.mask]
+        if (noise := self.bottleneck.noise(logits.shape, logits)) is not None:
+            logits = logits + noise
+        losses = self.bottleneck.loss(logits, ids)
+        if smoothing:  # this form holds for the sparse losses too (Peters and Martins 2021)
+            losses = losses + smoothing * _Smoothing.apply(logits, ids)
+        return target.spread(losses).sum(1)
+
+    def search(self, source: Symbols, width: int, length_penalty: float = 0) -> Symbols:
+        with self.without_dropout(), torch.no_grad():
+            return beam_search(self, source, width, length_penalty)
+
+    def generate(
+        self, source: Symbols, pick: Pick = greedy, passage: Relaxation | None = None
+    ) -> Symbols:
+        with self.without_dropout():
+            noise = None
+            if passage:
+                shape = len(source.ids), self.target.limit + 1, len(self.target.language.vocabulary)
+                noise = self.bottleneck.noise(shape, self.target.dictionary.weight)
+            state, rows = self.begin(source, self.target.limit + 1), len(source.ids)
+            if passage and not passage.feedback and torch.is_grad_enabled():
+                return self._replay(state, rows, pick, passage, noise)
+            return self._roll_out(state, rows, pick, passage, noise)
+
+    def _roll_out(
+        self, state: Any, rows: int, pick: Pick, passage: Relaxation | None, noise: Tensor | None
+    ) -> Symbols:
+        """Decode a symbol at a time (eq. 5 and 6).
+
+        The exact straight-through gradient runs back through the decoder's inputs and its cache.
+        """
+        limit, dictionary = self.target.limit, self.target.dictionary()
+        state, vector = self.stepwise(state, limit + 1), self.start(rows)
+        ended = vector.new_zeros(rows, 1, dtype=torch.bool)
+        steps, log_probs, carried = [], [], []
+        for position in range(limit + 1):
+            outputs, logits, state = self.decode(vector, state, dictionary)
+            log_scores = choosing = self.bottleneck.log_scores(logits)
+            if noise is not None:
+                logits = logits + noise[:, position, None]
+                choosing = self.bottleneck.log_scores(logits)
+            chosen = pick(choosing[:, 0], position)[:, None]
+            if position == limit:
+                chosen = torch.full_like(chosen, EOS)
+            steps.append(chosen)
+            log_probs.append(log_scores[:, 0].gather(1, chosen))
+            if passage and (torch.is_grad_enabled() or passage.softness):
+                carried.append(self._quantize(outputs, logits, chosen, dictionary, passage))
+                vector = carried[-1][0]
+            else:
+                vector = F.embedding(chosen, dictionary)
+            ended = ended | (chosen == EOS)
+            if checks_for_end(position, ended.device) and ended.all():
+                break
+        length = int(eos_mask(torch.cat(steps, 1)).sum(1).max())
+        del steps[length:], log_probs[length:], carried[length:]
+        mask = eos_mask(ids := torch.cat(steps, 1))
+        generated = Symbols(
+            ids.masked_fill(~mask, PAD), mask, (torch.cat(log_probs, 1) * mask).sum(1)
+        )
+        if not (passage and carried):
+            return generated
+        vectors, scores = (torch.cat(each, 1) for each in zip(*carried, strict=True))
+        return _carrying(generated, vectors, scores, passage)
+
+    def _replay(
+        self, state: Any, rows: int, pick: Pick, passage: Relaxation, noise: Tensor | None
+    ) -> Symbols:
+        """Generate without gradients, then make the same choices again in one parallel pass."""
+        with torch.inference_mode():
+            generated = self._roll_out(state, rows, pick, passage, noise)
+        generated = replace(
+            generated, ids=generated.ids.clone(), mask=generated.mask.clone()
+        )  # autograd needs copies
+        outputs, logits, _ = self._force(state, generated)
+        if noise is not None:
+            logits = logits + noise[:, : logits.shape[1]]
+        carried = self._quantize(outputs, logits, generated.ids, self.target.dictionary(), passage)
+        return _carrying(generated, *carried, passage)
+
+    def _quantize(
+        self, outputs: Tensor, logits: Tensor, ids: Tensor, dictionary: Tensor, passage: Relaxation
+    ) -> tuple[Tensor, Tensor]:
+        """The chosen rows and the scores. As in the paper, row and surrogate both train `D`."""
+        scores = self.bottleneck.scores(logits / self.bottleneck.temperature.at(passage.progress))
+        surrogate = self.bottleneck.surrogate(outputs, scores, dictionary)
+        vectors = straight_through(F.embedding(ids, dictionary), surrogate)
+        if passage.softness:
+            vectors = vectors.lerp((scores @ dictionary).to(vectors), passage.softness)
+        return vectors, scores
+
+    @contextmanager
+    def without_dropout(self) -> Iterator[None]:
+        """Later hops should learn from what an edge really says, not from a damaged version."""
+        training = [module for module in self.modules if module.training]
+        for module in training:
+            module.eval()
+        try:
+            yield
+        finally:
+            for module in training:
+                module.train()
+
+
+def _carrying(generated: Symbols, vectors: Tensor, scores: Tensor, passage: Relaxation) -> Symbols:
+    gate = generated.mask.to(vectors.dtype)
+    if passage.eos_gradient:  # eq. 19
+        gate = straight_through(gate, expected_eos_mask(scores[..., EOS]))
+    return replace(generated, vectors=vectors * gate[..., None], scores=scores)
+
+
+class _Smoothing(torch.autograd.Function):
+    """How far each right logit is above the mean of those that are not forbidden.
+
+    Autograd's own way past the infinities took a quarter of a step with 2,000 symbols.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, ids: Tensor) -> Tensor:
+        allowed = logits[0].isfinite().to(logits.dtype)
+        ctx.save_for_backward(allowed / allowed.sum(), ids[:, None])
+        mean = logits.nan_to_num(neginf=0).sum(1) / allowed.sum()
+        return logits.gather(1, ids[:, None])[:, 0] - mean
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        shares, ids = ctx.saved_tensors
+        return (-gradient).outer(shares).scatter_add_(1, ids, gradient[:, None]), None

@@ -1,0 +1,166 @@
+"""The modules of a graph, each stored once under a name, and the edges that refer to them."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeVar, cast
+
+import torch
+from torch import Tensor, nn
+
+from sigmagraph.data.text.language import Language
+from sigmagraph.edges.base import Edge
+from sigmagraph.edges.function import FunctionEdge, import_function
+from sigmagraph.edges.pretrained import Pretrained, PretrainedEdge, PretrainedModel, SavedConfig
+from sigmagraph.edges.retokenized import RetokenizedEdge
+from sigmagraph.edges.spec import EdgeOptions, GraphSpec
+from sigmagraph.edges.transducer import CopyHead, Transducer
+from sigmagraph.errors import UserError
+from sigmagraph.graph.paths import Hop, Walk, hops_of, name_of
+from sigmagraph.nn.bottlenecks import Bottleneck
+from sigmagraph.nn.embeddings import Dictionary, Embeddings
+from sigmagraph.nn.models.base import Architecture
+
+M = TypeVar("M", bound=nn.Module)
+
+
+class Network(nn.Module):
+    """Two edges share a module when they ask for it by the same name.
+
+    Pretrained models are built from `blueprints` where those are given, and otherwise fetched.
+    """
+
+    def __init__(
+        self,
+        spec: GraphSpec,
+        languages: Mapping[str, Language],
+        saved_configs: Mapping[str, SavedConfig] | None = None,
+        trust_code: bool = True,
+        may_fetch: bool = True,
+    ) -> None:
+        super().__init__()
+        self.spec, self.languages = spec, dict(languages)
+        self.saved_configs, self._may_fetch = dict(saved_configs or {}), may_fetch
+        asked = {(a, b): options for a, b, options in spec.graph().edges(data="options")}
+        if spec.can_denoise:
+            asked |= {(name, name): EdgeOptions() for name in spec.written}
+        self.edges: dict[Hop, Edge] = {}
+        self.uses: dict[Hop, set[str]] = {}  # the names of each edge's modules
+        # Pretrained edges go first, since their languages' dictionaries start from theirs.
+        for hop in sorted(
+            asked, key=lambda h: not isinstance(asked[h].model or spec.model, Pretrained)
+        ):
+            self._asked = self.uses[hop] = set[str]()
+            self.edges[hop] = self._edge(hop, asked[hop], trust_code)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def along(self, walk: Walk) -> list[Edge]:
+        return [self.edges[hop] for hop in hops_of(walk)]
+
+    @property
+    def frozen(self) -> set[Hop]:
+        """The edges that have no weight left to learn with."""
+        learning = {
+            n for n, m in self.named_children() if any(p.requires_grad for p in m.parameters())
+        }
+        return {hop for hop, names in self.uses.items() if not names & learning}
+
+    def _named(self, name: str, build: Callable[[], M]) -> M:
+        self._asked.add(name)
+        if not hasattr(self, name):
+            self.add_module(name, build())
+        return cast(M, self.get_submodule(name))
+
+    def _embeddings(
+        self, name: str, language: Language, vectors: Callable[[Language], Tensor] | None = None
+    ) -> Embeddings:
+        shape = len(language.vocabulary), self.spec.model.width
+        dictionary = self._named(
+            f"dictionary:{language.options.vocabulary or name}",
+            lambda: Dictionary(vectors(language) if vectors else torch.randn(shape)),
+        )
+        start = self._named(f"start:{name}", lambda: Dictionary(torch.randn(1, dictionary.width)))
+        return Embeddings(language, dictionary, start)
+
+    def _edge(self, hop: Hop, options: EdgeOptions, trust_code: bool) -> Edge:
+        model, head = options.model or self.spec.model, options.bottleneck or self.spec.bottleneck
+        if isinstance(model, Pretrained) and not options.function:
+            return self._pretrained(hop, model, head)
+        source, target = (self._embeddings(name, self.languages[name]) for name in hop)
+        if options.function:
+            function = import_function(options.function) if trust_code else None
+            return FunctionEdge(source, target, options.function, function)
+        assert isinstance(model, Architecture)
+        reader, writer = self._owners(hop, model, head)
+        reads, writes = source.dictionary.width, target.dictionary.width
+        if reads != self.spec.model.width or writes != self.spec.model.width:
+            reader, writer = f"{reader}:{reads}", f"{writer}:{writes}"
+        copy_head = None
+        if self._copies(hop, options, head, source.dictionary is target.dictionary):
+            copy_head = self._named(f"copy:{writer}", lambda: CopyHead(writes, model.width))
+        encoder = self._named(f"encoder:{reader}", lambda: model.encoder(reads))
+        decoder = self._named(f"decoder:{writer}", lambda: model.decoder(writes))
+        return Transducer(source, target, head, encoder, decoder, copy_head)
+
+    def _owners(self, hop: Hop, model: object, head: Bottleneck) -> tuple[str, str]:
+        """Whose encoder and whose decoder an edge uses. Settings of its own unshare them."""
+        own = name_of(hop)
+        sharing = self.spec.sharing if model == self.spec.model else "edge"
+        reader, writer = {"edge": (own, own), "language": hop, "all": ("*", "*")}[sharing]
+        return reader, writer if head == self.spec.bottleneck else own
+
+    def _copies(self, hop: Hop, options: EdgeOptions, head: Bottleneck, alike: bool) -> bool:
+        wanted = self.spec.copy_head if options.copy_head is None else options.copy_head
+        if hop[0] == hop[1]:  # denoising practises copying only for edges that can use it
+            copies = (
+                e for (_, b), e in self.edges.items() if b == hop[1] and isinstance(e, Transducer)
+            )
+            return head.takes_any_logits and any(edge.copy_head for edge in copies)
+        if wanted and not alike:
+            raise UserError(
+                f"edge {name_of(hop)}: a copy head needs one `vocabulary` for both languages"
+            )
+        if wanted and not head.takes_any_logits:
+            raise UserError(f"edge {name_of(hop)}: {head.kind} scores distances, so it cannot copy")
+        return alike and head.takes_any_logits and wanted is not False
+
+    def _pretrained(self, hop: Hop, model: Pretrained, head: Bottleneck) -> Edge:
+        if not head.takes_any_logits:
+            raise UserError(
+                f"edge {name_of(hop)}: {head.kind} scores distances, and a pretrained model "
+                "has an output layer of its own"
+            )
+        owner = "*" if self._owners(hop, model, head)[1] == "*" else name_of(hop)
+        saved_config = (
+            self.saved_configs.get(owner) if self._may_fetch else self.saved_configs[owner]
+        )
+        checkpoint = self._named(
+            f"pretrained:{owner}", lambda: PretrainedModel(model.name, saved_config)
+        )
+        self.saved_configs[owner] = checkpoint.saved_config
+        outer, inner = [], []
+        for name in hop:
+            language = self.languages[name]
+            speaks = checkpoint.speaks(language)
+            outer.append(
+                self._embeddings(name, language, checkpoint.dictionary if speaks else None)
+            )
+            if speaks and outer[-1].dictionary.width == checkpoint.width:
+                inner.append(outer[-1])
+            else:
+                own = checkpoint.language(model.max_length)
+                inner.append(self._embeddings(f"pretrained:{owner}", own, checkpoint.dictionary))
+        edge = PretrainedEdge(inner[0], inner[1], head, checkpoint, model.prefix)
+        return edge if inner == outer else RetokenizedEdge(outer[0], outer[1], edge)
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    """`auto` is CUDA where there is one, and otherwise the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.zeros(1, device=name).cpu().to(name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0]
+        raise UserError(f"device '{name}' cannot be used ({reason}); try `auto`") from None

@@ -1,0 +1,127 @@
+"""The part of a graph file that fixes the network: languages, edges and their models."""
+
+import re
+from functools import cached_property
+from itertools import permutations
+from typing import Annotated, Any, Literal, Self
+
+import networkx as nx
+from pydantic import Field, model_validator
+
+from sigmagraph.config.options import Options, Positive, Registry, entries, mistake
+from sigmagraph.data.text import subwords  # noqa: F401  (registers its tokenizers)
+from sigmagraph.data.text.language import NAME, LanguageOptions
+from sigmagraph.edges.pretrained import Pretrained
+from sigmagraph.errors import unknown
+from sigmagraph.estimators.base import ESTIMATORS
+from sigmagraph.nn.bottlenecks import BOTTLENECKS, AnyBottleneck, Softmax
+from sigmagraph.nn.models.base import MODELS, AnyModel
+from sigmagraph.nn.models.transformer import Transformer
+
+_ARROW = re.compile(r"\s*(\w+)\s*(<->|->|-)\s*(\w+)\s*")
+# The graph names one of each, and an edge or a route may have its own.
+PARTS: dict[str, Registry[Any]] = {each.job: each for each in (MODELS, BOTTLENECKS, ESTIMATORS)}
+
+
+class EdgeOptions(Options):
+    model: AnyModel | None = None
+    bottleneck: AnyBottleneck | None = None
+    copy_head: bool | None = None
+    function: Annotated[str, Field(pattern=r"^\w+(\.\w+)+$")] | None = None
+    weight: Annotated[float, Field(ge=1e-9, le=1e9)] = 1.0  # in random walks
+
+    @model_validator(mode="after")
+    def _function_or_model(self) -> Self:
+        if self.function and (self.model or self.bottleneck or self.copy_head):
+            raise ValueError("an edge that is a function has no model, bottleneck or copy head")
+        return self
+
+
+class GraphSpec(Options):
+    languages: dict[str, LanguageOptions] = Field(min_length=2)
+    edges: dict[str, EdgeOptions] = {"all": EdgeOptions()}
+    model: AnyModel = Transformer()
+    bottleneck: AnyBottleneck = Softmax()
+    sharing: Literal["edge", "language", "all"] = "language"
+    copy_head: bool | None = None  # by default wherever an edge's languages share a vocabulary
+    max_hops: Positive = 3
+
+    @model_validator(mode="before")
+    @classmethod
+    def _edges_inherit(cls, spec: Any) -> Any:
+        return inheriting(spec, "edges")
+
+    @model_validator(mode="after")
+    def _well_formed(self) -> Self:
+        for name in self.languages:
+            if not re.fullmatch(NAME, name):
+                raise mistake(
+                    "a language's name is an ASCII letter, then letters, digits or _ (as in pt_BR)",
+                    *("languages", name),
+                )
+        for name in nx.isolates(self.graph()):
+            raise mistake(f"language '{name}' is unreachable: no edge touches it", "edges")
+        return self
+
+    @property
+    def written(self) -> list[str]:
+        """The languages that are not latent."""
+        return [name for name, options in self.languages.items() if not options.latent]
+
+    @cached_property
+    def fixed(self) -> set[tuple[str, str]]:
+        """The edges that are functions."""
+        return {(a, b) for a, b, options in self.graph().edges(data="options") if options.function}
+
+    @property
+    def can_denoise(self) -> bool:
+        """Whether a route from a language to itself would train modules that edges use."""
+        return self.sharing != "edge" and not isinstance(self.model, Pretrained)
+
+    def graph(self) -> nx.DiGraph:
+        """Languages and edges; each edge has its `options`. A later entry overrides an earlier."""
+        graph = nx.DiGraph()
+        graph.add_nodes_from(self.languages)
+        for entry, options in sorted(self.edges.items(), key=lambda item: item[0] != "all"):
+            graph.add_edges_from(self._hops(entry), options=options)
+        return graph
+
+    def _hops(self, entry: str) -> list[tuple[str, str]]:
+        if entry == "all":
+            return list(permutations(self.languages, 2))
+        if not (match := _ARROW.fullmatch(entry)):
+            raise mistake("write an edge as `a -> b` or `a <-> b`, or `all`", "edges", entry)
+        source, arrow, target = match.groups()
+        for name in source, target:
+            if name not in self.languages:
+                raise mistake(unknown("language", name, self.languages), "edges", entry)
+        if arrow == "<->" and self.edges[entry].function:
+            raise mistake("a function goes one way; write `a -> b`", "edges", entry)
+        if source == target:
+            raise mistake("an edge joins two different languages", "edges", entry)
+        return [(source, target), (target, source)] if arrow == "<->" else [(source, target)]
+
+
+def inheriting(spec: Any, key: str) -> Any:
+    """The file with its `edges` or `routes` as a mapping, whose parts start from the graph's.
+
+    So an edge's `model: {layers: 4}` changes that and keeps the rest of the graph's model.
+    """
+    if not isinstance(spec, dict) or key not in spec:
+        return spec
+    found = entries(spec[key])
+    for name, entry in found.items():
+        if isinstance(entry, dict):
+            found[name] = entry | {
+                part: _over(entry[part], spec.get(part), PARTS[part].default)
+                for part in entry.keys() & PARTS.keys()
+            }
+    return {**spec, key: found}
+
+
+def _over(own: Any, general: Any, default: str | None) -> Any:
+    own, general = ({"kind": each} if isinstance(each, str) else each for each in (own, general))
+    if not (isinstance(own, dict) and isinstance(general, dict)):
+        return own
+    same_kind = "kind" not in own or own["kind"] == general.get("kind", default)
+    return general | own if same_kind else own

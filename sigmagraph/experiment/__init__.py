@@ -1,0 +1,1 @@
+"""A training job from graph file to scored run, sweeps of jobs, and growing a run."""

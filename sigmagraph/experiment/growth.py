@@ -1,0 +1,69 @@
+"""Growing a graph: `start_from` names a trained run, whose graph and weights are the start."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import TypeAdapter, ValidationError
+
+from sigmagraph.config.options import entries
+from sigmagraph.errors import UserError
+from sigmagraph.runs.folder import RunFolder
+from sigmagraph.training.config import Experiment
+from sigmagraph.training.warm_start import WarmStart, can_unshare
+
+
+def with_old_graph(config: dict[str, Any]) -> dict[str, Any]:
+    """A graph file's keys, over those of the run that it starts from."""
+    if not isinstance(config.get("start_from"), str):
+        return config
+    folder = RunFolder(Path(config["start_from"]))
+    try:
+        folder.info()
+    except UserError as error:
+        raise UserError(f"start_from, which --resume needs too: {error}") from None
+    spec = folder.spec()
+    old = spec.model_dump(mode="json")
+    grown = old | config
+    with suppress(ValidationError):  # a bad `freeze` is reported with the other keys
+        freeze = TypeAdapter(bool).validate_python(config.get("freeze", False))
+        if freeze and can_unshare(spec) and grown["sharing"] == "all":
+            grown["sharing"] = "language"  # or a new language would have nothing to learn with
+    if isinstance(languages := config.get("languages"), dict):
+        grown["languages"] = old["languages"] | languages
+    edges = entries(config.get("edges", {}))
+    if "edges" in config:  # so the old `all` must not reach the new languages
+        listed = spec.graph().edges(data="options")
+        grown["edges"] = {
+            f"{a} -> {b}": each.model_dump(mode="json") for a, b, each in listed
+        } | edges
+    named = [each.get("function") for each in edges.values() if isinstance(each, dict)]
+    for entry, each in spec.edges.items():
+        if each.function and each.function not in named:
+            raise UserError(
+                f"start_from: that run calls {each.function}, and a run's folder cannot have code "
+                f"imported. If you trust it, list the edge `{entry}` with its function again."
+            )
+    return grown
+
+
+def warm_start_of(experiment: Experiment) -> WarmStart | None:
+    if not experiment.start_from:
+        return None
+    folder = RunFolder(experiment.start_from)
+    info, old = folder.info(), folder.spec().languages
+    vocabularies = {options.vocabulary or name for name, options in old.items()}
+    for name, options in experiment.languages.items():
+        if name in old and options != old[name]:
+            raise UserError(
+                f"start_from: languages.{name} must stay as in that run. "
+                "Leave it out, and it is taken from there."
+            )
+        if name not in old and (options.vocabulary or name) in vocabularies:
+            raise UserError(
+                f"start_from: '{name}' cannot join a vocabulary that is already trained"
+            )
+    with torch.random.fork_rng([]):
+        network = folder.network(trust_code=False)
+    return WarmStart(network, info.grounded, info.trained, info.validation)

@@ -1,0 +1,136 @@
+"""Writing a run's folder as it trains, and showing its progress."""
+
+import hashlib
+import json
+import logging
+import time
+from contextlib import ExitStack
+from dataclasses import asdict
+from typing import Any, Self
+
+from sigmagraph.config.flat import flat
+from sigmagraph.errors import Failure
+from sigmagraph.evaluation.report import evaluate
+from sigmagraph.experiment.picture import draw_graph
+from sigmagraph.experiment.progress import Progress
+from sigmagraph.experiment.tracking.tracker import RunName, Tracker
+from sigmagraph.inference.translator import Translator, for_inference
+from sigmagraph.runs.checkpoints import save_checkpoint
+from sigmagraph.runs.folder import RunFolder, RunInfo
+from sigmagraph.training.loop import Loop, Record
+from sigmagraph.training.validation import Validation
+
+log = logging.getLogger(__name__)
+
+
+class Recorder:
+    def __init__(self, folder: RunFolder, loop: Loop, label: RunName, progress: bool) -> None:
+        self.folder, self.loop, self._label, self._shown = folder, loop, label, progress
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        try:
+            self._begin()
+        except OSError as error:
+            raise self._unwritable(error) from None
+        self._stack.enter_context(Tracker(self.folder))
+        self._terminal = self._stack.enter_context(Progress(self.loop, self._shown))
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+        self._stack.__exit__(kind, error, trace)
+        if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
+            raise self._unwritable(error) from None
+
+    def _begin(self) -> None:
+        folder, plan, done = self.folder, self.loop.plan, self.loop.trainer.steps_done
+        for name in () if self.loop.finished else ("results.json", "translations.json"):
+            (folder.path / name).unlink(missing_ok=True)  # they are not this config's scores
+        folder.write("config.json", plan.experiment.model_dump(mode="json"))
+        if not folder.has("mlflow.json"):
+            folder.write("mlflow.json", asdict(self._label))
+        with folder.replacing("graph.png") as path:
+            draw_graph(plan, path)
+        # What came after the checkpoint is about to happen again.
+        kept = [each for each in folder.history() if each["step"] <= done] if done else []
+        folder.write_text("metrics.jsonl", "".join(json.dumps(each) + "\n" for each in kept))
+        if not done:
+            self._note(0, dict(flat({"unknown_rate": plan.data.unknown_rates}, "/")))
+
+    def observe(self, record: Record) -> None:
+        if record.validation.samples:
+            self.folder.write_text(
+                f"samples/step_{record.step:07}.txt", _samples(record.validation)
+            )
+        self._note(record.step, record.metrics)
+        self._terminal.observe(record)
+        if record.checkpoint:
+            state = {"loop": self.loop.state_dict(), **self.loop.plan.data.identity()}
+            save_checkpoint(self.folder, record.step, state)
+
+    def save(self) -> None:
+        """Make the folder a run that translates."""
+        loop, data = self.loop, self.loop.plan.data
+        self._terminal.close()
+        validation = loop.finish()
+        info = RunInfo(
+            steps=loop.trainer.steps_done,
+            kept_steps=loop.kept_steps,
+            draws=loop.draws,
+            grounded=sorted(loop.grounded),
+            trained=sorted(loop.trained),
+            validation=validation,
+            supervision_ratio=data.supervision_ratio,
+            data=hashlib.sha256("".join(data.digests.values()).encode()).hexdigest(),
+        )
+        if loop.skipped:
+            log.warning(f"{loop.skipped:,} steps had no finite loss; lower train.learning_rate")
+        evaluation_sets = {"valid": loop.evaluation_set, "test": data.evaluation_set("test")}
+        self.folder.save(loop.trainer.teacher, evaluation_sets, info)
+
+    def score(self) -> None:
+        """Score the saved weights on the test rows, or else on the validation rows."""
+        loop = self.loop
+        translator = Translator(for_inference(loop.trainer.teacher, loop.trainer.device))
+        for split in "test", "valid":
+            if (evaluation_set := self.folder.evaluation_set(split)).rows:
+                log.info(
+                    f"scoring the weights of step {max(loop.kept_steps):,} on the {split} rows"
+                )
+                if any(
+                    (report := evaluate(translator, evaluation_set, sorted(loop.grounded))).values()
+                ):
+                    break
+        else:
+            log.warning("no test or validation rows fit a route, so the run has no scores")
+            return
+        walks = {name: tuple(name.split("-")) for name in report["routes"] | report["round_trips"]}
+        translations = {
+            name: translator.best(evaluation_set.between(walk[0], walk[-1])[0], walk)
+            for name, walk in walks.items()
+        }
+        self.folder.write("translations.json", translations)
+        self.folder.write("results.json", {"split": split, **report})
+
+    def _note(self, step: int, metrics: dict[str, float]) -> None:
+        with self.folder.inside("metrics.jsonl").open("a") as history:
+            print(
+                json.dumps({"step": step, "time": round(time.time(), 3), **metrics}), file=history
+            )
+
+    def _unwritable(self, error: OSError) -> Failure:
+        return Failure(
+            f"{self.folder.path} cannot be written: {error.strerror or error}. Its last checkpoint "
+            f"is whole: make room, then add out={self.folder.path} --resume"
+        )
+
+
+def _samples(validation: Validation) -> str:
+    lines = []
+    for route, samples in validation.samples.items():
+        lines += [f"== {route} ==", ""]
+        for sample in samples:
+            lines += [f"source:    {sample.source}"]
+            lines += [f"through:   {text}" for text in sample.intermediate]
+            lines += [f"output:    {sample.output}", f"reference: {sample.reference}", ""]
+    return "\n".join(lines)

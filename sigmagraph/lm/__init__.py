@@ -1,0 +1,1 @@
+"""Language models: models of the text of one language."""

@@ -1,0 +1,104 @@
+"""A language model of one language's text, counted and not trained."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sigmagraph.data.text.vocabulary import EOS, PAD
+from sigmagraph.nn.symbols import Symbols
+
+ORDER = 4
+CONCENTRATIONS = tuple(2.0**power for power in range(-2, 11))
+_MIX = 0x2545F4914F6CDD1D  # odd, so that products which wrap around lose nothing
+
+
+class NGramModel(nn.Module):
+    """N-grams, each order pulled towards the one below it (MacKay and Peto 1995).
+
+    Counts know from the first step which sequences never occur, and no edge can bend them. The
+    pull is the one that best predicts each symbol from all the others, so that in a language
+    like random digits a chance gap in the counts does not pass for a rule.
+    """
+
+    def __init__(self, rows: Iterable[Sequence[int] | np.ndarray], symbols: int) -> None:
+        super().__init__()
+        text = [tuple(map(int, row)) for row in rows]
+        self.contexts, self.grams = map(_Counts, _ngrams(text))
+        # A row's twin would predict it, and so make every gap look like a rule.
+        self.symbols, self.concentrations = (
+            symbols,
+            _best_concentrations(dict.fromkeys(text), symbols),
+        )
+
+    def log_probs(self, output: Symbols) -> Tensor:
+        """[rows, length]: of each symbol, and 0 for padding."""
+        return (
+            self._chances(output.ids, output.ids[..., None])[..., 0]
+            .log()
+            .masked_fill(~output.mask, 0)
+        )
+
+    def log_scores(self, output: Symbols) -> Tensor:
+        """[rows, length, symbols]: of each symbol, in the place of the one that was said."""
+        return self._chances(output.ids, torch.arange(self.symbols).to(output.ids)).log()
+
+    def _chances(self, ids: Tensor, following: Tensor) -> Tensor:
+        chances = torch.full((), 1 / self.symbols, device=ids.device)
+        for each, concentration in zip(_contexts(ids), self.concentrations, strict=True):
+            own = self.grams.of(_extended(context := each[..., None], following))
+            chances = _smoothed(own, self.contexts.of(context), chances, concentration)
+        return chances
+
+
+def _ngrams(rows: Iterable[Sequence[int]]) -> tuple[Tensor, Tensor]:
+    """[orders, symbols in the text]: the hashes of the contexts, alone and with their symbols."""
+    ending = [EOS, *[PAD] * (ORDER - 1)]  # end to end, since one long row would pad all the others
+    ids = torch.tensor([[each for row in rows for each in (*row, *ending)]])
+    contexts = torch.stack([each[ids != PAD] for each in _contexts(ids)])
+    return contexts, _extended(contexts, ids[ids != PAD])
+
+
+def _best_concentrations(rows: Iterable[Sequence[int]], symbols: int) -> list[float]:
+    totals, counts = (_Counts(each).of(each) - 1 for each in _ngrams(rows))
+    concentrations, chances = list[float](), torch.tensor(1 / symbols)
+    for own, total in zip(counts, totals, strict=True):
+        fits = [
+            _smoothed(own, total, chances, concentration).log().mean().item()
+            for concentration in CONCENTRATIONS
+        ]
+        concentrations.append(CONCENTRATIONS[fits.index(max(fits))])
+        chances = _smoothed(own, total, chances, concentrations[-1])
+    return concentrations
+
+
+def _smoothed(count: Tensor, total: Tensor, towards: Tensor, concentration: float) -> Tensor:
+    return (count + concentration * towards) / (total + concentration)
+
+
+def _contexts(ids: Tensor) -> Iterator[Tensor]:
+    """For each position, a hash of the no, one, two... symbols before it."""
+    yield (context := torch.ones_like(ids))
+    for back in range(1, ORDER):
+        yield (context := _extended(context, F.pad(ids, (back, 0))[:, :-back]))
+
+
+def _extended(hashes: Tensor, ids: Tensor) -> Tensor:
+    return hashes * _MIX + ids
+
+
+class _Counts(nn.Module):
+    keys: Tensor
+    counts: Tensor
+
+    def __init__(self, items: Tensor) -> None:
+        super().__init__()
+        keys, counts = items.unique(return_counts=True)
+        self.register_buffer("keys", keys, persistent=False)
+        self.register_buffer("counts", counts, persistent=False)
+
+    def of(self, items: Tensor) -> Tensor:
+        places = torch.searchsorted(self.keys, items).clamp_max(len(self.keys) - 1)
+        return self.counts[places] * (self.keys[places] == items)

@@ -1,1 +1,0 @@
-"""The neural parts: symbols, bottlenecks, transducers, edges and estimators."""

@@ -1,5 +1,0 @@
-"""Transducers. Importing this registers them."""
-
-from sigmagraph.neural.models import decoder_only, gru, one_step, transformer
-
-__all__ = ["decoder_only", "gru", "one_step", "transformer"]

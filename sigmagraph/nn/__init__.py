@@ -1,0 +1,1 @@
+"""Torch modules: models, bottlenecks, embeddings and the decoder's C kernel."""

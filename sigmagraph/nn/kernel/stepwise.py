@@ -1,0 +1,225 @@
+"""A transformer decoder's layers, a position at a time, in one call of the kernel in stepwise.c.
+
+In plain torch a position costs a hundred small calls, copies the cache, and adds to every weight's
+gradient. Here the cache and its gradient are written in place, and each weight's gradient is one
+product at the end.
+"""
+
+import ctypes
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sigmagraph.nn.kernel.compiler import kernel
+
+_LANE_BYTES = 32
+_WEIGHTS = "enter", "enter_bias", "leave", "leave_bias"
+_KEPT = "kept_normed", "kept_scale", "kept_queries", "kept_mixed", "by_inner", "by_output"
+
+
+class Kind(IntEnum):
+    FEED_FORWARD = 0
+    ATTEND_TO_PAST = 1
+    ATTEND_TO_SOURCE = 2
+
+
+class _Fields(ctypes.Structure):
+    """The kernel's `Sublayer`."""
+
+    _fields_ = [
+        *(
+            (name, ctypes.c_long)
+            for name in ("kind", "rows", "width", "heads", "inner", "mixed", "length")
+        ),
+        ("eps", ctypes.c_double),
+        *((name, ctypes.c_void_p) for name in (*_WEIGHTS, "enter_back", "leave_back", "rotations")),
+        *(
+            (name, ctypes.c_void_p)
+            for name in ("keys", "values", "by_keys", "by_values", "bias", *_KEPT)
+        ),
+    ]
+
+
+class Sublayer(NamedTuple):
+    """x + leave(core(enter(norm(x)))), where the core is attention or a ReLU."""
+
+    kind: Kind
+    norm: nn.LayerNorm
+    enter: Tensor  # for attention: scaled queries, and for the past also keys and values
+    enter_bias: Tensor | None
+    leave: nn.Linear
+    source: tuple[Tensor, ...] = ()  # keys and values, [rows, heads, length, head width]
+
+
+def _in_lanes(x: Tensor) -> Tensor:
+    """[rows, ...] to [tiles of rows, ..., rows in a tile]."""
+    lanes = _LANE_BYTES // x.element_size()
+    padded = F.pad(x.flatten(1), (0, 0, 0, -len(x) % lanes))
+    return padded.unflatten(0, (-1, lanes)).mT.contiguous()
+
+
+class Tape:
+    """All the memory that the kernel reads and writes for one batch."""
+
+    def __init__(
+        self,
+        sublayers: Sequence[Sublayer],
+        heads: int,
+        rotations: Tensor,
+        visible: Tensor,
+        dtype: torch.dtype,
+    ) -> None:
+        """`rotations` has a row for each position, and `visible` is [rows, source length]."""
+        like = torch.empty(0, dtype=dtype)
+        self.shape = rows, width = len(visible), sublayers[0].enter.shape[1]
+        self.steps, self.keeps, self.like = len(rotations), torch.is_grad_enabled(), like
+        self.fields = (_Fields * len(sublayers))()
+        self.tensors: list[dict[str, Tensor]] = [{} for _ in sublayers]
+        self.leaves: list[Tensor] = []
+        # Which row each row's source came from, and then its key and value at each position.
+        self.origins = torch.arange(rows)[:, None].repeat(1, 1 + self.steps)
+        bias, turns = _in_lanes(visible.to(like).log()), torch.view_as_real(rotations)
+        for place, (kind, norm, enter, enter_bias, leave, source) in enumerate(sublayers):
+            inner, mixed = len(enter), leave.in_features
+            length = visible.shape[1] if source else self.steps
+            self.fields[place] = _Fields(kind, rows, width, heads, inner, mixed, length, norm.eps)
+            shift = enter @ norm.bias  # the norm's weights are folded into the map after it
+            leaves = {
+                "enter": enter * norm.weight,
+                "enter_bias": shift if enter_bias is None else shift + enter_bias,
+                "leave": leave.weight,
+                "leave_bias": like.new_zeros(width) if leave.bias is None else leave.bias,
+            }
+            if kind == Kind.ATTEND_TO_SOURCE:
+                leaves["keys"], leaves["values"] = (
+                    _in_lanes(x.transpose(1, 2).to(dtype)) for x in source
+                )
+                self._give(place, bias=bias.clone())
+            elif kind == Kind.ATTEND_TO_PAST:
+                keys, values = like.new_empty(2, len(bias), length * width, bias.shape[-1])
+                self._give(place, keys=keys, values=values, rotations=turns)
+            self._give(place, **leaves)
+            self.leaves += leaves.values()
+            sizes = zip(_KEPT, (width, 1, width, mixed, inner, width), strict=True)
+            if self.keeps:  # pages that no position reaches are never touched, and cost nothing
+                self._give(
+                    place, **{n: like.new_empty(self.steps, rows, size) for n, size in sizes}
+                )
+
+    def _give(self, place: int, **tensors: Tensor) -> None:
+        for name, tensor in tensors.items():
+            self.tensors[place][name] = held = tensor.detach().to(self.like).contiguous()
+            setattr(self.fields[place], name, held.data_ptr())
+
+    def step(self, x: Tensor, position: int, backward: bool = False) -> Tensor:
+        library = kernel(self.like.dtype)
+        # The kernel checks nothing itself.
+        assert library and x.shape == self.shape and position < self.steps
+        own = x.to(self.like.dtype, memory_format=torch.contiguous_format, copy=True)
+        numbers = map(ctypes.c_long, (len(self.fields), position, backward))
+        library.step(self.fields, *numbers, ctypes.c_void_p(own.data_ptr()))
+        return own.to(x.dtype)
+
+    def select(self, rows: Tensor, positions: int) -> None:
+        """Keep these rows, no more than there were. A beam's rows share most of their past, and
+        only what differs is moved."""
+        count, width = len(rows), self.shape[1]
+        assert not self.keeps and count <= self.shape[0]
+        wanted = self.origins[rows, : 1 + positions]
+        differs = wanted != self.origins[:count, : 1 + positions]
+        self.origins[:count, : 1 + positions], self.shape = wanted, (count, width)
+        moved, (row, position) = differs[:, 0].nonzero()[:, 0], differs[:, 1:].nonzero().T
+        lanes = _LANE_BYTES // self.like.element_size()
+        past, before = ((r // lanes, position, r % lanes) for r in (row, rows[row]))
+        source, other = ((r // lanes, r % lanes) for r in (moved, rows[moved]))
+        for fields, own in zip(self.fields, self.tensors, strict=True):
+            fields.rows = count
+            if fields.kind == Kind.ATTEND_TO_PAST:
+                for cache in own["keys"], own["values"]:
+                    cache = cache.unflatten(1, (-1, width)).mT
+                    cache[past] = cache[before]
+            elif fields.kind == Kind.ATTEND_TO_SOURCE and len(moved):
+                for cache in own["keys"], own["values"], own["bias"]:
+                    cache.mT[source] = cache.mT[other]
+
+    def rewind(self, positions: int) -> None:
+        """Get ready to go back through this many positions."""
+        assert self.keeps
+        self.positions = positions
+        for place, own in enumerate(self.tensors):
+            self._give(place, enter_back=own["enter"].T, leave_back=own["leave"].T)
+            if "keys" in own:
+                by_keys, by_values = (torch.zeros_like(own["keys"]) for _ in range(2))
+                self._give(place, by_keys=by_keys, by_values=by_values)
+
+    def gradients(self) -> list[Tensor]:
+        """Those of the leaves, once every position has been gone back through."""
+        found = []
+        for own in self.tensors:
+            for by, kept in ("by_inner", "kept_normed"), ("by_output", "kept_mixed"):
+                gradient, inputs = (
+                    own[name][: self.positions].flatten(0, 1) for name in (by, kept)
+                )
+                found += [gradient.T @ inputs, gradient.sum(0)]
+            found += [own["by_keys"], own["by_values"]] if "bias" in own else []
+        return found
+
+
+class KernelState(NamedTuple):
+    """A tape at a position. It can be stepped once, since its cache is written in place."""
+
+    tape: Tape
+    position: int
+    link: Tensor  # empty; it makes autograd go back through the positions in order
+
+    @classmethod
+    def of(cls, tape: Tape) -> "KernelState":
+        return cls(tape, 0, _Weights.apply(tape, *tape.leaves))
+
+    def step(self, x: Tensor) -> tuple[Tensor, "KernelState"]:
+        """[rows, width] to [rows, width]."""
+        if self.tape.keeps:
+            x, link = _Position.apply(self.tape, self.position, x, self.link)
+        else:
+            x, link = self.tape.step(x, self.position), self.link
+        return x, KernelState(self.tape, self.position + 1, link)
+
+    def select(self, rows: Tensor) -> "KernelState":
+        self.tape.select(rows, self.position)
+        return self
+
+
+class _Weights(torch.autograd.Function):
+    """Comes before the first position, so its backward pass runs after all of theirs."""
+
+    @staticmethod
+    def forward(ctx: Any, tape: Tape, *leaves: Tensor) -> Tensor:
+        ctx.tape = tape
+        return tape.like.new_empty(0)
+
+    @staticmethod
+    def backward(ctx: Any, link: Tensor) -> tuple[Tensor | None, ...]:
+        return None, *ctx.tape.gradients()
+
+
+class _Position(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, tape: Tape, position: int, x: Tensor, link: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        ctx.tape, ctx.position = tape, position
+        ctx.set_materialize_grads(False)
+        return tape.step(x, position), link.clone()
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, gradient: Tensor | None, link: Tensor | None) -> tuple[Any, ...]:
+        tape = ctx.tape
+        if link is None:  # no later position took part, so a backward pass begins here
+            tape.rewind(ctx.position + 1)
+        gradient = tape.like.new_zeros(tape.shape) if gradient is None else gradient
+        return None, None, tape.step(gradient, ctx.position, backward=True), tape.like.new_empty(0)

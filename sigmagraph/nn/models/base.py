@@ -1,0 +1,111 @@
+"""What an edge needs of a model: an encoder, and a decoder that can go on where it stopped.
+
+Both read and write vectors of the dictionaries' width and know nothing of vocabularies, so
+any edge can use any of them.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Annotated, Generic, Protocol, Self, TypeVar
+
+import torch
+from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sigmagraph.config.options import Part, Positive, Registry
+
+
+class State(Protocol):
+    """What a decoder remembers of the source and of its inputs so far."""
+
+    def select(self, rows: Tensor) -> Self:
+        """The state of these rows, in this order. A row may be named more than once."""
+
+
+S = TypeVar("S", bound=State)
+
+
+class Encoder(nn.Module, ABC):
+    @abstractmethod
+    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
+        """Read [rows, length, width] vectors, where `mask` is true, into the model's width."""
+
+
+class Decoder(nn.Module, ABC, Generic[S]):
+    @abstractmethod
+    def begin(self, memory: Tensor, mask: Tensor, steps: int) -> S:
+        """The state before the first of at most `steps` inputs."""
+
+    @abstractmethod
+    def forward(self, vectors: Tensor, state: S) -> tuple[Tensor, S]:
+        """Read [rows, steps, width] further inputs and give one output for each.
+
+        Teacher forcing passes all steps at once and generation one at a time; both agree.
+        """
+
+    def packed(self, vectors: Tensor, state: S, mask: Tensor) -> Tensor:
+        """[symbols, width]: from a first state, the outputs where `mask` is true."""
+        return self(vectors, state)[0][mask]
+
+    def stepwise(self, state: S, steps: int) -> S:
+        """A first state made faster for going one input at a time. Each state is then used once."""
+        return state
+
+
+class Model(Part):
+    width: Positive = 64  # the graph's model also gives the dictionaries theirs
+
+
+class Architecture(Model):
+    """A model that is trained from scratch."""
+
+    @abstractmethod
+    def encoder(self, dictionary_width: int) -> Encoder: ...
+
+    @abstractmethod
+    def decoder(self, dictionary_width: int) -> Decoder: ...
+
+
+MODELS = Registry[Model]("model", default="transformer")
+AnyModel = Annotated[SerializeAsAny[Model], BeforeValidator(MODELS.parse)]
+
+
+class Layered(Architecture):
+    layers: Positive = 2
+    heads: Positive = 4
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % (step := math.lcm(2 * self.heads, 4)):  # positions come in pairs
+            raise ValueError(f"with {self.heads} heads, the width must be a multiple of {step}")
+        return self
+
+    @property
+    def head_width(self) -> int:
+        return self.width // self.heads
+
+
+class WithDropout(nn.Module):
+    """Dropout that costs no call when it is off, as generation is bound by the number of calls."""
+
+    def __init__(self, options: Layered) -> None:
+        super().__init__()
+        self.options = options
+
+    def drop(self, x: Tensor) -> Tensor:
+        return dropout(x, self.options.dropout) if self.training and self.options.dropout else x
+
+
+def dropout(x: Tensor, rate: float) -> Tensor:
+    """On the CPU, random numbers are most of dropout's cost, so each one here decides four."""
+    if x.device.type != "cpu":
+        return F.dropout(x, rate)
+    bits = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(1 << 63), None)
+    kept = bits.view(torch.int16)[: x.numel()].view(x.shape) >= int(rate * (1 << 16)) - (1 << 15)
+    return x * kept.view(torch.uint8).to(x.dtype).mul_(1 / (1 - rate))
+
+
+def projection(source_width: int, target_width: int) -> nn.Module:
+    return nn.Identity() if source_width == target_width else nn.Linear(source_width, target_width)

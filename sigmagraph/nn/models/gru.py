@@ -1,0 +1,81 @@
+"""A recurrent encoder-decoder with attention."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from sigmagraph.nn.attention import CrossAttention, KeysValues
+from sigmagraph.nn.models.base import MODELS, Decoder, Encoder, Layered, WithDropout
+
+
+@MODELS.add
+class Gru(Layered):
+    kind: str = "gru"
+
+    def encoder(self, dictionary_width: int) -> Encoder:
+        return GruEncoder(self, dictionary_width)
+
+    def decoder(self, dictionary_width: int) -> Decoder:
+        return GruDecoder(self, dictionary_width)
+
+
+class GruEncoder(WithDropout, Encoder):
+    def __init__(self, options: Gru, dictionary_width: int) -> None:
+        super().__init__(options)
+        self.input = nn.Linear(dictionary_width, options.width)
+        self.layers = nn.ModuleList(
+            nn.GRU(options.width, options.width // 2, batch_first=True, bidirectional=True)
+            for _ in range(options.layers)
+        )
+        self.norm = nn.LayerNorm(options.width)
+
+    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
+        x, lengths = self.input(vectors), mask.sum(1).cpu()
+        for layer in self.layers:
+            packed = pack_padded_sequence(self.drop(x), lengths, True, enforce_sorted=False)
+            x = x + pad_packed_sequence(layer(packed)[0], True, total_length=mask.shape[1])[0]
+        return self.norm(x)
+
+
+class Recurrence(NamedTuple):
+    visible: Tensor  # [rows, 1, 1, source length]
+    source: KeysValues
+    hidden: Tensor  # [layers, rows, width]
+
+    def select(self, rows: Tensor) -> "Recurrence":
+        return Recurrence(self.visible[rows], self.source.select(rows), self.hidden[:, rows])
+
+
+class GruDecoder(WithDropout, Decoder[Recurrence]):
+    """Each layer attends after its recurrence, so the next one remembers what was attended to."""
+
+    def __init__(self, options: Gru, dictionary_width: int) -> None:
+        super().__init__(options)
+        width = options.width
+        self.input = nn.Linear(dictionary_width, width)
+        self.first_state = nn.Linear(width, options.layers * width)
+        self.layers = nn.ModuleList(
+            nn.GRU(width, width, batch_first=True) for _ in range(options.layers)
+        )
+        self.attention = CrossAttention(width, options.heads)
+        self.output = nn.Sequential(
+            nn.Linear(width, width),
+            nn.Tanh(),
+            nn.LayerNorm(width),
+            nn.Linear(width, dictionary_width),
+        )
+
+    def begin(self, memory: Tensor, mask: Tensor, steps: int) -> Recurrence:
+        summary = (memory * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+        hidden = self.first_state(summary).tanh().unflatten(1, (len(self.layers), -1))
+        return Recurrence(mask[:, None, None], self.attention.read(memory), hidden.transpose(0, 1))
+
+    def forward(self, vectors: Tensor, state: Recurrence) -> tuple[Tensor, Recurrence]:
+        x, hidden = self.input(vectors), []
+        for layer, before in zip(self.layers, state.hidden, strict=True):
+            recurrent, after = layer(self.drop(x), before[None].contiguous())
+            x = x + recurrent + self.attention(recurrent, state.source, state.visible)
+            hidden.append(after)
+        return self.output(self.drop(x)), state._replace(hidden=torch.cat(hidden))

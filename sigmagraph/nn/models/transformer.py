@@ -1,0 +1,178 @@
+"""A pre-norm transformer encoder-decoder with a key/value cache."""
+
+from typing import Any, NamedTuple, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sigmagraph.config.options import Positive
+from sigmagraph.nn.attention import CrossAttention, KeysValues, SelfAttention
+from sigmagraph.nn.kernel.compiler import kernel
+from sigmagraph.nn.kernel.stepwise import KernelState, Kind, Sublayer, Tape
+from sigmagraph.nn.models.base import MODELS, Decoder, Encoder, Layered, WithDropout, projection
+from sigmagraph.nn.packing import PADDED, Packing
+from sigmagraph.nn.positions import positions
+
+
+@MODELS.add
+class Transformer(Layered):
+    kind: str = "transformer"
+    feed_forward: Positive = 2  # the hidden layer's size, in widths
+    convolution: bool = True  # mix each source symbol with its neighbours first
+
+    def encoder(self, dictionary_width: int) -> Encoder:
+        return TransformerEncoder(self, dictionary_width)
+
+    def decoder(self, dictionary_width: int) -> Decoder:
+        return TransformerDecoder(self, dictionary_width)
+
+
+class SourceInput(WithDropout, Encoder):
+    """Source vectors with their neighbours and their positions."""
+
+    def __init__(self, options: Transformer, dictionary_width: int) -> None:
+        super().__init__(options)
+        width = options.width
+        self.input = projection(dictionary_width, width)
+        self.neighbours = nn.Linear(3 * width, 2 * width) if options.convolution else None
+
+    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
+        x, length = self.input(vectors), mask.shape[1]
+        if self.neighbours:
+            padded = F.pad(self.drop(x).masked_fill(~mask[..., None], 0), (0, 0, 1, 1))
+            windows = torch.cat([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], -1)
+            x = x + F.glu(self.neighbours(windows))
+        # Half of a vector counts from the start and half from the end, where place value lives.
+        waves = positions(length, self.options.width // 2, x).waves
+        remaining = mask.sum(1, keepdim=True) - mask.cumsum(1)
+        places = torch.cat([waves[:length].expand(len(x), -1, -1), waves[remaining]], -1)
+        return self.drop(x + places)
+
+
+class Layer(WithDropout):
+    """Self-attention, then attention to a source if it is given one, then a feed-forward net."""
+
+    def __init__(self, options: Transformer, reads_source: bool = False) -> None:
+        super().__init__(options)
+        width, hidden = options.width, options.width * options.feed_forward
+        self.norm = nn.LayerNorm(width)
+        self.attention = SelfAttention(width, options.heads)
+        if reads_source:
+            self.source_norm = nn.LayerNorm(width)
+            self.source_attention = CrossAttention(width, options.heads)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width)
+        )
+
+    def forward(
+        self,
+        x: Tensor,
+        rotation: Tensor,
+        visible: Tensor | None,
+        past: KeysValues | None,
+        source: tuple[KeysValues, Tensor] | None = None,
+        packing: Packing = PADDED,
+    ) -> tuple[Tensor, KeysValues]:
+        mixed, present = self.attention(self.norm(x), rotation, visible, past, packing)
+        x = x + self.drop(mixed)
+        if source:
+            x = x + self.drop(self.source_attention(self.source_norm(x), *source, packing))
+        return x + self.drop(self.feed_forward(x)), present
+
+    def sublayers(self, source: KeysValues) -> list[Sublayer]:
+        """The same sums as `forward` without dropout, for the kernel."""
+        own, other, scale = self.attention, self.source_attention, self.options.head_width**-0.5
+        queries, keys, values = own.project.weight.chunk(3)
+        project, query = torch.cat([queries * scale, keys, values]), other.query.weight * scale
+        norm, enter, _, leave = cast(Any, self.feed_forward)
+        return [
+            Sublayer(Kind.ATTEND_TO_PAST, self.norm, project, None, own.output),
+            Sublayer(Kind.ATTEND_TO_SOURCE, self.source_norm, query, None, other.output, source),
+            Sublayer(Kind.FEED_FORWARD, norm, enter.weight, enter.bias, leave),
+        ]
+
+
+class TransformerEncoder(SourceInput):
+    def __init__(self, options: Transformer, dictionary_width: int) -> None:
+        super().__init__(options, dictionary_width)
+        self.layers = nn.ModuleList(Layer(options) for _ in range(options.layers))
+        self.norm = nn.LayerNorm(options.width)
+
+    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
+        x, length = super().forward(vectors, mask), mask.shape[1]
+        rotation = positions(length, self.options.head_width, x).rotations[:length]
+        x = (packing := Packing.of(mask)).pack(x)
+        for layer in self.layers:
+            x, _ = layer(x, rotation, mask[:, None, None], None, None, packing)
+        return packing.pad(self.norm(x))
+
+
+class Cache(NamedTuple):
+    visible: Tensor  # [rows, 1, 1, source length]
+    source: list[KeysValues]  # for each layer
+    past: list[KeysValues]  # for each layer; empty before the first step
+
+    def select(self, rows: Tensor) -> "Cache":
+        return Cache(
+            self.visible.index_select(0, rows),
+            [layer.select(rows) for layer in self.source],
+            [layer.select(rows) for layer in self.past],
+        )
+
+
+class TransformerDecoder(WithDropout, Decoder[Cache | KernelState]):
+    kernel_dtype: torch.dtype | None = None  # by default that of the weights
+
+    def __init__(self, options: Transformer, dictionary_width: int) -> None:
+        super().__init__(options)
+        self.input = projection(dictionary_width, options.width)
+        self.layers = nn.ModuleList(Layer(options, True) for _ in range(options.layers))
+        self.output = nn.Sequential(
+            nn.LayerNorm(options.width), nn.Linear(options.width, dictionary_width)
+        )
+
+    def begin(self, memory: Tensor, mask: Tensor, steps: int) -> Cache:
+        source = [cast(Layer, layer).source_attention.read(memory) for layer in self.layers]
+        return Cache(mask[:, None, None], source, past=[])
+
+    def stepwise(self, state: Cache | KernelState, steps: int) -> Cache | KernelState:
+        assert isinstance(state, Cache)
+        like = state.source[0].keys
+        # The kernel has one thread, so a wide model on many is better off without it.
+        narrow = self.options.width * min(torch.get_num_threads(), 16) <= 1024
+        if not (like.is_cpu and narrow and kernel(dtype := self.kernel_dtype or like.dtype)):
+            return state
+        layers = zip(self.layers, state.source, strict=True)
+        sublayers = [each for layer, own in layers for each in cast(Layer, layer).sublayers(own)]
+        rotations = positions(steps, self.options.head_width, like).rotations[:steps]
+        visible = state.visible[:, 0, 0]
+        return KernelState.of(Tape(sublayers, self.options.heads, rotations, visible, dtype))
+
+    def forward(
+        self, vectors: Tensor, state: Cache | KernelState
+    ) -> tuple[Tensor, Cache | KernelState]:
+        if isinstance(state, KernelState):
+            wave = positions(state.position + 1, self.options.width, vectors).waves[state.position]
+            x, state = state.step(self.input(vectors.squeeze(1)) + wave)
+            return self.output(x)[:, None], state
+        return self._layers(vectors, state, PADDED)
+
+    def packed(self, vectors: Tensor, state: Cache | KernelState, mask: Tensor) -> Tensor:
+        assert isinstance(state, Cache)
+        outputs, _ = self._layers(vectors, state, packing := Packing.of(mask))
+        return outputs[mask] if packing.places is None else outputs
+
+    def _layers(self, vectors: Tensor, state: Cache, packing: Packing) -> tuple[Tensor, Cache]:
+        steps, done = vectors.shape[1], state.past[0].keys.shape[2] if state.past else 0
+        end = done + steps
+        causal = state.visible.new_ones(steps, end).tril(done) if steps > 1 else None
+        rotation = positions(end, self.options.head_width, vectors).rotations[done:end]
+        waves = positions(end, self.options.width, vectors).waves[done:end]
+        x, past = self.drop(packing.pack(self.input(vectors) + waves)), []
+        for depth, layer in enumerate(self.layers):
+            before = state.past[depth] if done else None
+            source = state.source[depth], state.visible
+            x, present = layer(x, rotation, causal, before, source, packing)
+            past.append(present)
+        return self.output(x), Cache(state.visible, state.source, past)

@@ -1,0 +1,93 @@
+"""Checkpoints: nested training state in one safetensors file, with a checksum."""
+
+import hashlib
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from sigmagraph.errors import Failure, UserError
+from sigmagraph.runs.folder import FORMAT_VERSION, RunFolder
+
+log = logging.getLogger(__name__)
+
+FOLDER = "checkpoints"
+
+
+def save_checkpoint(folder: RunFolder, step: int, state: dict[str, Any]) -> None:
+    """Write it whole or not at all. It and the one before it are kept."""
+    tensors: dict[str, Tensor] = {}
+    outline = json.dumps({"format_version": FORMAT_VERSION, "state": _outline(state, tensors)})
+    if not all(each.isfinite().all() for each in tensors.values()):
+        raise Failure(
+            f"the weights are no longer finite at step {step:,}, so they are not saved. "
+            "Train again with a lower train.learning_rate."
+        )
+    metadata = {"outline": outline, "sha256": _checksum(outline, tensors)}
+    name = f"step_{step:09}.safetensors"
+    with folder.replacing(f"{FOLDER}/{name}") as path:
+        safetensors.torch.save_file(tensors, path, metadata)
+    for old in [each for each in _saved(folder) if each.name <= name][:-2]:
+        old.unlink()
+
+
+def load_checkpoint(folder: RunFolder) -> dict[str, Any] | None:
+    """The latest that is whole, or None if none was saved."""
+    for path in reversed(saved := _saved(folder)):
+        try:
+            with safe_open(folder.inside(f"{FOLDER}/{path.name}"), "pt") as file:
+                metadata, names = file.metadata(), file.keys()
+                tensors = {name: file.get_tensor(name).clone() for name in names}
+            if _checksum(metadata["outline"], tensors) != metadata["sha256"]:
+                raise ValueError("its checksum is wrong")
+        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+            log.warning(f"the checkpoint {path} is damaged: {error}")
+            continue
+        outline = json.loads(metadata["outline"])
+        folder.check_version(outline["format_version"])
+        log.info(f"resuming from {path}")
+        return dict(_filled(outline["state"], tensors))
+    if saved:
+        raise UserError(f"{folder.path} has no whole checkpoint. Train into another folder.")
+    return None
+
+
+def _saved(folder: RunFolder) -> list[Path]:
+    return sorted((folder.path / FOLDER).glob("step_*.safetensors"))
+
+
+def _checksum(outline: str, tensors: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256(outline.encode())
+    for name in sorted(tensors):
+        digest.update(f"{tensors[name].dtype}{list(tensors[name].shape)}".encode())
+        digest.update(tensors[name].numpy().tobytes())
+    return digest.hexdigest()
+
+
+def _outline(value: Any, tensors: dict[str, Tensor]) -> Any:
+    """The value as JSON, with its tensors moved out, and its tuples and keys of any type kept."""
+    if isinstance(value, Tensor):
+        tensors[name := str(len(tensors))] = value.detach().to("cpu", copy=True).contiguous()
+        return {"tensor": name}
+    if isinstance(value, dict):
+        return {"dict": [_outline([*item], tensors) for item in value.items()]}
+    if isinstance(value, tuple):
+        return {"tuple": _outline([*value], tensors)}
+    return [_outline(each, tensors) for each in value] if isinstance(value, list) else value
+
+
+def _filled(outline: Any, tensors: dict[str, Tensor]) -> Any:
+    match outline:
+        case {"tensor": name}:
+            return tensors[name]
+        case {"dict": items}:
+            return dict(_filled(items, tensors))
+        case {"tuple": items}:
+            return tuple(_filled(items, tensors))
+        case list():
+            return [_filled(each, tensors) for each in outline]
+    return outline

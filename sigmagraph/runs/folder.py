@@ -1,0 +1,164 @@
+"""The run folder: JSON, text, images and safetensors that stand alone. See docs/runs.md."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from pydantic import BaseModel
+from safetensors import SafetensorError
+
+from sigmagraph.data.corpus import EvaluationSet
+from sigmagraph.data.text.language import Language
+from sigmagraph.edges.network import Network
+from sigmagraph.edges.spec import GraphSpec
+from sigmagraph.errors import UserError
+from sigmagraph.graph.paths import Hop
+
+FORMAT_VERSION = 1
+PARTIAL = ".partial"  # the file that is being written
+
+
+class RunInfo(BaseModel):
+    """`run.json`. It is written after the model, so a folder that has it can translate."""
+
+    format_version: int = FORMAT_VERSION
+    steps: int
+    kept_steps: list[int]  # whose weights were kept, or averaged
+    draws: dict[str, int]  # steps, by route
+    grounded: list[Hop]
+    trained: list[Hop]
+    validation: dict[str, dict[str, float]]  # of the kept weights, by route
+    supervision_ratio: float  # the share of the training rows that are parallel
+    data: str  # a checksum of all the corpora's text
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).is_file()
+
+    def inside(self, name: str) -> Path:
+        """A file of the run. A link must not lead a stranger's run to files outside it."""
+        path = self.path / name
+        if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.path)):
+            raise UserError(f"{path} is a link that leads out of the run, so it is not opened")
+        if path.exists() and not path.is_file():
+            raise UserError(f"{path} is not a plain file")
+        return path
+
+    @contextmanager
+    def replacing(self, name: str) -> Iterator[Path]:
+        """Where to write a file, so that it takes its name only once it is whole and on disk."""
+        path, partial = self.inside(name), self.inside(PARTIAL)
+        path.parent.mkdir(exist_ok=True)
+        try:
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.chmod(self.path.stat().st_mode & 0o666)  # safetensors would hide it from others
+            partial.replace(path)
+        except SafetensorError as error:
+            raise OSError(str(error)) from None
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def write_text(self, name: str, text: str) -> None:
+        with self.replacing(name) as path:
+            path.write_text(text, encoding="utf-8")
+
+    def write(self, name: str, value: Any) -> None:
+        self.write_text(name, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+
+    def read(self, name: str) -> Any:
+        with self._reading(name) as path:
+            return json.loads(path.read_bytes())
+
+    def save(
+        self, network: Network, evaluation_sets: dict[str, EvaluationSet], info: RunInfo
+    ) -> None:
+        """What translating needs beside `config.json`."""
+        languages = {name: language.state_dict() for name, language in network.languages.items()}
+        self.write("languages.json", languages)
+        self.write(
+            "exams.json",
+            {split: evaluation_set.rows for split, evaluation_set in evaluation_sets.items()},
+        )
+        if network.saved_configs:
+            self.write("pretrained.json", network.saved_configs)
+        with self.replacing("model.safetensors") as path:
+            safetensors.torch.save_model(network, str(path))
+        self.write("run.json", info.model_dump())
+
+    def check_version(self, version: int) -> None:
+        if version > FORMAT_VERSION:
+            raise UserError(
+                f"{self.path} has format version {version}, and this sigmagraph reads up to "
+                f"{FORMAT_VERSION}. Upgrade sigmagraph."
+            )
+
+    def info(self) -> RunInfo:
+        if not self.has("run.json"):
+            raise UserError(f"{self.path} is not a finished run: {self._what_it_is()}")
+        with self._reading("run.json"):
+            saved = self.read("run.json")
+            self.check_version(saved["format_version"])
+            return RunInfo.model_validate(saved)
+
+    def spec(self) -> GraphSpec:
+        with self._reading("config.json"):
+            config = self.read("config.json")
+            return GraphSpec.model_validate(
+                {key: config[key] for key in GraphSpec.model_fields if key in config}
+            )
+
+    def languages(self) -> dict[str, Language]:
+        options, states = self.spec().languages, self.read("languages.json")
+        with self._reading("languages.json"):
+            return {name: Language.restore(each, states[name]) for name, each in options.items()}
+
+    def network(self, trust_code: bool) -> Network:
+        spec, languages = self.spec(), self.languages()
+        with self._reading("pretrained.json") as path:
+            saved_configs = self.read(path.name) if path.exists() else {}
+            network = Network(spec, languages, saved_configs, trust_code, may_fetch=False)
+        with self._reading("model.safetensors") as path:
+            safetensors.torch.load_model(network, path)
+        return network
+
+    def evaluation_set(self, split: str) -> EvaluationSet:
+        with self._reading("exams.json"):
+            return EvaluationSet(self.read("exams.json")[split])
+
+    def results(self) -> dict[str, Any]:
+        """The scores that training ended with, and their `split`, if it had rows to score."""
+        nothing: dict[str, Any] = {"split": None, "routes": {}, "round_trips": {}}
+        with self._reading("results.json"):
+            return nothing | self.read("results.json") if self.has("results.json") else nothing
+
+    def history(self, skip: int = 0) -> list[dict[str, Any]]:
+        """The records of `metrics.jsonl` after the first `skip`, without one that was cut short."""
+        if not self.has("metrics.jsonl"):
+            return []
+        with self._reading("metrics.jsonl") as path:
+            return list(map(json.loads, path.read_bytes().split(b"\n")[skip:-1]))
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[Path]:
+        try:
+            yield self.inside(name)
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+            raise UserError(f"{self.path / name} is missing or damaged: {error}") from None
+
+    def _what_it_is(self) -> str:
+        if not self.path.is_dir():
+            return "there is no such folder"
+        if self.has("config.json"):
+            return f"to finish it, train again with out={self.path} --resume"
+        inside = sorted(self.path.glob("*/run.json"))
+        return f"did you mean {inside[-1].parent}?" if inside else "it has no run.json"

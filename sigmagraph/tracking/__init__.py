@@ -1,1 +1,0 @@
-"""Observers of a training run: the terminal and MLflow."""
