@@ -74,8 +74,8 @@ def report_unknown(
                 flat = ids[corpus.name][name].ids
             else:
                 flat = np.array([i for text in texts for i in languages[name].encode(text)])
-            counts = counts.setdefault(corpus.split, {}).setdefault(name, np.zeros(2))
-            counts += np.count_nonzero(flat == UNK), len(flat)
+            sums = counts.setdefault(corpus.split, {}).setdefault(name, np.zeros(2))
+            sums += np.count_nonzero(flat == UNK), len(flat)
     rates = {
         split: {
             name: float(missing / max(total, 1)) for name, (missing, total) in statistics.items()
