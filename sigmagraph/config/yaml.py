@@ -1,7 +1,8 @@
 """Reading YAML as people mean it: `no` is a name, `007` is text, and a repeated key is an error."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,21 @@ SIZE_LIMIT = 1_000_000  # bytes
 VALUE_LIMIT = 100_000  # keys and values, with aliases expanded
 DEPTH_LIMIT = 32
 
-_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9_]{0,30})")
-_FLOAT = re.compile(r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)", re.ASCII)
-_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+# Unquoted text has a type only if it is spelled so. PyYAML's own rules make False of `no` and 7 of
+# `007`. A parser of YAML 1.2 would refuse `{english:{}}`, and misread `{english:, german:}`.
+_TYPES = re.compile(
+    r"(?P<null>|~|null)|(?P<bool>true|false)|(?P<int>[-+]?(0|[1-9][\d_]{,30}))"
+    r"|(?P<float>[-+]?((\d+\.\d*|\.\d+)(e[-+]?\d+)?|\d+e[-+]?\d+))",
+    re.ASCII | re.IGNORECASE,
+)
+_UNTYPED = {"scalar": "str", "sequence": "seq", "mapping": "map"}
+_TAG = "tag:yaml.org,2002:"
 
 
 @dataclass(frozen=True)
 class Document:
+    """The value of a YAML text, and the line of each of its keys."""
+
     value: Any
     lines: dict[Key, int]
 
@@ -32,6 +41,7 @@ class Document:
 
 
 def read_yaml(path: Path) -> Document:
+    """The document in a file."""
     try:
         with path.open("rb") as file:
             content = file.read(SIZE_LIMIT + 1)
@@ -43,68 +53,46 @@ def read_yaml(path: Path) -> Document:
 
 
 def parse_yaml(content: str | bytes, name: str) -> Document:
-    """
+    """The document in a text, which messages call `name`.
+
     >>> parse_yaml("{no: 007, rate: 1e-3, steps: 10}", "text").value
     {'no': '007', 'rate': 0.001, 'steps': 10}
     """
-    builder = _Builder(name)
     try:
-        root = yaml.compose(content, yaml.BaseLoader)
-        return Document(root and builder.build(root, ()), builder.lines)
+        if (root := yaml.compose(content, yaml.BaseLoader)) is None:
+            return Document(None, {})
+        lines: dict[Key, int] = {}
+        for key, line in _walk(root, (), root):
+            if key in lines:
+                raise UserError(f"{name}, line {line}: the key '{key[-1]}' is given twice")
+            if len(lines) == VALUE_LIMIT:
+                raise UserError(f"{name} expands to more than the limit of {VALUE_LIMIT:,} values")
+            lines[key] = line
+        value = yaml.constructor.SafeConstructor().construct_document(root)
+        return Document(json.loads(json.dumps(value)), lines)  # so that each alias is a copy
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
-        line = f", line {mark.line + 1}" if mark else ""
+        where = f", line {mark.line + 1}" if mark else ""
         problem = ", ".join(filter(None, [error.context, error.problem]))
         hint = " Indent with spaces." if "'\\t'" in problem else ""
-        raise UserError(f"{name}{line}: not valid YAML: {problem}.{hint}") from None
+        raise UserError(f"{name}{where}: not valid YAML: {problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         raise UserError(f"{name} is not text ({error.reason}); save it as UTF-8") from None
     except RecursionError:
         raise UserError(f"{name} is nested deeper than the limit of {DEPTH_LIMIT}") from None
 
 
-class _Builder:
-    """Turns nodes into plain values, within the limits, and notes the line of each."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.lines: dict[Key, int] = {}
-        self.values = 0
-
-    def build(self, node: yaml.Node, key: Key) -> Any:
-        self.values += 1
-        if self.values > VALUE_LIMIT:
-            raise UserError(f"{self.name} expands to more than the limit of {VALUE_LIMIT:,} values")
-        if len(key) > DEPTH_LIMIT:
-            raise RecursionError
-        self.lines.setdefault(key, node.start_mark.line + 1)
-        if isinstance(node, yaml.SequenceNode):
-            return [self.build(item, (*key, place)) for place, item in enumerate(node.value)]
-        if isinstance(node, yaml.ScalarNode):
-            return node.value if node.style else _scalar(node.value)
-        return self._mapping(node, key)
-
-    def _mapping(self, node: yaml.Node, key: Key) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        for name, value in node.value:
-            line = name.start_mark.line + 1
-            if not isinstance(name, yaml.ScalarNode):
-                raise UserError(f"{self.name}, line {line}: a key must be a plain name")
-            if name.value in own:
-                raise UserError(f"{self.name}, line {line}: the key '{name.value}' is given twice")
-            self.lines[*key, name.value] = line
-            own[name.value] = self.build(value, (*key, name.value))
-        merged = own.pop("<<", [])
-        for other in merged if isinstance(merged, list) else [merged]:
-            if not isinstance(other, dict):
-                raise UserError(f"{self.name}, line {self.lines[*key, '<<']}: `<<` takes a mapping")
-            own = other | own
-        return own
-
-
-def _scalar(text: str) -> Any:
-    if _INTEGER.fullmatch(text):
-        return int(text.replace("_", ""))
-    if _FLOAT.fullmatch(text):
-        return float(text)
-    return _WORDS.get(text.lower(), text)
+def _walk(node: Any, key: Key, label: Any) -> Iterator[tuple[Key, int]]:
+    """Every key under a node, with its line. Tags each node with the type to be built of it."""
+    if len(key) > DEPTH_LIMIT:
+        raise RecursionError
+    yield key, label.start_mark.line + 1
+    typed = node.id == "scalar" and not node.style and _TYPES.fullmatch(node.value)
+    node.tag = _TAG + (str(typed.lastgroup) if typed else _UNTYPED[node.id])
+    for place, item in enumerate(node.value if node.id == "sequence" else ()):
+        yield from _walk(item, (*key, place), item)
+    for name, item in node.value if node.id == "mapping" else ():
+        if name.id != "scalar":
+            raise yaml.MarkedYAMLError(None, None, "a key must be a plain name", name.start_mark)
+        name.tag = _TAG + ("merge" if name.value == "<<" else "str")
+        yield from _walk(item, (*key, name.value), name)
