@@ -14,6 +14,8 @@ Split = Literal["train", "valid", "test"]
 
 @dataclass(frozen=True)
 class Corpus:
+    """Rows aligned over one or more languages, held as a column of texts for each."""
+
     name: str
     texts: dict[str, Texts]
     split: Split | Literal["unused"] = "train"
@@ -21,11 +23,12 @@ class Corpus:
 
     @classmethod
     def of(cls, name: str, rows: Iterable[Row], languages: Iterable[str]) -> "Corpus":
-        spools = {language: TextFile() for language in languages}
+        """A training corpus of these languages' cells in the rows."""
+        files = {language: TextFile() for language in languages}
         for row in rows:
-            for language, spool in spools.items():
-                spool.append(row.get(language, ""))
-        return cls(name, {language: spool.texts() for language, spool in spools.items()})
+            for language, file in files.items():
+                file.append(row.get(language, ""))
+        return cls(name, {language: file.texts() for language, file in files.items()})
 
     def __len__(self) -> int:
         return len(next(iter(self.texts.values())))
@@ -35,6 +38,7 @@ class Corpus:
         return np.sum([self.texts[name].filled() for name in languages or self.texts], axis=0)
 
     def take(self, rows: np.ndarray, languages: Sequence[str] | None = None) -> "Corpus":
+        """The corpus of these rows, and of these languages if any are given."""
         kept = {name: self.texts[name].take(rows) for name in languages or self.texts}
         return replace(self, texts=kept)
 
@@ -47,6 +51,7 @@ class EvaluationSet:
 
     @classmethod
     def of(cls, corpora: Iterable[Corpus]) -> "EvaluationSet":
+        """The rows of all these corpora."""
         evaluation_set = cls()
         for corpus in corpora:
             for cells in zip(*(texts.cells() for texts in corpus.texts.values()), strict=True):

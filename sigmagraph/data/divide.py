@@ -23,7 +23,7 @@ Amounts = Annotated[dict[str, Amount], BeforeValidator(_by_languages)]
 
 
 class Division(Options):
-    """No row goes to two parts. Parts are dealt in the order of these keys."""
+    """How to divide a corpus. Parts are dealt in the order of these keys, and share no row."""
 
     test: Amounts = {}  # shares are of all rows
     valid: Amounts = {}
@@ -40,22 +40,25 @@ class Division(Options):
         return self
 
     def apply(self, corpus: Corpus) -> Iterator[Corpus]:
-        deck = _Shuffled(corpus, self.seed)
-        yield from deck.deal("test", "test", self.test, len(corpus))
-        yield from deck.deal("valid", "valid", self.valid, len(corpus))
-        unused = deck.left[:0]
+        """The parts of a corpus, each named `corpus.part`."""
+        shuffled = _Shuffled(corpus, self.seed)
+        yield from shuffled.deal("test", "test", self.test, len(corpus))
+        yield from shuffled.deal("valid", "valid", self.valid, len(corpus))
+        unused = shuffled.left[:0]
         if self.train is not None:
-            usable = deck.draw("train", count_of(self.train, len(corpus)), [])
-            unused, deck.left = deck.left, usable
+            usable = shuffled.draw("train", count_of(self.train, len(corpus)), [])
+            unused, shuffled.left = shuffled.left, usable
         ratio = self.supervision_ratio
         pairs = self.pairs if ratio is None else {_EVERY: ratio}
         if not pairs and self.unpaired is None:  # nothing asked for: the rest stays as it is
             pairs = {_EVERY: 1.0}
-        yield from deck.deal("pairs", "train", pairs, len(deck.left))
+        yield from shuffled.deal("pairs", "train", pairs, len(shuffled.left))
         even: dict[str, int | float] = dict.fromkeys(corpus.texts, 1 / len(corpus.texts))
         unpaired = even if self.unpaired is None else self.unpaired
-        yield from deck.deal("unpaired", "train", unpaired, len(deck.left))
-        if len(unused := np.sort(np.concatenate([unused, deck.left]))):  # so that the counts add up
+        yield from shuffled.deal("unpaired", "train", unpaired, len(shuffled.left))
+        if len(
+            unused := np.sort(np.concatenate([unused, shuffled.left]))
+        ):  # so that the counts add up
             yield replace(corpus.take(unused), name=f"{corpus.name}.unused", split="unused")
 
 
@@ -84,6 +87,7 @@ class _Shuffled:
     def deal(
         self, part: str, split: Split, amounts: dict[str, int | float], total: int
     ) -> Iterator[Corpus]:
+        """A corpus for each amount, of the next rows. Shares are of `total`."""
         where = f"corpora.{self.corpus.name}.divide.{part}"
         if sum(amount for amount in amounts.values() if isinstance(amount, float)) > 1 + 1e-9:
             raise UserError(f"{where}: the shares add up to more than 1")

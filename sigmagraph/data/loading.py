@@ -13,10 +13,11 @@ from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 from sigmagraph.config.options import mistake
 from sigmagraph.data.corpus import Corpus, Split
 from sigmagraph.data.divide import Division
-from sigmagraph.data.io.grid import Column
+from sigmagraph.data.io.grid import AnyColumn, Column
 from sigmagraph.data.io.lines import read_lines
+from sigmagraph.data.io.memory import AnyRows
 from sigmagraph.data.io.rows import Row
-from sigmagraph.data.io.tables import AnyColumn, TableOptions, read_table
+from sigmagraph.data.io.tables import TableOptions, read_table
 from sigmagraph.data.sources import AnySource, Source
 from sigmagraph.errors import UserError, unknown
 
@@ -32,8 +33,11 @@ OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
 
 
 class CorpusOptions(TableOptions):
+    """A corpus in a graph file: where its rows come from, and what they are used for."""
+
     files: dict[str, OneOrMore[Path]] = {}
     table: Path | None = None
+    rows: AnyRows | None = None
     source: AnySource | None = None
     columns: dict[str, OneOrMore[AnyColumn]] = {}
     split: Split = "train"
@@ -42,13 +46,15 @@ class CorpusOptions(TableOptions):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if [bool(self.files), bool(self.table), bool(self.source)].count(True) != 1:
-            raise ValueError("a corpus needs exactly one of `files`, `table` and `source`")
+        if [bool(self.files), bool(self.table), bool(self.rows), bool(self.source)].count(
+            True
+        ) != 1:
+            raise ValueError("a corpus needs exactly one of `files`, `table`, `rows` and `source`")
         for key in ("format", "delimiter", "quotes", "header", "sheet"):
             if getattr(self, key) is not None and not self.table:
                 raise mistake("this applies only to a `table`", key)
         if self.columns and self.files:
-            raise mistake("this applies only to a `table` or a `source`", "columns")
+            raise mistake("this applies only to a `table`, `rows` or a `source`", "columns")
         if self.divide and self.split != "train":
             raise mistake("`divide` decides the splits itself; remove `split`", "split")
         return self
@@ -63,6 +69,8 @@ def read_corpus(
             found, rows = list(options.files), read_aligned(options.files, options.encoding)
         elif options.table:
             found, rows = read_table(options.table, options, options.columns, languages)
+        elif options.rows:
+            found, rows = options.rows.objects().select(options.columns, languages)
         else:
             assert options.source
             found, rows = _from_source(options.source, options.columns, languages, data_dir)

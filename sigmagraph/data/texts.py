@@ -21,6 +21,7 @@ class TextFile:
         weakref.finalize(self, self._file.close)
 
     def append(self, cell: Cell) -> None:
+        """Add a cell, with its texts cleaned."""
         text = clean(cell) if isinstance(cell, str) else "\n".join(filter(None, map(clean, cell)))
         self._ends.append(self._ends[-1] + self._file.write(text.encode()))
 
@@ -29,26 +30,29 @@ class TextFile:
         return Texts(self, np.arange(len(self._ends) - 1, dtype=np.int32))
 
     def sizes(self) -> np.ndarray:
+        """[cells]: the length of each in bytes."""
         return np.diff(np.frombuffer(self._ends, np.int64))
 
     def read(self, row: int) -> list[str]:
+        """The texts of one cell."""
         self._file.seek(self._ends[row])
         return self._file.read(self._ends[row + 1] - self._ends[row]).decode().split("\n")
 
 
 @dataclass(frozen=True)
 class Texts:
-    """Some rows of a spool. An empty cell reads as the empty text."""
+    """A column of a corpus: some cells of a `TextFile`. An empty cell reads as the empty text."""
 
-    spool: TextFile
+    file: TextFile
     rows: np.ndarray
 
     @classmethod
     def of(cls, cells: Iterable[Cell]) -> "Texts":
-        spool = TextFile()
+        """A column of these cells."""
+        file = TextFile()
         for cell in cells:
-            spool.append(cell)
-        return spool.texts()
+            file.append(cell)
+        return file.texts()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -58,10 +62,13 @@ class Texts:
         return (cell[0] for cell in self.cells())
 
     def cells(self) -> Iterator[list[str]]:
-        return map(self.spool.read, self.rows)
+        """The texts of each cell: all its right answers."""
+        return map(self.file.read, self.rows)
 
     def filled(self) -> np.ndarray:
-        return self.spool.sizes()[self.rows] > 0
+        """[rows]: whether each has text."""
+        return self.file.sizes()[self.rows] > 0
 
     def take(self, rows: np.ndarray) -> "Texts":
-        return Texts(self.spool, self.rows[rows])
+        """The column of these rows."""
+        return Texts(self.file, self.rows[rows])

@@ -1,1 +1,1 @@
-"""File formats: from bytes to rows of text."""
+"""From files and data frames to rows of text, and back. File formats are listed in `formats`."""

@@ -1,18 +1,42 @@
-"""What delimited files and spreadsheets have in common: numbered rows of cells."""
+"""Grids: numbered rows of cells, as text files and spreadsheets have them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, NamedTuple, Protocol
 
+from pydantic import Field, PlainValidator
+
+from sigmagraph.config.options import Options
 from sigmagraph.data.text.normalisation import clean
 from sigmagraph.errors import UserError
 
 Column = str | int
 """A header's text, or a position counted from 1."""
 
+Columns = Mapping[str, Sequence[Column]]
+"""The columns of each language."""
+
+
+def _column(value: Any) -> Column:
+    if isinstance(value, str) or (type(value) is int and value > 0):
+        return value
+    raise ValueError(f"expected a header's text or a position, counted from 1, not {value!r}")
+
+
+AnyColumn = Annotated[Column, PlainValidator(_column)]
+
+
+class ReaderOptions(Options):
+    """The keys of a corpus that a file format's reader may need."""
+
+    encoding: str | None = None
+    delimiter: Annotated[str, Field(pattern='^([^"\r\n]|tab)$')] | None = None
+    quotes: bool | None = None  # whether " encloses cells, or is text
+    sheet: AnyColumn | None = None
+
 
 def header_key(text: str) -> str:
-    """
+    """The form in which headers are compared: without case, underscores or spare spaces.
+
     >>> header_key(" Source_Text ") == header_key("source  text")
     True
     """
@@ -20,32 +44,38 @@ def header_key(text: str) -> str:
 
 
 class Record(NamedTuple):
+    """A row of a grid, with the number of the line on which it begins."""
+
     line: int
     cells: Sequence[str | UserError]  # an error is raised only if its cell is used
 
     @property
     def filled(self) -> int:
+        """How many cells are not blank."""
         return sum(bool(str(cell).strip()) for cell in self.cells)
 
     @property
     def width(self) -> int:
-        """Cells up to the last one that is filled."""
+        """How many cells there are up to the last one that is not blank."""
         return max((n for n, cell in enumerate(self.cells, 1) if str(cell).strip()), default=0)
 
     def cell(self, place: int) -> str | UserError:
+        """The cell at an index from 0, which is empty beyond the row's end."""
         return self.cells[place] if place < len(self.cells) else ""
 
     def text(self, place: int) -> str:
+        """The text of a cell, or its error, raised."""
         if isinstance(cell := self.cell(place), UserError):
             raise cell
         return cell
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Protocol):
     """One way to read a file as rows: a sheet of it, or its lines cut at one delimiter."""
 
-    option: str  # the words in a graph file that ask for this way
-    preview: Callable[[], Iterator[Record]]  # lenient, as this may be the wrong way
-    records: Callable[[], Iterator[Record]]
-    fragile: bool  # whether a stray character can shift cells
+    @property
+    def option(self) -> str:
+        """The words in a graph file that ask for this way."""
+
+    def records(self) -> Iterator[Record]:
+        """Every row, blank ones too."""

@@ -1,32 +1,29 @@
 """Lines of text from a file as people save it: compressed or not, in any stated encoding."""
 
-import bz2
 import codecs
-import gzip
 import io
-import lzma
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
+
+from xopen import xopen
 
 from sigmagraph.errors import UserError
 
 LINE_LIMIT = 1_000_000  # characters
 
 _MARKS = {  # UTF-32 comes first because its mark begins like UTF-16's
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
-_DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 # Marking bad bytes, rather than raising inside a buffer, lets the message name their line.
 codecs.register_error("sigmagraph.mark", lambda error: ("\udcff", error.end))
@@ -38,37 +35,48 @@ def read_lines(path: Path, encoding: str | None = None, *, cut: bool = False) ->
         yield from stream_lines(file, str(path), encoding, cut=cut)
 
 
+def unpacked_name(path: Path) -> Path:
+    """A path without the suffix of its packing."""
+    packed = path.suffix.lower() in (".gz", ".bz2", ".xz", ".zst", ".zip")
+    return path.with_suffix("") if packed else path
+
+
 @contextmanager
 def opened(path: Path, *, unzip: bool = True) -> Iterator[IO[bytes]]:
     """A file's bytes, unpacked. Its content tells how it is packed, whatever its name."""
     try:
-        with ExitStack() as stack:
-            yield _unpacked(path, stack, unzip)
+        with path.open("rb") as file:
+            # xopen would trust a suffix, but browsers unpack files without renaming them.
+            file.raw.name = ""  # type: ignore[attr-defined]
+            zipped = unzip and file.peek().startswith(b"PK\x03\x04")
+            with _only_member(path, file) if zipped else xopen(file, "rb", threads=0) as content:
+                yield content
     except FileNotFoundError:
         raise UserError(f"{path}: no such file") from None
-    except _DAMAGED as error:
+    except (UserError, ValueError):  # the caller's, about what it has read
+        raise
+    except Exception as error:  # each decompressor has errors of its own
         raise UserError(f"{path} cannot be read: {error}") from None
 
 
-def _unpacked(path: Path, stack: ExitStack, unzip: bool) -> Any:
-    file = stack.enter_context(path.open("rb"))
-    head = file.peek(10)
-    if head.startswith(b"\x1f\x8b"):
-        return stack.enter_context(gzip.open(file))
-    if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
-        return stack.enter_context(bz2.open(file))
-    if head.startswith(b"\xfd7zXZ"):
-        return stack.enter_context(lzma.open(file))
-    if unzip and head.startswith(b"PK\x03\x04"):
-        archive = stack.enter_context(zipfile.ZipFile(file))
-        names = [name for name in archive.namelist() if not re.search(r"^__MACOSX/|/$", name)]
-        if len(names) != 1:
-            raise UserError(
-                f"{path} is an archive of {len(names)} files, not text. Unpack it; "
-                "or, if it is a spreadsheet, name it as a `table` with `format: xlsx`."
-            )
-        return stack.enter_context(archive.open(names[0]))
-    return file
+def _only_member(path: Path, file: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(file)
+    names = [name for name in archive.namelist() if not re.search(r"^__MACOSX/|/$", name)]
+    if len(names) != 1:
+        raise UserError(
+            f"{path} is an archive of {len(names)} files, not text. Unpack it; "
+            "or, if it is a spreadsheet, name it as a `table` with `format: xlsx`."
+        )
+    return archive.open(names[0])
+
+
+def codec_and_line_end(head: bytes, encoding: str | None) -> tuple[str, str]:
+    """The encoding of a text that begins so, and the character that ends its lines."""
+    marked = (codec for mark, codec in _MARKS.items() if head.startswith(mark))
+    encoding = next(marked, encoding or "utf-8")
+    start = head.decode(encoding, "ignore")
+    old_mac = "\n" not in start and (start.count("\r") > 1 or start.endswith("\r"))
+    return encoding, "\r" if old_mac else "\n"
 
 
 def stream_lines(
@@ -79,15 +87,10 @@ def stream_lines(
     A line beyond `LINE_LIMIT` is refused, or with `cut` shortened.
     """
     buffer = io.BufferedReader(stream, 1 << 16)  # type: ignore[type-var]
-    head = buffer.peek()
-    marked = (codec for mark, codec in _MARKS.items() if head.startswith(mark))
-    encoding = next(marked, encoding or "utf-8")
     try:
-        start = head.decode(encoding, "ignore")
+        encoding, end = codec_and_line_end(buffer.peek(), encoding)
     except LookupError:
         raise UserError(f"{name}: unknown encoding '{encoding}'") from None
-    old_mac = "\n" not in start and (start.count("\r") > 1 or start.endswith("\r"))
-    end = "\r" if old_mac else "\n"
     text = io.TextIOWrapper(buffer, encoding, "sigmagraph.mark", newline=end)
     for number in count(1):
         try:

@@ -8,7 +8,7 @@ PAUSE = 0.02  # seconds without a line that end a chunk
 
 
 def as_they_come(lines: Iterable[str], most: int) -> Iterator[list[str]]:
-    """A file comes in full chunks; a person or a program that waits for an answer gets one."""
+    """Chunks of up to `most` lines. A pause ends one, so whoever waits for an answer gets it."""
     queue: Queue[str | Exception | None] = Queue(most)
 
     def read() -> None:

@@ -245,3 +245,8 @@ def test_the_limit_on_a_line():
     with pytest.raises(UserError, match=r"line 2.*1,000,000"):
         list(read_lines(Path("x")))
     assert [line[0] for line in read_lines(Path("x"), cut=True)] == ["a", "b", "c"]
+
+
+def test_content_tells_the_packing_whatever_the_name():
+    text = as_csv([HEADER, *ROWS])
+    assert table("t.csv.gz", text) == table("t.csv.gz", lzma.compress(text.encode())) == ROWS

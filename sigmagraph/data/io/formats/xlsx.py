@@ -4,25 +4,54 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sigmagraph.data.io.grid import Column, Grid, Record, header_key
+from sigmagraph.data.io.grid import ReaderOptions, Record, header_key
 from sigmagraph.data.io.lines import opened
 from sigmagraph.errors import UserError, unknown
 
 
-def sheets(path: Path, chosen: Column | None) -> list[Grid]:
+@dataclass(frozen=True)
+class Worksheet:
+    """A sheet of a workbook as a grid."""
+
+    path: Path
+    sheet: Any
+
+    @property
+    def option(self) -> str:
+        """The words in a graph file that ask for this sheet."""
+        return f"sheet: {self.sheet.title}"
+
+    def records(self) -> Iterator[Record]:
+        """Every row."""
+        self.sheet.reset_dimensions()  # some writers state them wrongly
+        try:
+            for number, cells in enumerate(self.sheet.iter_rows(), 1):
+                yield Record(number, [_shown(self.path, cell) for cell in cells])
+        except Exception as error:
+            title = self.sheet.title
+            raise UserError(f"{self.path}: sheet '{title}' is damaged: {error}") from None
+
+
+def load_workbook(path: Path, **options: bool) -> Any:
+    """A workbook as openpyxl loads it with these options."""
     import openpyxl  # slow to import, and seldom needed
 
     with opened(path, unzip=False) as file:
         content = io.BytesIO(file.read())
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and other things not read
-            found = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
+            return openpyxl.load_workbook(content, **options)
     except Exception as error:  # a damaged workbook fails in many ways
         raise UserError(f"{path} is not a readable .xlsx workbook: {error}") from None
+
+
+def read(path: Path, options: ReaderOptions) -> list[Worksheet]:
+    """The stated sheet, or else every visible one."""
+    chosen, found = options.sheet, load_workbook(path, read_only=True, data_only=True).worksheets
     titles = [sheet.title for sheet in found]
     if chosen is None:
         found = [sheet for sheet in found if sheet.sheet_state == "visible"] or found
@@ -30,17 +59,7 @@ def sheets(path: Path, chosen: Column | None) -> list[Grid]:
         named = [sheet for sheet in found if header_key(sheet.title) == header_key(str(chosen))]
         if not (found := named or (found[chosen - 1 : chosen] if isinstance(chosen, int) else [])):
             raise UserError(f"{path}: {unknown('sheet', str(chosen), titles)}")
-    readers = {sheet.title: partial(_records, path, sheet) for sheet in found}
-    return [Grid(f"sheet: {title}", read, read, fragile=False) for title, read in readers.items()]
-
-
-def _records(path: Path, sheet: Any) -> Iterator[Record]:
-    sheet.reset_dimensions()  # some writers state them wrongly
-    try:
-        for number, cells in enumerate(sheet.iter_rows(), 1):
-            yield Record(number, [_shown(path, cell) for cell in cells])
-    except Exception as error:
-        raise UserError(f"{path}: sheet '{sheet.title}' is damaged: {error}") from None
+    return [Worksheet(path, sheet) for sheet in found]
 
 
 def _shown(path: Path, cell: Any) -> str | UserError:

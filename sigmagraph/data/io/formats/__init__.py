@@ -1,0 +1,29 @@
+"""The file formats of tables. To add one, write its reader in this folder and list it below."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from sigmagraph.data.io.formats import delimited, jsonl, xlsx
+from sigmagraph.data.io.grid import Grid, ReaderOptions
+from sigmagraph.data.io.objects import Objects
+
+
+class Format(NamedTuple):
+    """A file format: the suffixes of its files, and its reader.
+
+    The reader gives `Objects` if the format names each row's fields. If it has only rows of cells,
+    it gives a `Grid` for each way in which the file might be read, the likeliest first.
+    """
+
+    suffixes: Sequence[str]
+    read: Callable[[Path, ReaderOptions], Sequence[Grid] | Objects]
+
+
+FORMATS = {
+    "csv": Format([".csv"], partial(delimited.read, delimiters=",;\t|")),
+    "tsv": Format([".tsv", ".tab", ".txt"], partial(delimited.read, delimiters="\t,;|")),
+    "jsonl": Format([".jsonl", ".ndjson", ".json"], jsonl.read),
+    "xlsx": Format([".xlsx", ".xlsm"], xlsx.read),
+}
