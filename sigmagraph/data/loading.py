@@ -1,5 +1,6 @@
 """A corpus's block in the graph file, and reading the corpus that it describes."""
 
+import json
 import logging
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -13,6 +14,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 from sigmagraph.config.options import mistake
 from sigmagraph.data.corpus import Corpus, Split
 from sigmagraph.data.divide import Division
+from sigmagraph.data.gaps import MarkCounter, without_marks
 from sigmagraph.data.io.grid import AnyColumn, Column
 from sigmagraph.data.io.lines import read_lines
 from sigmagraph.data.io.memory import AnyRows
@@ -30,6 +32,9 @@ def _as_list(value: Any) -> Any:
 
 T = TypeVar("T")
 OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
+Marks = Annotated[
+    list[Annotated[str, Field(coerce_numbers_to_str=True)]], BeforeValidator(_as_list)
+]
 
 
 class CorpusOptions(TableOptions):
@@ -40,6 +45,8 @@ class CorpusOptions(TableOptions):
     rows: AnyRows | None = None
     source: AnySource | None = None
     columns: dict[str, OneOrMore[AnyColumn]] = {}
+    missing: Marks | None = None  # cells that stand for a gap
+    single_cells: bool | None = None  # whether a row in just one language is kept, as unpaired text
     split: Split = "train"
     weight: PositiveFloat = 1.0
     divide: Division | None = None
@@ -63,22 +70,38 @@ class CorpusOptions(TableOptions):
 def read_corpus(
     name: str, options: CorpusOptions, languages: Collection[str], data_dir: Path | None = None
 ) -> list[Corpus]:
-    """Read a corpus, drop and report rows with nothing to align, and divide it if asked to."""
+    """The corpus that `options` describe, or its parts if it is divided or has unpaired rows."""
+    counter = MarkCounter()
     try:
-        if options.files:
-            found, rows = list(options.files), read_aligned(options.files, options.encoding)
-        elif options.table:
-            found, rows = read_table(options.table, options, options.columns, languages)
-        elif options.rows:
-            found, rows = options.rows.objects().select(options.columns, languages)
-        else:
-            assert options.source
-            found, rows = _from_source(options.source, options.columns, languages, data_dir)
-        corpus = Corpus.of(name, rows, found)
+        found, rows = _read_rows(options, languages, data_dir)
+        if options.missing:
+            rows = without_marks(rows, options.missing)
+        if options.missing != [] and not options.source:
+            rows = counter.watch(rows)
+        corpus = replace(Corpus.of(name, rows, found), split=options.split, weight=options.weight)
     except UserError as error:
         raise UserError(f"corpus '{name}': {error}") from None
-    corpus = replace(_without_blanks(corpus), split=options.split, weight=options.weight)
+    _report_marks(name, counter.marks(), options.missing or [])
+    _report_other_answers(corpus, options)
+    if options.single_cells and options.split == "train" and not options.divide:
+        return _with_single_cells(corpus)
+    if options.single_cells:
+        log.warning(f"corpus '{name}': `single_cells` acts only on training rows without `divide`")
+    corpus = _without_blanks(corpus)
     return list(options.divide.apply(corpus)) if options.divide else [corpus]
+
+
+def _read_rows(
+    options: CorpusOptions, languages: Collection[str], data_dir: Path | None
+) -> tuple[list[str], Iterator[Row]]:
+    if options.files:
+        return list(options.files), read_aligned(options.files, options.encoding)
+    if options.table:
+        return read_table(options.table, options, options.columns, languages)
+    if options.rows:
+        return options.rows.objects().select(options.columns, languages)
+    assert options.source
+    return _from_source(options.source, options.columns, languages, data_dir)
 
 
 def read_aligned(files: dict[str, list[Path]], encoding: str | None = None) -> Iterator[Row]:
@@ -120,8 +143,50 @@ def _from_source(
     return list(wanted), ({a: row.get(b, "") for a, b in wanted.items()} for row in rows)
 
 
+def _report_marks(name: str, counts: dict[str, int], named: list[str]) -> None:
+    if counts:
+        listed = ", ".join(f"{count:,} cells hold only {mark!r}" for mark, count in counts.items())
+        marks = json.dumps([*named, *counts], ensure_ascii=False)
+        otherwise = "" if named else "; if they are text, `missing: []` silences this"
+        log.warning(
+            f"corpus '{name}': {listed}, which is read as text. "
+            f"If they are gaps, say `missing: {marks}` in corpora.{name}{otherwise}."
+        )
+
+
+def _report_other_answers(corpus: Corpus, options: CorpusOptions) -> None:
+    what = "file" if options.files else "column"
+    for language, places in (options.files or options.columns).items():
+        if len(places) > 1 and options.split == "train":
+            target = next((other for other in corpus.texts if other != language), "target")
+            log.warning(
+                f"corpus '{corpus.name}': training reads only the first {what} of {language}. "
+                f"The rest ({', '.join(map(str, places[1:]))}) count as other right answers in "
+                f"scoring. If a {what} is a second input, give it a language of its own, such as "
+                f"features, and add the route {language}+features-{target}."
+            )
+
+
+def _with_single_cells(corpus: Corpus) -> list[Corpus]:
+    """The aligned rows, then a corpus for each language of the rows that have only that one."""
+    single = corpus.filled() == 1
+    if len(corpus.texts) == 1 or not single.any():
+        return [_without_blanks(corpus)]
+    unpaired = [
+        replace(corpus.take(rows, [language]), name=f"{corpus.name}.{language}")
+        for language, texts in corpus.texts.items()
+        if len(rows := np.flatnonzero(single & texts.filled()))
+    ]
+    log.info(
+        f"corpus '{corpus.name}': {single.sum():,} rows have text in only one language, "
+        "and are kept as unpaired text"
+    )
+    rest = corpus.take(np.flatnonzero(~single))
+    return [_without_blanks(rest), *unpaired] if rest.filled().any() else unpaired
+
+
 def _without_blanks(corpus: Corpus) -> Corpus:
-    """A row of a parallel corpus stays if at least two of its languages have text."""
+    """The rows that have text, which in a parallel corpus must be in two languages."""
     filled = corpus.filled()
     kept = filled >= min(2, len(corpus.texts))
     if not kept.any():

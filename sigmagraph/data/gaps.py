@@ -1,0 +1,66 @@
+"""Marks that people write in a cell to say that it is empty, such as `?` or `NA`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+import regex
+
+from sigmagraph.data.io.rows import Cell, Row
+from sigmagraph.data.text.normalisation import clean
+
+FREQUENT = 0.01  # of the cells in a column
+
+# In this case only: `na`, `nan` and `null` are words.
+USUAL_MARK = regex.compile(r"\?+|\p{Dash}+|#?N/A|n/a|n\.a\.|NA|NaN|NULL|[Ø∅]")
+_PUNCTUATION = regex.compile(r"[\p{P}\p{Sm}]+")
+_LONGEST = 8  # characters of a mark, with any spaces around it
+
+
+def without_marks(rows: Iterable[Row], marks: Collection[str]) -> Iterator[Row]:
+    """The rows, with a gap wherever a whole text is one of the marks."""
+    marks = set(map(clean, marks))
+    for row in rows:
+        yield {
+            language: [text for text in _texts(cell) if clean(text) not in marks]
+            for language, cell in row.items()
+        }
+
+
+class MarkCounter:
+    """Counts the cells that look like marks for a gap, in rows that pass through it."""
+
+    def __init__(self) -> None:
+        self._rows = 0
+        self._marks: dict[str, Counter[str]] = defaultdict(Counter)  # by language
+        self._punctuation: Counter[str] = Counter()  # cells such as `,` and `+`, by language
+
+    def watch(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """The same rows."""
+        for row in rows:
+            self._rows += 1
+            for language, cell in row.items():
+                for text in _texts(cell):
+                    if len(text) > _LONGEST:
+                        continue
+                    if USUAL_MARK.fullmatch(text := text.strip()):
+                        self._marks[language][text] += 1
+                    elif _PUNCTUATION.fullmatch(text):
+                        self._punctuation[language] += 1
+            yield row
+
+    def marks(self, *, rare: bool = False) -> Counter[str]:
+        """The frequent marks and their counts, and with `rare` any other that cannot be a word."""
+        found: Counter[str] = Counter()
+        frequent = set()
+        for language, counts in self._marks.items():
+            if 2 * self._punctuation[language] >= counts.total():
+                continue  # a column of running tokens, in which punctuation is text
+            found += counts
+            for mark, count in counts.items():
+                if count >= max(2, FREQUENT * self._rows) or (rare and not mark.isalpha()):
+                    frequent.add(mark)
+        return Counter({mark: count for mark, count in found.most_common() if mark in frequent})
+
+
+def _texts(cell: Cell) -> Iterable[str]:
+    return [cell] if isinstance(cell, str) else cell
