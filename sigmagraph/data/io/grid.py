@@ -70,6 +70,21 @@ class Record(NamedTuple):
         return cell
 
 
+class Address(NamedTuple):
+    """Where a cell is: the `line` of its record, and its index from 0."""
+
+    line: int
+    place: int
+
+
+class Entry(NamedTuple):
+    """A guess to be written in a cell."""
+
+    text: str
+    confidence: float  # from 0 to 1
+    note: str
+
+
 class Grid(Protocol):
     """One way to read a file as rows: a sheet of it, or its lines cut at one delimiter."""
 

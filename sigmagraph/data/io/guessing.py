@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from statistics import median_low
 from typing import NamedTuple
 
 from sigmagraph.data.io.formats import FORMATS
@@ -65,9 +66,34 @@ def find_columns(
     if others and (in_doubt or not isinstance(best.grid, Delimited)):
         choices = " or ".join(f"`{fit.grid.option}`" for fit in fits)
         raise UserError(f"{path} has these columns in more than one way; say {choices}")
+    _refuse_twins(path, best, wanted)
     if by_position:
         return best._replace(header=_has_header(path, best) if header is None else header)
     return best
+
+
+def find_header(path: Path, grids: Sequence[Grid], header: bool) -> Layout:
+    """The grid and the row at which a table begins, when nothing is known of its columns."""
+    fits = []
+    for grid in grids:
+        head = _head(grid)
+        # A title fills few cells. The first column is not counted, since an index has no header.
+        counts = [Record(row.line, row.cells[1:]).filled for row in head]
+        if any(counts):
+            least = max(1, median_low(counts), max(counts) / 2) if header else 1
+            first, *below = head[next(n for n, count in enumerate(counts) if count >= least) :]
+            if isinstance(grid, Delimited):  # the right delimiter cuts the most rows alike
+                size = len(first.cells)
+                score = sum((1 < len(r.cells) <= size) + (len(r.cells) == size) for r in below)
+            else:
+                score = sum(row.filled for row in below)
+            fits.append((score, Layout(grid, first, {}, header)))
+    if not fits:
+        raise UserError(
+            f"{path} is empty, or has only one column. It needs a column for each language; "
+            "if it has them, check `format`, `delimiter` and `sheet`."
+        )
+    return max(fits, key=lambda fit: fit[0])[1]
 
 
 def _head(grid: Grid) -> list[Record]:
@@ -117,6 +143,19 @@ def _by_position(head: Sequence[Record], wanted: Columns) -> tuple[Record, Place
     wide = [row for row in head if len(row.cells) > reach]
     first = next((row for row in wide if row.filled >= min(2, reach + 1)), None)
     return (first, places) if first and 2 * len(wide) >= len(head) else None
+
+
+def _refuse_twins(path: Path, layout: Layout, wanted: Columns) -> None:
+    """Refuse a header that names several columns, unless all of them are in use."""
+    keys = [header_key(str(cell)) for cell in layout.first.cells]
+    used = {place + 1 for each in layout.places.values() for place in each}
+    for name in (c for language in layout.places for c in wanted[language] if isinstance(c, str)):
+        twins = [number for number, key in enumerate(keys, 1) if key and key == header_key(name)]
+        if not used.issuperset(twins):
+            raise UserError(
+                f"{path}, line {layout.first.line}: columns {twins} are all headed "
+                f"'{layout.first.cells[twins[0] - 1]}'. Rename one."
+            )
 
 
 def _has_header(path: Path, layout: Layout) -> bool:

@@ -59,23 +59,15 @@ def read_table(
         )
     return list(places), (
         {language: [row.text(place) for place in each] for language, each in places.items()}
-        for row in data_records(path, layout)
+        for row in data_records(path, layout, report=True)
     )
 
 
-def data_records(path: Path, layout: Layout) -> Iterator[Record]:
-    """The rows below the header, but for those that repeat it."""
+def data_records(path: Path, layout: Layout, *, report: bool = False) -> Iterator[Record]:
+    """The rows below the header, but for those that repeat it, which `report` warns of."""
     grid, first, places, header = layout
     keys = [header_key(str(cell)) for cell in first.cells]
     used = [place for each in places.values() for place in each]
-    for place in used if header else ():
-        if keys[place] and keys.count(keys[place]) > 1 and place == keys.index(keys[place]):
-            twins = [number for number, key in enumerate(keys, 1) if key == keys[place]]
-            if not all(twin - 1 in used for twin in twins):
-                raise UserError(
-                    f"{path}, line {first.line}: columns {twins} are all headed "
-                    f"'{first.cells[place]}'. Rename one."
-                )
     repeats = 0
     for row in checked_records(guess_quotes(grid)):
         if header and row.line <= first.line:
@@ -90,5 +82,5 @@ def data_records(path: Path, layout: Layout) -> Iterator[Record]:
             repeats += 1
             continue
         yield row
-    if repeats:
+    if repeats and report:
         log.warning(f"{path}: dropped {repeats:,} rows that repeat the header")

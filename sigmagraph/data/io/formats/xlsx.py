@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,23 @@ from sigmagraph.data.io.grid import ReaderOptions, Record, header_key
 from sigmagraph.data.io.lines import opened
 from sigmagraph.errors import UserError, unknown
 
+_ESCAPE = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_")
+
+
+class NotText(UserError):
+    """A cell, such as a date, whose text depends on the program that shows it."""
+
+    def __init__(self, message: str, stored: str = "") -> None:
+        super().__init__(message)
+        self.stored = stored
+
 
 @dataclass(frozen=True)
 class Worksheet:
     """A sheet of a workbook as a grid."""
 
     path: Path
+    content: bytes = field(repr=False)  # of the whole workbook
     sheet: Any
 
     @property
@@ -35,23 +46,31 @@ class Worksheet:
             title = self.sheet.title
             raise UserError(f"{self.path}: sheet '{title}' is damaged: {error}") from None
 
+    def texts(self) -> dict[int, list[str]]:
+        """The cells of each row, by its number. What is not text is given as it is stored."""
+        return {
+            line: [cell.stored if isinstance(cell, NotText) else str(cell) for cell in cells]
+            for line, cells in self.records()
+        }
 
-def load_workbook(path: Path, **options: bool) -> Any:
+
+def load_workbook(path: Path, content: bytes, **options: bool) -> Any:
     """A workbook as openpyxl loads it with these options."""
     import openpyxl  # slow to import, and seldom needed
 
-    with opened(path, unzip=False) as file:
-        content = io.BytesIO(file.read())
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and other things not read
-            return openpyxl.load_workbook(content, **options)
+            return openpyxl.load_workbook(io.BytesIO(content), **options)
     except Exception as error:  # a damaged workbook fails in many ways
         raise UserError(f"{path} is not a readable .xlsx workbook: {error}") from None
 
 
 def read(path: Path, options: ReaderOptions) -> list[Worksheet]:
     """The stated sheet, or else every visible one."""
-    chosen, found = options.sheet, load_workbook(path, read_only=True, data_only=True).worksheets
+    with opened(path, unzip=False) as file:
+        content = file.read()
+    chosen = options.sheet
+    found = load_workbook(path, content, read_only=True, data_only=True).worksheets
     titles = [sheet.title for sheet in found]
     if chosen is None:
         found = [sheet for sheet in found if sheet.sheet_state == "visible"] or found
@@ -59,7 +78,7 @@ def read(path: Path, options: ReaderOptions) -> list[Worksheet]:
         named = [sheet for sheet in found if header_key(sheet.title) == header_key(str(chosen))]
         if not (found := named or (found[chosen - 1 : chosen] if isinstance(chosen, int) else [])):
             raise UserError(f"{path}: {unknown('sheet', str(chosen), titles)}")
-    return [Worksheet(path, sheet) for sheet in found]
+    return [Worksheet(path, content, sheet) for sheet in found]
 
 
 def _shown(path: Path, cell: Any) -> str | UserError:
@@ -67,7 +86,7 @@ def _shown(path: Path, cell: Any) -> str | UserError:
     if value is None:
         return ""
     if isinstance(value, str) and cell.data_type != "e":
-        return re.sub("_x(00[01][0-9A-F])_", lambda code: chr(int(code[1], 16)), value)
+        return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), value)
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float) and abs(value) < 1e15:  # Excel keeps only 15 digits
@@ -75,7 +94,9 @@ def _shown(path: Path, cell: Any) -> str | UserError:
             return f"{value:.15g}"
         if form := re.fullmatch(r"(0+)(?:\.(0+))?", cell.number_format):  # as 000 shows 007
             return f"{value:0{len(form[0]) + (value < 0)}.{len(form[2] or '')}f}"
-    return UserError(
+    return NotText(
         f"{path}, cell {cell.coordinate}: the sheet stores {value} (format {cell.number_format}), "
-        "not the text that it shows. Format the column as Text and retype the cell, or save as CSV."
+        "not the text that it shows. "
+        "Format the column as Text and retype the cell, or save as CSV.",
+        str(value).removesuffix(" 00:00:00"),
     )

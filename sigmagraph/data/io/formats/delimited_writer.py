@@ -1,0 +1,105 @@
+"""Writing CSV and TSV files: a new one, or a copy of one with some cells replaced."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+from sigmagraph.data.io.formats.delimited import Delimited
+from sigmagraph.data.io.grid import Address
+from sigmagraph.data.io.lines import codec_and_line_end, opened
+from sigmagraph.errors import UserError
+
+_FORMULA = re.compile(r"(?!-[\d.]+$|-+$)[=+\-@].")
+
+
+def inert(text: str) -> str:
+    """A text that a spreadsheet will not run as a formula, and that reads back as it was.
+
+    The usual guard, an apostrophe, is a letter in many languages. A space is trimmed in reading.
+
+    >>> inert("=ku"), inert("-an"), inert("a-"), inert("-5")
+    (' =ku', ' -an', 'a-', '-5')
+    """
+    return f" {text}" if _FORMULA.match(text) else text
+
+
+def write(rows: Sequence[Sequence[str]], kind: str) -> bytes:
+    """A new file in UTF-8, of the format `csv` or `tsv`."""
+    if kind == "tsv" and not any(re.search('^ *"|[\t\r\n]', cell) for row in rows for cell in row):
+        return "".join("\t".join(row) + "\n" for row in rows).encode()
+    text = io.StringIO()
+    csv.writer(text, "excel" if kind == "csv" else "excel-tab").writerows(rows)
+    return text.getvalue().encode(
+        "utf-8-sig" if kind == "csv" else "utf-8"
+    )  # the mark is for Excel
+
+
+class DelimitedCopy:
+    """A CSV or TSV file in memory, with each cell as it is spelled there, quotes and all."""
+
+    def __init__(self, grid: Delimited, header_line: int) -> None:
+        self._grid = grid
+        starts = [record.line for record in grid.records()]
+        with opened(grid.path) as file:
+            content = file.read()
+        self._codec, end = codec_and_line_end(content, grid.encoding)
+        text = content.decode(self._codec)
+        self._mark = "\ufeff" if text.startswith("\ufeff") else ""
+        lines = re.findall(f"[^{end}]*{end}|[^{end}]+", text.removeprefix(self._mark))
+        self._cells: dict[int, list[str]] = {}
+        self._ends: dict[int, str] = {}
+        for start, stop in pairwise([*starts, len(lines) + 1]):
+            row = "".join(lines[start - 1 : stop - 1])
+            body = row.rstrip("\r\n")
+            self._cells[start], self._ends[start] = self._split(body), row[len(body) :]
+        header = filter(None, self._cells[header_line])
+        self._all_quoted = all(self._unquoted(cell) != cell for cell in header)
+
+    def texts(self) -> dict[int, list[str]]:
+        """The cells of each row, by the line on which it begins."""
+        return {line: list(map(self._unquoted, cells)) for line, cells in self._cells.items()}
+
+    def replaced(self, texts: Mapping[Address, str]) -> bytes:
+        """The file with these cells replaced."""
+        rows = with_texts(self._cells, {at: self._spelled(text, at) for at, text in texts.items()})
+        lines = (self._grid.delimiter.join(row) + self._ends[line] for line, row in rows.items())
+        return (self._mark + "".join(lines)).encode(self._codec)
+
+    def _split(self, row: str) -> list[str]:
+        delimiter = self._grid.delimiter
+        if self._grid.quotes is False:
+            return row.split(delimiter) if row else []
+        padding, mark = "" if delimiter == " " else "[ \r]*", re.escape(delimiter)
+        return re.findall(
+            f'((?:{padding}"(?:[^"]|"")*")?[^{mark}]*){mark}', row and row + delimiter
+        )
+
+    def _unquoted(self, cell: str) -> str:
+        quoted = self._grid.quotes is not False and cell.lstrip(" \r").startswith('"')
+        return cell.strip(" \r")[1:-1].replace('""', '"') if quoted else cell
+
+    def _spelled(self, text: str, at: Address) -> str:
+        grid, problem = self._grid, None
+        if text.encode(self._codec, "ignore").decode(self._codec) != text:
+            problem = f"its encoding, {self._codec}, lacks a letter of it"
+        elif grid.quotes is False and grid.delimiter in text:
+            problem = "it holds the delimiter, and the file has no quoting"
+        if problem:
+            raise UserError(
+                f"{text!r} cannot be written in line {at.line} of a copy of {grid.path}: "
+                f"{problem}. Write an .xlsx file, or save the table as CSV in UTF-8."
+            )
+        if grid.quotes is not False and (self._all_quoted or {'"', grid.delimiter} & set(text)):
+            return '"' + text.replace('"', '""') + '"'
+        return text
+
+
+def with_texts(rows: Mapping[int, list[str]], texts: Mapping[Address, str]) -> dict[int, list[str]]:
+    """A copy of numbered rows with some cells replaced. A short row grows to reach its cell."""
+    copy = {line: list(cells) for line, cells in rows.items()}
+    for (line, place), text in texts.items():
+        copy[line] += [""] * (place + 1 - len(copy[line]))
+        copy[line][place] = text
+    return copy

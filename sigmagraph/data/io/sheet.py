@@ -1,0 +1,154 @@
+"""A table whose gaps are to be filled: reading its cells, and saving a copy with guesses in it."""
+
+import os
+import shutil
+import sys
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from openpyxl.utils import get_column_letter
+
+from sigmagraph.data.io.formats import FORMATS, delimited_writer, xlsx_writer
+from sigmagraph.data.io.formats.delimited import Delimited
+from sigmagraph.data.io.formats.delimited_writer import DelimitedCopy, inert, with_texts
+from sigmagraph.data.io.formats.xlsx import Worksheet
+from sigmagraph.data.io.grid import Address, Columns, Entry
+from sigmagraph.data.io.guessing import Layout, find_columns, guess_format, guess_quotes
+from sigmagraph.data.io.objects import Objects
+from sigmagraph.data.io.tables import TableOptions, data_records, open_table
+from sigmagraph.data.text.normalisation import clean
+from sigmagraph.errors import UserError
+
+__all__ = ["Entry", "Sheet", "check_output"]
+
+_WRITTEN = {suffix: kind for kind in ("csv", "tsv") for suffix in FORMATS[kind].suffixes}
+_WRITTEN[".xlsx"] = "xlsx"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A CSV, TSV or xlsx table in memory, with all that is needed to write it again."""
+
+    path: Path
+    languages: list[str]  # from left to right
+    rows: list[dict[str, str]]  # cleaned text by language, "" for an empty cell
+    _lines: list[int]  # on which each row begins
+    _options: TableOptions
+    _layout: Layout
+    _original: DelimitedCopy | Worksheet
+
+    @classmethod
+    def open(
+        cls, path: Path, options: TableOptions, columns: Columns, languages: Collection[str]
+    ) -> "Sheet":
+        """Read the languages that the table has. Of several columns, a language has the first."""
+        _check_input(path, options)
+        grids = open_table(path, options)
+        assert not isinstance(grids, Objects)
+        wanted = {name: columns[name][:1] for name in languages if name in columns}
+        if not wanted or any(isinstance(each[0], str) for each in wanted.values()):
+            wanted = {name: wanted.get(name, [name]) for name in languages}
+        layout = find_columns(path, grids, wanted, optional=True, header=options.header)
+        places = sorted((each[0], name) for name, each in layout.places.items())
+        records = [
+            row
+            for row in data_records(path, layout)
+            if row.filled
+            and not (layout.header and row.cells == layout.first.cells)
+            and not (row.line < layout.first.line and len(row.cells) == 1)  # a title
+        ]
+        grid = guess_quotes(layout.grid)
+        assert isinstance(grid, Delimited | Worksheet)
+        return cls(
+            path,
+            [name for _, name in places],
+            [{name: clean(row.text(place)) for place, name in places} for row in records],
+            [row.line for row in records],
+            options,
+            layout,
+            DelimitedCopy(grid, layout.first.line) if isinstance(grid, Delimited) else grid,
+        )
+
+    def place(self, row: int, language: str) -> str:
+        """Where a person finds a cell: `line 12` in a text file, `cell C12` in a workbook."""
+        line, place = self._address(row, language)
+        if isinstance(self._original, Worksheet):
+            return f"cell {get_column_letter(place + 1)}{line}"
+        return f"line {line}"
+
+    def save(self, path: Path | None, entries: Mapping[tuple[int, str], Entry]) -> None:
+        """Write the table with entries, by row and language, to a file or to standard output."""
+        kind = check_output(self.path, path, self._options)
+        placed = {
+            self._address(*cell): entry._replace(text=clean(entry.text))
+            for cell, entry in entries.items()
+        }
+        content = self._as_workbook(placed) if kind == "xlsx" else self._as_text(placed, kind)
+        if path:
+            _write_atomically(path, content)
+        else:
+            sys.stdout.flush()
+            sys.stdout.buffer.write(content)
+            sys.stdout.buffer.flush()
+
+    def _address(self, row: int, language: str) -> Address:
+        return Address(self._lines[row], self._layout.places[language][0])
+
+    def _as_workbook(self, entries: Mapping[Address, Entry]) -> bytes:
+        if isinstance(self._original, Worksheet):
+            return xlsx_writer.replaced(self._original, entries)
+        rows = with_texts(self._original.texts(), {at: each.text for at, each in entries.items()})
+        number = {line: n for n, line in enumerate(rows, 1)}  # a quoted cell may span lines
+        return xlsx_writer.write(
+            list(rows.values()),
+            number[self._layout.first.line] if self._layout.header else 0,
+            {Address(number[at.line], at.place): entry for at, entry in entries.items()},
+        )
+
+    def _as_text(self, entries: Mapping[Address, Entry], kind: str) -> bytes:
+        texts = {at: inert(entry.text) for at, entry in entries.items()}
+        rows = self._original.texts()
+        if isinstance(self._original, Worksheet):  # what was text there must stay text
+            rows = {line: list(map(inert, cells)) for line, cells in rows.items()}
+        elif kind == _check_input(self.path, self._options):
+            return self._original.replaced(texts)
+        return delimited_writer.write(list(with_texts(rows, texts).values()), kind)
+
+
+def check_output(table: Path, out: Path | None, options: TableOptions | None = None) -> str:
+    """The format in which a copy of `table` goes to `out`, or a UserError if it cannot go there."""
+    own = _check_input(table, options or TableOptions())
+    if out is None:
+        return "tsv" if own == "xlsx" else own
+    if os.path.exists(out) and os.path.exists(table) and out.samefile(table):  # noqa: PTH110
+        raise UserError(f"{out} is the table itself, which is never written over. Name a new file.")
+    if out.suffix.lower() not in _WRITTEN:
+        raise UserError(f"{out}: the name of the output must end in .csv, .tsv or .xlsx")
+    target = Path(os.path.realpath(out))
+    if not os.access(target.parent, os.W_OK | os.X_OK) or not target.parent.is_dir():
+        raise UserError(f"{out} cannot be written: {target.parent} is not a writable folder")
+    if os.access(target, os.F_OK) and not (target.is_file() and os.access(target, os.W_OK)):
+        raise UserError(f"{out} cannot be written: it exists, and is not a writable file")
+    return _WRITTEN[out.suffix.lower()]
+
+
+def _check_input(table: Path, options: TableOptions) -> str:
+    kind = options.format or guess_format(table)
+    if kind not in _WRITTEN.values():
+        raise UserError(f"{table}: a {kind} file cannot be filled. Save it as CSV, TSV or xlsx.")
+    return kind
+
+
+def _write_atomically(path: Path, content: bytes) -> None:
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".sigmagraph-{os.getpid()}.partial")
+    try:
+        partial.write_bytes(content)
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    except OSError as error:
+        raise UserError(f"{path} cannot be written: {error.strerror}") from None
+    finally:
+        partial.unlink(missing_ok=True)
