@@ -14,7 +14,7 @@ from sigmagraph import Failure, UserError
 if TYPE_CHECKING:
     from sigmagraph import Decoding
 
-COMMANDS = "train", "translate", "evaluate", "compare", "inspect", "ui", "export", "bench"
+COMMANDS = "init", "train", "translate", "evaluate", "compare", "inspect", "ui", "export", "bench"
 INTERRUPTED = 130
 
 
@@ -69,7 +69,9 @@ def run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", help="a run folder")
     parser.add_argument("--device", default="auto", help="cpu, cuda, cuda:1, ...")
     parser.add_argument(
-        "--trust-code", action="store_true", help="import the functions that the run has as edges"
+        "--trust-code",
+        action="store_true",
+        help="import the run's plug-ins, and its edges that are functions",
     )
 
 

@@ -1,0 +1,59 @@
+"""Write a graph file for a table that has a column for each language.
+
+Columns of ids, glosses and notes are left out, and marks such as ? are taken for gaps. Each such
+choice is reported, and can be undone in the file.
+
+examples:
+  init words.xlsx
+  init words.csv --out japonic.yaml --missing "no data"
+"""
+
+import argparse
+import shlex
+import sys
+from pathlib import Path
+
+from runners import cli
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments to a parser."""
+    add = parser.add_argument
+    add("table", type=Path, help="a CSV, TSV, JSON Lines or xlsx file")
+    add("--out", type=Path, metavar="FILE", help="a new file (default: the table's name, as .yaml)")
+    add(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="MARK",
+        help="a mark for a gap; repeatable",
+    )
+    add = parser.add_argument_group(
+        "keys of the corpus, if the table leaves them open"
+    ).add_argument
+    add("--encoding", metavar="NAME", help="such as cp1251, for a file that is not UTF-8")
+    add("--format", metavar="NAME", help="csv, tsv, jsonl or xlsx")
+    add("--delimiter", metavar="CHAR", help="one character, or tab")
+    add("--sheet", type=_sheet, metavar="NAME", help="a sheet's name, or its position from 1")
+    add("--quotes", action=argparse.BooleanOptionalAction, help='whether " encloses cells')
+    add("--no-header", dest="header", action="store_false", default=None, help="row 1 is data")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Write the file, and print the command that trains it."""
+    from sigmagraph.config.options import checked
+    from sigmagraph.data.io.tables import TableOptions
+    from sigmagraph.data.starter import write_graph_file
+
+    options = checked(TableOptions, {key: getattr(args, key) for key in TableOptions.model_fields})
+    out = write_graph_file(args.table, args.out, options, args.missing)
+    print(f"Wrote {out}. Next:", file=sys.stderr)
+    print(f"{args.program}train {shlex.quote(str(out))}")
+
+
+def _sheet(text: str) -> str | int:
+    return int(text) if text.isdecimal() else text
+
+
+if __name__ == "__main__":
+    sys.exit(cli.run("init"))

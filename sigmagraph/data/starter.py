@@ -1,0 +1,190 @@
+"""Writing a first graph file for a table that has a column for each language."""
+
+import logging
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sigmagraph.data.gaps import USUAL_MARK, MarkCounter, without_marks
+from sigmagraph.data.io.formats.delimited import Delimited
+from sigmagraph.data.io.grid import Column, Columns, Grid, header_key
+from sigmagraph.data.io.guessing import Layout, find_columns, find_header
+from sigmagraph.data.io.lines import unpacked_name
+from sigmagraph.data.io.objects import Objects, leaves
+from sigmagraph.data.io.rows import Cell
+from sigmagraph.data.io.tables import TableOptions, data_records, open_table, read_table
+from sigmagraph.data.survey import Finding, is_spaced, survey
+from sigmagraph.data.text.normalisation import clean
+from sigmagraph.errors import UserError
+
+log = logging.getLogger(__name__)
+
+SAMPLE = 2000  # rows from which the columns are judged
+
+
+def write_graph_file(
+    table: Path, out: Path | None, options: TableOptions, missing: Sequence[str] = ()
+) -> Path:
+    """Write a new graph file for a table, log what was decided, and return the file's path."""
+    out = out or Path(f"{unpacked_name(table).stem}.yaml")
+    if os.path.lexists(out):
+        raise UserError(f"{out} exists, and is left as it is. Name a new file with --out.")
+    text = _graph_file(table, Path(os.path.realpath(out.parent)), options, missing)
+    try:
+        with out.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise UserError(f"{out} cannot be written: {error.strerror}") from None
+    return out
+
+
+def _graph_file(table: Path, folder: Path, options: TableOptions, missing: Sequence[str]) -> str:
+    opened = open_table(table, options)
+    if isinstance(opened, Objects):
+        found = _survey_objects(opened, missing)
+        columns = _language_columns(table, found)
+    else:
+        layout = find_header(table, opened, options.header is not False)
+        found = _survey_grid(table, layout, missing)
+        columns = _language_columns(table, found)
+        options = _pinned(table, options, opened, layout, columns)
+    path = Path(os.path.relpath(table.parent.resolve() / table.name, folder)).as_posix()
+    keys = {"table": f"./{path}" if path.startswith("~") else path}
+    keys |= options.model_dump(exclude_none=True)
+    lines = [
+        "# Training chooses the tokenizers, the model and the number of steps from the data.",
+        "languages:",
+        *(_language_line(each) for each in found.values()),
+        "",
+        "corpora:",
+        "  main:",
+        *(f"    {key}: {_scalar(value)}" for key, value in keys.items()),
+        *_gap_lines(table, options, columns, missing),
+        *_column_lines(found),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _survey_objects(table: Objects, missing: Sequence[str]) -> dict[Column, Finding]:
+    rows = [leaves(row) for row in islice(table.read(), SAMPLE)]
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    cells = [[row.get(key) for row in rows] for key in keys]
+    firsts = [[c[0] if c and isinstance(c, list) else c for c in column] for column in cells]
+    headers = [key if isinstance(key, str) else "" for key in keys]
+    return dict(zip(keys, survey(headers, [_texts(c, missing) for c in firsts]), strict=True))
+
+
+def _survey_grid(table: Path, layout: Layout, missing: Sequence[str]) -> dict[Column, Finding]:
+    rows = [
+        row
+        for row in islice(data_records(table, layout), SAMPLE)
+        if row.line >= layout.first.line and not (layout.header and row.cells == layout.first.cells)
+    ]
+    places = range(max(row.width for row in [layout.first, *rows]))
+    cells = [layout.first.cell(place) if layout.header else "" for place in places]
+    headers = [clean(cell) if isinstance(cell, str) else "" for cell in cells]
+    if is_spaced(list(filter(None, headers))):
+        log.warning(f"line {layout.first.line} is taken for the header. If not, add --no-header.")
+    columns = [_texts([row.cell(place) for row in rows], missing) for place in places]
+    counts = Counter(map(header_key, headers))
+    return {
+        each.header if each.header and counts[header_key(each.header)] == 1 else place + 1: each
+        for place, each in enumerate(survey(headers, columns))
+        if each.header or columns[place]
+    }
+
+
+def _texts(cells: Sequence[Any], missing: Sequence[str]) -> list[str]:
+    """The cells that say something about what their column holds."""
+    texts = (clean(cell) for cell in cells if isinstance(cell, str))
+    return [text for text in texts if text.strip("?-") and text not in missing]
+
+
+def _language_columns(table: Path, found: dict[Column, Finding]) -> Columns:
+    for column, each in found.items():
+        if each.left_out:
+            log.info(f"left out column {column!r}: {each.left_out}")
+    columns = {each.name: [column] for column, each in found.items() if not each.left_out}
+    if len(columns) < 2:
+        raise UserError(
+            f"{table}: a graph needs two languages, each with a column of text under its name, "
+            f"but of the columns {list(found)[:12]} this leaves {', '.join(columns) or 'none'}"
+        )
+    log.info(f"{len(columns)} languages: {', '.join(columns)}")
+    return columns
+
+
+def _pinned(
+    table: Path, options: TableOptions, grids: Sequence[Grid], layout: Layout, columns: Columns
+) -> TableOptions:
+    """The options, and those that training needs to find the same table in the file."""
+    grid, more = layout.grid, dict[str, Any]()
+    by_position = all(isinstance(each[0], int) for each in columns.values())
+    if by_position:
+        more["header"] = layout.header
+    if isinstance(grid, Delimited) and (by_position or grid is not grids[0]):
+        more["delimiter"] = "tab" if grid.delimiter == "\t" else grid.delimiter
+    elif not isinstance(grid, Delimited) and len(grids) > 1:
+        more["sheet"] = grid.option.removeprefix("sheet: ")
+        log.info(f"of {len(grids)} sheets, '{more['sheet']}' is read; --sheet chooses another")
+    again = find_columns(table, [grid], columns, optional=False, header=layout.header)
+    if again.first.line != layout.first.line:
+        raise UserError(
+            f"{table}: line {again.first.line} would be taken for the start of the table, not "
+            f"line {layout.first.line}. Give each column a header of its own."
+        )
+    return options.model_copy(update=more)
+
+
+def _gap_lines(
+    table: Path, options: TableOptions, columns: Columns, missing: Sequence[str]
+) -> Iterator[str]:
+    """The keys about gaps, from the whole table, so that a fault in any row shows now."""
+    counter = MarkCounter()
+    rows = without_marks(read_table(table, options, columns, ())[1], missing)
+    by_filled = Counter(sum(map(_has_text, row.values())) for row in counter.watch(rows))
+    if by_filled.total() == by_filled[0]:
+        raise UserError(f"{table} has no text under the headers of its languages")
+    found = counter.marks(rare=True)
+    for mark, count in found.items():
+        log.info(f"{mark!r} is taken for a gap (cells: {count:,}); if it is text, edit `missing`")
+    if marks := list(dict.fromkeys([*missing, *found])):
+        yield f"    missing: [{', '.join(map(_scalar, marks))}]  # cells that stand for a gap"
+    if by_filled[1]:
+        yield "    single_cells: true  # a row with text in only one language is unpaired text"
+
+
+def _has_text(cell: Cell) -> bool:
+    return any(text and not USUAL_MARK.fullmatch(text) for text in map(clean, cell))
+
+
+def _language_line(finding: Finding) -> str:
+    line = f"{_scalar(finding.name)}: {{}}"
+    return f"  # {line}  # left out: {finding.left_out}" if finding.left_out else f"  {line}"
+
+
+def _column_lines(found: dict[Column, Finding]) -> Iterator[str]:
+    if any(header_key(str(column)) != header_key(each.name) for column, each in found.items()):
+        yield "    columns:  # each language's header, or its position from 1"
+        for column, each in found.items():
+            yield f"      {'# ' if each.left_out else ''}{_scalar(each.name)}: {_scalar(column)}"
+
+
+def _scalar(value: str | int | bool) -> str:
+    """A value as a graph file spells it, in quotes unless any YAML reader takes it for text."""
+    if not isinstance(value, str):
+        return str(value).lower()
+    if (
+        re.fullmatch(r"(\.\./)*[^\W\d][\w./-]*( [\w./-]+)*", value)
+        and yaml.safe_load(value) == value
+    ):
+        return value
+    literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)  # `${x}` would stand for the key x
+    return yaml.safe_dump(literal, default_style='"', allow_unicode=True, width=math.inf).strip()

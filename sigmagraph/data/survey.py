@@ -1,0 +1,138 @@
+"""Telling which columns of an unknown table are languages, and which hold ids, glosses or notes."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import regex
+from anyascii import anyascii
+
+from sigmagraph.data.io.grid import header_key
+
+
+def _words(words: str) -> re.Pattern[str]:
+    return re.compile(rf"\b({words.replace(' ', '|')})s?\b")
+
+
+_IDS = _words("id cogid crossid cogset uid uuid guid idx index")
+_NUMBERING = _words("no nr row item key cognate cognacy page unnamed")
+_GLOSSES = _words(
+    "gloss glosse concept concepticon meaning parameter sense definition "
+    "bedeutung glosa glose significado concepto conceito sens znachenie"
+)
+_NOTES = _words(
+    "note comment remark notas anmerkung anmerkungen bemerkung kommentar commentaire comentario "
+    "primechanie primechaniya url citation bibliography category domain semantic pos speech date"
+)
+_SOURCES = _words("source reference")  # notes in a word list, but languages beside a target
+_TARGETS = _words("target translation hypothesis")
+_NUMERALS = _words("digit numeral decimal arabic")
+_GLOSSING_LANGUAGES = _words("english eng en french spanish portuguese german russian chinese")
+_LANGUAGE_NAMES = re.compile("doculect|language( id| name)?|variety|taxon")
+
+_LETTER = regex.compile(r"[\p{Ll}\p{Lu}\p{Lo}]")  # not accents, length marks or tones
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a column was found to be."""
+
+    header: str
+    name: str  # that it has, or would have, as a language
+    left_out: str | None  # why it is not taken for a language
+
+
+def survey(headers: Sequence[str], columns: Sequence[Sequence[str]]) -> list[Finding]:
+    """A finding for each column, from its header and a sample of its cells that have text."""
+    spaced = sum(map(is_spaced, columns))
+    findings = [
+        Finding(
+            header, name, _by_header(header, cells, headers) or _by_cells(header, cells, spaced)
+        )
+        for header, name, cells in zip(headers, language_names(headers), columns, strict=True)
+    ]
+    # A graph needs two languages, so beside only one, the glosses or the numbers are the other.
+    doubtful = [place for place, each in enumerate(findings) if each.left_out and columns[place]]
+    doubtful.sort(key=lambda place: _is_clerical(headers[place]))
+    for place in doubtful[: max(0, 2 - sum(not each.left_out for each in findings))]:
+        if not _is_clerical(headers[place]):
+            findings[place] = replace(findings[place], left_out=None)
+    return findings
+
+
+def language_names(headers: Sequence[str]) -> list[str]:
+    """A valid and distinct name for each header. One that is a valid name already keeps it.
+
+    >>> language_names(["Old Norse", "Old_Norse", "Русский", "2nd", "?"])
+    ['Old_Norse_2', 'Old_Norse', 'Russkiy', 'lang_2nd', 'column_5']
+    """
+    names: dict[int, str] = {}
+    valid = [bool(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", header)) for header in headers]
+    for place in sorted(range(len(headers)), key=lambda place: not valid[place]):
+        letters = re.findall("[A-Za-z0-9]+", re.sub("['`]", "", anyascii(headers[place])))
+        stem = headers[place] if valid[place] else "_".join(letters) or f"column_{place + 1}"
+        name = stem = f"lang_{stem}" if stem[0].isdigit() else stem
+        number = 1
+        while header_key(name) in map(header_key, names.values()):
+            name = f"{stem}_{(number := number + 1)}"
+        names[place] = name
+    return [names[place] for place in range(len(headers))]
+
+
+def is_spaced(cells: Sequence[str]) -> bool:
+    """Whether cells are written as phones with spaces between them, as `tʰ a ŋ` is."""
+    tokens = [token for cell in cells for token in cell.split()]
+    letters = sum(len(_LETTER.findall(token)) for token in tokens)
+    return len(tokens) > 1.5 * len(cells) and 0.5 * len(tokens) < letters < 1.6 * len(tokens)
+
+
+def _plain(header: str) -> str:
+    """A header as lower-case words: `ConceptID` is `concept id`."""
+    split = re.sub("(?<=[a-z])(?=[A-Z])", " ", anyascii(header))
+    return " ".join(re.findall("[a-z]+", split.lower()))
+
+
+def _is_clerical(header: str) -> bool:
+    return bool(_IDS.search(_plain(header)) or _NOTES.search(_plain(header)))
+
+
+def _mostly(tests: Iterable[object]) -> bool:
+    results = list(map(bool, tests))
+    return sum(results) >= 0.9 * len(results)
+
+
+def _by_header(header: str, cells: Sequence[str], headers: Sequence[str]) -> str | None:
+    words, others = _plain(header), [_plain(other) for other in headers if other != header]
+    if not cells:
+        return "it has no text"
+    if is_spaced(cells) and header:  # phones are a language, whatever it is called
+        return None
+    numbered = _mostly(re.fullmatch(r"\S*\d\S*|[\d ]+", cell) for cell in cells)
+    # Among other codes, `id` is Indonesian, as `no` is Norwegian.
+    code = words == "id" and all(len(other) <= 3 for other in others)
+    if (_IDS.search(words) and (numbered or not code)) or (_NUMBERING.search(words) and numbered):
+        return "it holds ids"
+    if _GLOSSES.search(words):
+        return "it holds glosses"
+    if _NOTES.search(words) or (_SOURCES.search(words) and not any(map(_TARGETS.search, others))):
+        return "it holds notes"
+    if _LANGUAGE_NAMES.fullmatch(words):
+        return "it names each row's language, but a language needs a column of its own"
+    return "it has no header" if not header and any(headers) else None
+
+
+def _by_cells(header: str, cells: Sequence[str], spaced: int) -> str | None:
+    words = _plain(header)
+    if all(cell.isdecimal() and len(cell) < 20 for cell in cells) and not _NUMERALS.search(words):
+        steps = [int(b) - int(a) for a, b in pairwise(cells)]
+        if steps and _mostly(0 < step < 10 for step in steps):
+            return "it holds running numbers"
+    if len(cells) >= 10 and len(set(cells)) == 1:
+        return "all its cells are the same"
+    if spaced >= (2 if _GLOSSING_LANGUAGES.search(words) else 3) and not is_spaced(cells):
+        if _mostly(not _LETTER.search(cell) for cell in cells):
+            return "it holds numbers, among columns of spaced phones"
+        if _mostly(len(_LETTER.findall(cell.split()[0])) > 1 for cell in cells):
+            return "it holds whole words, like glosses, among columns of spaced phones"
+    return None
