@@ -14,7 +14,18 @@ from sigmagraph import Failure, UserError
 if TYPE_CHECKING:
     from sigmagraph import Decoding
 
-COMMANDS = "init", "train", "translate", "evaluate", "compare", "inspect", "ui", "export", "bench"
+COMMANDS = (
+    "init",
+    "train",
+    "translate",
+    "fill",
+    "evaluate",
+    "compare",
+    "inspect",
+    "ui",
+    "export",
+    "bench",
+)
 INTERRUPTED = 130
 
 

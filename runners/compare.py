@@ -13,8 +13,6 @@ from pathlib import Path
 from runners import cli
 from sigmagraph import UserError
 
-METRICS = "sentence_accuracy", "token_accuracy", "bleu", "chrf", "cer"
-
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -22,7 +20,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--baseline", metavar="SETTING", help="its key=value, or a run's folder (default the first)"
     )
-    add("--metric", choices=METRICS, default=METRICS[0])
+    add("--metric", default="sentence_accuracy", help="as in `evaluate --json`")
     add("--out", type=Path, metavar="FOLDER", help="for compare.md, .csv and .png (default .)")
     add("--json", action="store_true", help="print JSON, not a table")
 

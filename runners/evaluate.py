@@ -1,4 +1,4 @@
-"""Score every direct edge and pivot route that the test rows cover.
+"""Score the edges and routes that the test rows cover.
 
 To score other rows, describe them with the keys of a corpus in a graph file.
 
@@ -21,6 +21,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     cli.run_arguments(parser)
     add("corpus", nargs="*", default=[], metavar="key=value", help="new rows to score")
     add("--split", choices=["test", "valid"], help="which of the run's own rows (default test)")
+    add("--route", action="append", metavar="ROUTE", help="score only this, as a-b-c or a+b-c")
+    add("--all", action="store_true", help="print every route, however many there are")
     add("--json", action="store_true", help="print JSON, not tables")
     add("--bleu-tokenizer", default="13a", metavar="NAME", help="13a, intl, zh, char or none")
     cli.search_arguments(parser)
@@ -40,11 +42,12 @@ def run(args: argparse.Namespace) -> None:
         corpus or args.split or "test",
         decoding=cli.decoding(args),
         bleu_tokenizer=args.bleu_tokenizer,
+        routes=args.route,
     )
     if args.json:
         print_json(report)
     else:
-        print_report(report, intervals=True)
+        print_report(report, intervals=True, everything=args.all)
 
 
 if __name__ == "__main__":

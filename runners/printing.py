@@ -2,12 +2,20 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from math import inf
+from statistics import fmean
 from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from sigmagraph.evaluation.metrics import METRICS, overall
+from sigmagraph.graph.paths import is_multi_source, walk_of
+
+MOST_ROWS = 40  # of a table, unless everything is asked for
 
 
 def print_json(value: Any) -> None:
@@ -25,7 +33,18 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int
     print()
 
 
-def print_plan(summary: Mapping[str, Any]) -> None:
+def print_plan(summary: Mapping[str, Any], everything: bool = False) -> None:
+    """A dry run. Of a long list of languages or corpora the first, and routes by their kind."""
+    summary = dict(summary)
+    notes = []
+    for part in () if everything else ("languages", "corpora"):
+        if (more := len(summary[part]) - MOST_ROWS) > 0:
+            summary[part] = dict(islice(summary[part].items(), MOST_ROWS))
+            notes.append(f"{more:,} more {part}")
+    if len(routes := summary["routes"]) > MOST_ROWS and not everything:
+        summary["routes"] = _by_kind(routes)
+        notes.append("each route")
+    cells = None if everything else 4
     print_table(
         ["language", "tokenizer", "vocabulary", "longest", "unknown tokens"],
         (
@@ -42,7 +61,11 @@ def print_plan(summary: Mapping[str, Any]) -> None:
         (
             [
                 *(name, each["split"]),
-                "\n".join(f"{key}: {_short(text)}" for key, text in each["first_row"].items()),
+                "\n".join(
+                    f"{key}: {_short(text)}"
+                    for key, text in islice(each["first_row"].items(), cells)
+                )
+                + "\n…" * (len(each["first_row"]) > (cells or inf)),
                 f"{each['rows']:,}",
             ]
             for name, each in summary["corpora"].items()
@@ -64,48 +87,90 @@ def print_plan(summary: Mapping[str, Any]) -> None:
         ),
         words=3,
     )
+    if notes:
+        print(f"--all also shows {' and '.join(notes)}.")
+
+
+def _by_kind(routes: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """One line for all the routes of a kind and an estimator, with the most rows that one has."""
+    groups: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
+    for route in routes.values():
+        groups.setdefault((route["kind"], route["estimator"]), []).append(route)
+    return {
+        f"{len(own):,} routes" + " " * number: {
+            **max(own, key=lambda route: route["rows"]),
+            **{key: sum(route[key] for route in own) for key in ("first_share", "share")},
+        }
+        for number, own in enumerate(groups.values())
+    }
 
 
 def _short(text: str) -> str:
     return text if len(text) <= 40 else text[:39] + "…"
 
 
-_METRICS = {
-    "sentence_accuracy": ("sentences", ".3f"),
-    "token_accuracy": ("tokens", ".3f"),
-    "teacher_forced_token_accuracy": ("forced", ".3f"),
-    "bleu": ("BLEU", ".1f"),
-    "chrf": ("chrF", ".1f"),
-    "cer": ("CER", ".3f"),
-}
+def _summary(routes: Mapping[str, Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
+    """The multi-source routes if they are few, and the mean, best and worst of each kind."""
+    kinds: dict[str, list[str]] = {}
+    for name in routes:
+        walk = walk_of(name)
+        kind = (
+            "edges" if len(walk) == 2 else "round trips" if walk[0] == walk[-1] else "pivot routes"
+        )
+        kinds.setdefault("multi-source routes" if is_multi_source(walk) else kind, []).append(name)
+    shown: dict[str, Mapping[str, Any]] = {}
+    for kind, names in kinds.items():
+        if not (is_multi_source(walk_of(names[0])) and len(names) <= MOST_ROWS):
+            ranked = sorted(
+                names, key=lambda n: overall(routes[n]["sentence_accuracy"], routes[n]["chrf"])
+            )
+            shown |= {
+                f"best: {ranked[-1]}": routes[ranked[-1]],
+                f"worst: {ranked[0]}": routes[ranked[0]],
+            }
+        else:
+            shown |= {name: routes[name] for name in names}
+        own = [routes[name] for name in names]
+        means = {
+            m: fmean(e[m] for e in own) for m in (*METRICS, "rows") if all(m in e for e in own)
+        }
+        shown[f"mean of {len(own):,} {kind}"] = means | {"grounded": True, "intervals": {}}
+    return shown
 
 
-def print_report(report: Mapping[str, Mapping[str, Any]], intervals: bool = False) -> None:
-    def cell(scores: Mapping[str, Any], metric: str, form: str) -> str:
-        if metric not in scores:
-            return ""
-        low, high = scores["intervals"][metric]
-        return f"{scores[metric]:{form}}" + (f" [{low:{form}}, {high:{form}}]" if intervals else "")
+def print_report(
+    report: Mapping[str, Mapping[str, Any]], intervals: bool = False, everything: bool = False
+) -> None:
+    """The scores of routes and of round trips, as two tables. A long one is summarised."""
+    every = [scores for section in report.values() for scores in section.values()]
+    multi_source = sum(is_multi_source(walk_of(name)) for name in report["routes"])
+    if short := not everything and (len(every) > MOST_ROWS or multi_source > 3):
+        report = {section: _summary(routes) for section, routes in report.items()}
+
+    def cell(scores: Mapping[str, Any], name: str) -> str:
+        form = f".{METRICS[name].digits}f"
+        ends = scores["intervals"].get(name) if intervals else None
+        interval = f" [{ends[0]:{form}}, {ends[1]:{form}}]" if ends else ""
+        return f"{scores[name]:{form}}{interval}" if name in scores else ""
 
     for section, title in ("routes", "route"), ("round_trips", "round trip"):
         if report[section]:
-            shown = {
-                m: how
-                for m, how in _METRICS.items()
-                if any(m in s for s in report[section].values())
-            }
+            shown = [name for name in METRICS if any(name in s for s in report[section].values())]
             print_table(
-                [title, "rows", *(heading for heading, _ in shown.values())],
+                [title, "rows", *(METRICS[metric].heading for metric in shown)],
                 (
                     [
                         name + ("" if scores["grounded"] else " *"),
-                        f"{scores['rows']:,}",
-                        *(cell(scores, metric, form) for metric, (_, form) in shown.items()),
+                        f"{scores['rows']:,.0f}",
+                        *(cell(scores, metric) for metric in shown),
                     ]
                     for name, scores in report[section].items()
                 ),
             )
-    every = [scores for section in report.values() for scores in section.values()]
+    if multi_source and any(name.startswith("*") for name in report["routes"]):
+        print("*-x is x from all the other cells of its row.")
+    if short:
+        print(f"--all shows each of the {len(every):,} routes.")
     if not all(scores["grounded"] for scores in every):
         print("* uses an edge that is not grounded: no pairs taught it, directly or through others")
     if intervals:

@@ -29,6 +29,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--jobs", type=int, default=1, metavar="N", help="how many of those train at once")
     add("--resume", action="store_true", help="continue the run in `out`, or start it")
     add("--dry-run", action="store_true", help="check everything; print corpora and routes")
+    add("--all", action="store_true", help="print every route, however many there are")
     add("--json", action="store_true", help="print JSON, one line for each job")
 
 
@@ -38,6 +39,7 @@ def run(args: argparse.Namespace) -> None:
     from sigmagraph.experiment.job import Job
     from sigmagraph.experiment.sweep import Sweep, in_processes
     from sigmagraph.training.distributed import ProcessGroup
+    from sigmagraph.training.summary import summary_of
 
     if args.jobs < 1 or (args.jobs > 1 and not args.multirun):
         raise UserError("--jobs takes a number from 1, and goes with --multirun")
@@ -49,7 +51,8 @@ def run(args: argparse.Namespace) -> None:
         for job in jobs:
             if sweep:
                 print(f"job: {job.label.name}", file=sys.stderr)
-            (print_json if args.json else print_plan)(job.plan().summary())
+            summary = summary_of(job.plan())
+            print_json(summary) if args.json else print_plan(summary, args.all)
     elif not sweep:
         path = _train(args, jobs[0])
         if not args.json and ProcessGroup.join().is_main:
@@ -79,7 +82,7 @@ def _train(args: argparse.Namespace, job: "Job") -> Path:
             print_json({"run": str(path), **report})
         else:
             print(f"{job.label.name}\n" * args.multirun, end="")
-            print_report(report)
+            print_report(report, everything=args.all)
     return path
 
 
@@ -110,6 +113,9 @@ def _suggest(path: Path, program: str) -> None:
         text = next((row[source][0] for row in rows if source in row), f"some {source} text")
         translate = f"{program}translate {quoted} --from {source} --to {target}"
         print(f"  printf '%s\\n' {shlex.quote(text)} | {translate}")
+    tables = [each.table for each in folder.corpora() if each.table and each.split == "train"]
+    for table in tables[: bool(info.multi_source)]:
+        print(f"  {program}fill {quoted} {shlex.quote(str(table))} --out filled.xlsx")
     rows_to_score = "" if folder.evaluation_set("test").rows else " table=YOUR_TEST_ROWS"
     rows_to_score += " --trust-code" * bool(fixed)
     print(

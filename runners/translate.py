@@ -4,6 +4,7 @@ examples:
   translate RUN --from english --to german < in.txt > out.txt
   translate RUN --from english --to german --via digits --show-route
   translate RUN --from english --to german --beam 5 --n-best 3 --input in.txt
+  translate RUN --from english --from digits --to german < cells.tsv
 """
 
 import argparse
@@ -25,15 +26,25 @@ CHUNK = 1024  # lines sorted by length together, at most
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     cli.run_arguments(parser)
-    add("--from", dest="source", required=True, metavar="LANGUAGE")
+    add(
+        "--from",
+        dest="source",
+        action="append",
+        required=True,
+        metavar="LANGUAGE",
+        help="if given several times, each line has a cell for each, with tabs between",
+    )
     add("--to", dest="target", required=True, metavar="LANGUAGE")
     add("--input", type=Path, metavar="FILE", help="read this, not standard input")
     add("--encoding", help="of the input, if it is not UTF-8 and has no byte-order mark")
 
-    route = parser.add_argument_group("route (by default, the best on validation)")
+    route = parser.add_argument_group(
+        "route (by default the shortest, unless validation found a better)"
+    )
     add = route.add_mutually_exclusive_group().add_argument
     add("--via", nargs="+", action="extend", metavar="LANGUAGE", help="pivot languages")
     add("--direct", action="store_const", const=[], dest="via", help="use no pivot")
+    add("--vote", action="store_true", help="let the direct edge and each pivot vote")
 
     add = cli.search_arguments(parser).add_argument
     add("--samples", type=int, metavar="N", help="draw N translations instead of searching")
@@ -61,9 +72,10 @@ def run(args: argparse.Namespace) -> None:
     decoding = cli.decoding(args)
     trained = sigmagraph.load(args.run, args.device, trust_code=args.trust_code)
     route = trained.route(args.source, args.target, args.via)
-    request = args.source, args.target, route[1:-1]
+    request = args.source, args.target, None if args.vote else route[1:-1]
+    name = "vote" if args.vote else "-".join(route)
     if args.via is None or args.show_route:
-        print(f"route: {'-'.join(route)}", file=sys.stderr)
+        print(f"route: {name}", file=sys.stderr)
     lines: Iterator[str]
     if args.input:
         lines = read_lines(args.input, args.encoding, cut=True)
@@ -75,7 +87,7 @@ def run(args: argparse.Namespace) -> None:
         sources, targets = list(lines), list(read_lines(args.score, args.encoding, cut=True))
         scores = trained.score(sources, targets, *request, beam=decoding.beam)
         for source, target, score in zip(sources, targets, scores, strict=True):
-            record = {"source": source, "translation": target, "route": "-".join(route)}
+            record = {"source": source, "translation": target, "route": name}
             if args.json:  # JSON has no infinity, which is what a function's refusal scores
                 print_json(record | {"log_prob": round(score, 6) if math.isfinite(score) else None})
             else:
@@ -85,11 +97,13 @@ def run(args: argparse.Namespace) -> None:
     several = args.n_best or decoding.samples > 1
     done = 0
     for chunk in as_they_come(lines, CHUNK):
-        found = trained.search(chunk, *request, decoding=decoding, first_line=done + 1)
+        found = trained.search(
+            chunk, *request, decoding=decoding, first_line=done + 1, vote=args.vote
+        )
         for line, hypotheses in zip(chunk, found, strict=True):
             best = hypotheses[0]
             if args.json or several:
-                record = {"source": line, "route": "-".join(route), **_record(best)}
+                record = {"source": line, "route": name, **_record(best)}
                 listed = [_record(each) for each in hypotheses[: args.n_best]]
                 print_json(record | {"hypotheses": listed} if several else record)
             else:
@@ -104,6 +118,8 @@ def _check(args: argparse.Namespace) -> None:
         raise UserError("--n-best must be at least 1 and at most --beam")
     if not args.samples and (args.temperature, args.top_k, args.seed) != (None, None, None):
         raise UserError("--temperature, --top-k and --seed apply only with --samples N")
+    if args.vote and args.score:
+        raise UserError("--score takes one route, so it cannot go with --vote")
     if sum(map(bool, (args.samples, args.n_best, args.score))) > 1:
         raise UserError("choose one of --samples, --n-best and --score")
 

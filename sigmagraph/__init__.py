@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 from sigmagraph.errors import Failure, UserError
 
 if TYPE_CHECKING:
-    from sigmagraph.api import Decoding, Hypothesis, Run, dry_run, load, log_model, train
+    from sigmagraph.api import Decoding, Guess, Hypothesis, Run, dry_run, load, log_model, train
 
 __all__ = [
     "Decoding",
     "Failure",
+    "Guess",
     "Hypothesis",
     "Run",
     "UserError",

@@ -1,35 +1,44 @@
 """Opening a run, and the way from a graph file to a new one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from sigmagraph.inference.filling import Guess
 from sigmagraph.inference.translator import Decoding, Hypothesis
 from sigmagraph.runs.run import Run
 
-__all__ = ["Decoding", "Hypothesis", "Run", "dry_run", "load", "log_model", "train"]
+__all__ = ["Decoding", "Guess", "Hypothesis", "Run", "dry_run", "load", "log_model", "train"]
 
 
 def load(run: str | Path, device: str = "auto", *, trust_code: bool = False) -> Run:
-    """Open a run folder. Only with `trust_code` are the functions that it names imported."""
+    """Open a run folder. Only with `trust_code` are its plug-ins and functions imported."""
     return Run(run, device, trust_code=trust_code)
 
 
 def train(
-    graph: str | Path, overrides: Sequence[str] = (), *, progress: bool = True, resume: bool = False
+    graph: str | Path | Mapping[str, Any],
+    overrides: Sequence[str] = (),
+    *,
+    progress: bool = True,
+    resume: bool = False,
 ) -> Run:
-    """Train a graph file, or a shipped graph, with overrides such as `"train.steps=1000"`."""
+    """Train a graph: a file, the name of a shipped one, or a dictionary with a file's keys.
+
+    An override is written as on the command line, such as `"train.steps=1000"`.
+    """
     from sigmagraph.experiment.job import Job  # translating needs neither Hydra nor MLflow
 
     job = Job.of(graph, overrides)
     return Run(job.train(progress, resume), job.experiment.train.device, trust_code=True)
 
 
-def dry_run(graph: str | Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
+def dry_run(graph: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> dict[str, Any]:
     """Read and check everything, and describe the languages, corpora and routes."""
     from sigmagraph.experiment.job import Job
+    from sigmagraph.training.summary import summary_of
 
-    return Job.of(graph, overrides).plan().summary()
+    return summary_of(Job.of(graph, overrides).plan())
 
 
 def log_model(run: str | Path, *, trust_code: bool = False) -> str:

@@ -1,13 +1,39 @@
 """The public names for adding parts from outside the package. docs/extending.md shows how."""
 
 from sigmagraph.data.sources import SOURCES, Source
-from sigmagraph.data.text.tokenizers import TOKENIZERS, Tokenizer
-from sigmagraph.edges.base import Edge
+from sigmagraph.data.text.subwords import BytePairs, Unigram
+from sigmagraph.data.text.tokenizers import TOKENIZERS, Characters, Pattern, Tokenizer, Words
+from sigmagraph.decoding.sampling import greedy, sample
+from sigmagraph.edges.base import Edge, Relaxation
+from sigmagraph.estimators.back_translation import BackTranslation
 from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson
-from sigmagraph.nn.bottlenecks import BOTTLENECKS, Bottleneck, Softmax
+from sigmagraph.estimators.candidates import Marginal
+from sigmagraph.estimators.gradient import Relaxed, Replay, StraightThrough
+from sigmagraph.estimators.reinforce import Reinforce
+from sigmagraph.nn.bottlenecks import (
+    BOTTLENECKS,
+    Bottleneck,
+    Entmax,
+    Gumbel,
+    Softmax,
+    Sparsemax,
+    VectorQuantizer,
+)
+from sigmagraph.nn.models.aligner import Aligner
 from sigmagraph.nn.models.base import MODELS, Architecture, Decoder, Encoder
-from sigmagraph.nn.symbols import Symbols
-from sigmagraph.training.schedules import SCHEDULES, Schedule, Scheduler
+from sigmagraph.nn.models.decoder_only import DecoderOnly
+from sigmagraph.nn.models.gru import Gru
+from sigmagraph.nn.models.one_step import OneStep
+from sigmagraph.nn.models.transformer import Transformer
+from sigmagraph.nn.symbols import Symbols, straight_through
+from sigmagraph.training.schedules import (
+    SCHEDULES,
+    Joint,
+    Schedule,
+    Scheduler,
+    SupervisedFirst,
+    UnsupervisedFirst,
+)
 
 __all__ = [
     "BOTTLENECKS",
@@ -16,17 +42,44 @@ __all__ = [
     "SCHEDULES",
     "SOURCES",
     "TOKENIZERS",
+    "Aligner",
     "Architecture",
+    "BackTranslation",
     "Bottleneck",
+    "BytePairs",
+    "Characters",
     "Decoder",
+    "DecoderOnly",
     "Edge",
     "Encoder",
+    "Entmax",
     "Estimator",
+    "Gru",
+    "Gumbel",
+    "Joint",
     "Lesson",
+    "Marginal",
+    "OneStep",
+    "Pattern",
+    "Reinforce",
+    "Relaxation",
+    "Relaxed",
+    "Replay",
     "Schedule",
     "Scheduler",
     "Softmax",
     "Source",
+    "Sparsemax",
+    "StraightThrough",
+    "SupervisedFirst",
     "Symbols",
     "Tokenizer",
+    "Transformer",
+    "Unigram",
+    "UnsupervisedFirst",
+    "VectorQuantizer",
+    "Words",
+    "greedy",
+    "sample",
+    "straight_through",
 ]

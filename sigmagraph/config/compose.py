@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import hydra
+import numpy as np
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
@@ -15,7 +16,8 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from sigmagraph.config.flat import PLACES
-from sigmagraph.config.options import Config, Key, Registry, checked, entries
+from sigmagraph.config.imports import import_plugins
+from sigmagraph.config.options import Config, Key, Part, Registry, checked, entries
 from sigmagraph.config.overrides import Override
 from sigmagraph.config.yaml import read_yaml
 from sigmagraph.errors import UserError, unknown
@@ -41,18 +43,27 @@ def find_graph(graph: str | Path) -> Path:
 
 
 def compose(
-    path: Path,
+    graph: Path | Mapping[str, Any],
     texts: Sequence[str],
     schema: type[Config],
     groups: Mapping[str, Registry[Any]],
     complete: Callable[[dict[str, Any]], dict[str, Any]] = dict,
 ) -> Config:
-    document = read_yaml(path)
-    if not isinstance(config := document.value, dict):
+    """A graph file, or a dictionary with its keys, with the overrides applied and checked."""
+    document = read_yaml(graph) if isinstance(graph, Path) else None
+    path = graph if isinstance(graph, Path) else Path("the graph")  # so in the working folder
+    if not isinstance(config := document.value if document else _plain(graph), dict):
         raise UserError(f"{path} is no graph file: it needs the keys `languages` and `corpora`")
     overrides = [Override.parse(text) for text in texts]
     for key in PLACES:
         _anchor(config, key.split("."), path.parent)
+    for override in overrides:
+        if override.key[0] == "plugins":
+            override.apply(config)
+    overrides = [each for each in overrides if each.key[0] != "plugins"]
+    if plugins := config.get("plugins"):  # before any of their parts is named
+        config["plugins"] = list(entries(plugins))
+        import_plugins(config["plugins"])
     choices = {o.key[0]: o.value for o in overrides if _chooses_group(o, groups)}
     _compose_groups(config, choices, groups, path)
     for override in overrides:
@@ -66,10 +77,23 @@ def compose(
         for override in reversed(overrides):
             if key and all(a == b for a, b in zip(override.key, key, strict=False)):
                 return f"'{override.text}'"
-        line = document.line_of(key)
+        line = document and document.line_of(key)
         return f"{path}, line {line}" if line else str(path)
 
     return checked(schema, complete(config), where)
+
+
+def _plain(value: Any) -> Any:
+    """A copy of a caller's dictionary, in the types that a file gives. `rows` stay as they are."""
+    if isinstance(value, Part):
+        return value.model_dump(mode="json", exclude_unset=True) | {"kind": value.kind}
+    if isinstance(value, Mapping):
+        return {str(k): each if k == "rows" else _plain(each) for k, each in value.items()}
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return list(map(_plain, value))
+    if isinstance(value, np.generic):
+        return value.item()
+    return str(value) if isinstance(value, Path) else value
 
 
 def _chooses_group(override: Override, groups: Mapping[str, object]) -> bool:
@@ -147,7 +171,14 @@ def _own_hydra() -> Iterator[None]:
 
 
 def _interpolated(config: dict[str, Any], path: Path) -> dict[str, Any]:
+    """With each `${...}` resolved, except in a corpus's `rows`, which are the user's text."""
+    corpora = config["corpora"] if isinstance(config.get("corpora"), dict) else {}
+    rows = {n: c.pop("rows") for n, c in corpora.items() if isinstance(c, dict) and "rows" in c}
     try:
-        return cast(dict[str, Any], OmegaConf.to_container(OmegaConf.create(config), resolve=True))
+        resolved = OmegaConf.to_container(OmegaConf.create(config), resolve=True)
     except OmegaConfBaseException as error:
         raise UserError(f"{path}: {error.full_key}: {str(error).splitlines()[0]}") from None
+    config = cast(dict[str, Any], resolved)
+    for name, own in rows.items():
+        config["corpora"][name]["rows"] = own
+    return config

@@ -8,6 +8,7 @@ PLACES = (
     "out",
     "data_dir",
     "start_from",
+    "plugins",
     "corpora.*.table",
     "corpora.*.files.*",
     "languages.*.tokenizer.file",
@@ -16,6 +17,7 @@ PLACES = (
 
 
 def is_place(key: str) -> bool:
+    """Whether a full key's value is a path."""
     return any(fnmatchcase(key, pattern) for pattern in PLACES)
 
 

@@ -10,6 +10,8 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from sigmagraph.errors import UserError, unknown
 
+UNKNOWN_PART = "unknown_part"  # the type of the validation error
+
 Key = tuple[str | int, ...]
 Count = Annotated[int, Field(ge=0)]
 Positive = Annotated[int, Field(gt=0)]
@@ -29,7 +31,8 @@ Amount = Annotated[int | float, PlainValidator(_amount, json_schema_input_type=f
 
 
 def count_of(amount: int | float, total: int) -> int:
-    """
+    """An amount as a count.
+
     >>> count_of(30, 100), count_of(0.29, 100), count_of(0.04, 13382)
     (30, 29, 535)
     """
@@ -101,6 +104,10 @@ class Part(Options):
 
     kind: str
 
+    def idle(self) -> dict[str, str]:
+        """The options that its other options put out of action, each with what it would need."""
+        return {}
+
 
 P = TypeVar("P", bound=Part)
 
@@ -114,10 +121,12 @@ class Registry(Generic[P]):
         self._parts: dict[str, type[P]] = {}
 
     def add(self, part: type[P]) -> type[P]:
+        """Register a part under its `kind`. Use it as a class decorator."""
         self._parts[part.model_fields["kind"].default] = part
         return part
 
     def kinds(self) -> list[str]:
+        """The names of the parts, with those of installed plug-ins."""
         _load_plugins()
         return list(self._parts)
 
@@ -128,7 +137,9 @@ class Registry(Generic[P]):
         options = dict(value) if isinstance(value, dict) else {"kind": value}
         kind = options["kind"] = str(options.get("kind") or self.default)
         if kind not in self._parts and kind not in self.kinds():
-            raise ValueError(unknown(self.job, kind, self.kinds()))
+            raise PydanticCustomError(
+                UNKNOWN_PART, "{message}", {"message": unknown(self.job, kind, self.kinds())}
+            )
         return self._parts[kind].model_validate(options)
 
 

@@ -16,6 +16,8 @@ from sigmagraph.errors import UserError
 
 @dataclass(frozen=True)
 class Override:
+    """One `key=value` or `~key`, parsed."""
+
     text: str
     key: tuple[str, ...]
     value: Any

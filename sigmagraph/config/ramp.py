@@ -8,7 +8,7 @@ from sigmagraph.config.options import Options
 
 
 class Ramp(Options):
-    """Written as a number, or as `{start, end, over}` with `over` a share of the steps.
+    """An annealed value: a number, or `{start, end, over}` with `over` a share of the steps.
 
     >>> ramp = Ramp(start=2, end=1, over=0.5)
     >>> ramp.at(0), ramp.at(0.25), ramp.at(0.9), Ramp.model_validate(3).at(0.5)

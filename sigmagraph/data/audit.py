@@ -90,3 +90,28 @@ def report_unknown(
                 f"tokenizer would cover more: languages.{name}.tokenizer=bpe, or char"
             )
     return rates
+
+
+def report_growth(
+    earlier: Mapping[str, Language],
+    languages: Mapping[str, Language],
+    ids: Mapping[str, Mapping[str, Sequences]],
+) -> None:
+    """Say what an earlier run's languages have gained, and what frozen ones cannot take in."""
+    gained: dict[str, None] = {}
+    for name, before in earlier.items():
+        gained |= dict.fromkeys(languages[name].vocabulary.tokens[len(before.vocabulary.tokens) :])
+        texts = [own[name] for own in ids.values() if name in own]
+        longest = max((int(each.lengths.max()) for each in texts), default=0)
+        if longest > languages[name].limit:
+            log.warning(
+                f"some {name} texts have {longest} tokens, but {name} is frozen, so "
+                f"translations into it end at {before.limit}"
+            )
+        if languages[name] is before and (unknown := sum((e.ids == UNK).sum() for e in texts)):
+            log.warning(
+                f"{unknown:,} {name} tokens are not in its vocabulary, and stay unknown because "
+                f"{name} is frozen. Without `freeze` they are learned."
+            )
+    if gained:
+        log.info(f"{len(gained):,} new tokens join the vocabulary: {list(gained)[:12]}")

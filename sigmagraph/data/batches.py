@@ -3,8 +3,11 @@
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
 
 
 class Sequences:
@@ -34,11 +37,14 @@ class Examples:
     weight: float = 1.0
 
     def lengths(self, rows: np.ndarray) -> np.ndarray:
+        """The longer end of each of these rows, with EOS."""
         return np.maximum(self.source.lengths[rows], self.target.lengths[rows]).astype(int) + 1
 
 
 @dataclass(frozen=True)
 class Batch:
+    """The ids of some rows' two ends."""
+
     sources: list[np.ndarray]
     targets: list[np.ndarray]
 
@@ -56,8 +62,7 @@ def draw_batch(
     `buckets` batches, and one of those is taken, so every row is as likely as any other. Nothing
     is remembered between calls: a batch follows from `rng` alone.
     """
-    odds = np.array([each.weight * len(each.rows) for each in choices])
-    examples = choices[rng.choice(len(choices), p=odds / odds.sum())]
+    examples = by_weight(choices, [each.weight * len(each.rows) for each in choices], rng)
     available = len(examples.rows)
     if tokens is None:
         wanted = min(buckets, max(1, available // size)) * size
@@ -70,6 +75,12 @@ def draw_batch(
     batches = np.split(pool, list(cuts))
     rows = batches[rng.integers(len(batches))]
     return Batch([examples.source[row] for row in rows], [examples.target[row] for row in rows])
+
+
+def by_weight(choices: Sequence[T], weights: Sequence[float], rng: np.random.Generator) -> T:
+    """One of the choices, drawn in proportion to its weight."""
+    odds = np.array(weights)
+    return choices[rng.choice(len(choices), p=odds / odds.sum())]
 
 
 def _cuts(lengths: np.ndarray, tokens: int) -> list[int]:

@@ -1,16 +1,16 @@
-"""Everything that a graph file's corpora come to: languages, training ids and exams."""
+"""Everything that a graph file's corpora come to: languages, training ids and held-out rows."""
 
 import hashlib
 import logging
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from sigmagraph.data.audit import report_overlap, report_unknown
+from sigmagraph.data.audit import report_growth, report_overlap, report_unknown
 from sigmagraph.data.batches import Examples, Sequences
 from sigmagraph.data.corpus import Corpus, EvaluationSet, Split
 from sigmagraph.data.text.language import Language, LanguageOptions, learn_languages
@@ -18,11 +18,11 @@ from sigmagraph.errors import UserError
 
 log = logging.getLogger(__name__)
 
-MOST_HELD_OUT = 500  # rows of one corpus
-
 
 @dataclass(frozen=True)
 class Dataset:
+    """The corpora of a graph, with the languages that were learned from them."""
+
     languages: dict[str, Language]
     corpora: list[Corpus]
     ids: dict[str, dict[str, Sequences]]  # by training corpus, then by language
@@ -34,12 +34,13 @@ class Dataset:
         cls,
         options: Mapping[str, LanguageOptions],
         corpora: Sequence[Corpus],
-        hold_out: float = 0,
-        known: Mapping[str, Language] = {},
-        frozen: Collection[str] = (),
+        fixed: Mapping[str, Language] = {},
+        earlier: Mapping[str, Language] = {},
     ) -> "Dataset":
-        if not any(corpus.split == "valid" for corpus in corpora):
-            corpora = list(_hold_out(corpora, hold_out))
+        """Learn the languages and encode the training text.
+
+        The `fixed` languages stay as they are, and the `earlier` ones gain the new tokens.
+        """
         training = [corpus for corpus in corpora if corpus.split == "train"]
 
         def texts(name: str) -> Iterator[str]:
@@ -48,24 +49,16 @@ class Dataset:
         for name, each in options.items():
             if each.latent and any(name in corpus.texts for corpus in corpora):
                 raise UserError(f"language '{name}' is latent, so no corpus can have text in it")
-            if not each.latent and name not in known and not any(texts(name)):
+            if not each.latent and name not in {**fixed, **earlier} and not any(texts(name)):
                 raise UserError(f"language '{name}' has no text in any training corpus")
-        new = learn_languages({n: each for n, each in options.items() if n not in known}, texts)
-        languages = {name: known.get(name) or new[name] for name in options}
+        new = learn_languages(
+            {n: each for n, each in options.items() if n not in fixed}, texts, earlier
+        )
+        languages = {name: fixed.get(name) or new[name] for name in options}
         ids, too_long = {}, {}
         for corpus in training:
             ids[corpus.name], too_long[corpus.name] = _encode(corpus, languages)
-        for name in known:  # it may meet longer texts than it has seen
-            longest = max(
-                (int(own[name].lengths.max()) for own in ids.values() if name in own), default=0
-            )
-            if longest > known[name].limit and name in frozen:
-                log.warning(
-                    f"some {name} texts have {longest} tokens, but {name} is frozen, so "
-                    f"translations into it end at {known[name].limit}"
-                )
-            elif longest > known[name].longest and name not in frozen:
-                languages[name] = replace(known[name], longest=longest)
+        report_growth(earlier, languages, ids)
         for name, language in languages.items():
             if not language.longest:
                 raise UserError(f"every text of '{name}' exceeds languages.{name}.max_length")
@@ -86,6 +79,7 @@ class Dataset:
 
     @property
     def supervision_ratio(self) -> float:
+        """The share of the training rows that are parallel."""
         training = [corpus for corpus in self.corpora if corpus.split == "train"]
         return sum(len(each) for each in training if len(each.texts) > 1) / sum(map(len, training))
 
@@ -106,25 +100,8 @@ class Dataset:
         return {"languages": states, "data": self.digests}
 
     def evaluation_set(self, split: Split) -> EvaluationSet:
+        """The rows of all the corpora of a split."""
         return EvaluationSet.of(corpus for corpus in self.corpora if corpus.split == split)
-
-
-def _hold_out(corpora: Sequence[Corpus], share: float) -> Iterator[Corpus]:
-    """Set pairs aside for validation, or unpaired text if there are no pairs at all."""
-    paired = any(corpus.split == "train" and len(corpus.texts) > 1 for corpus in corpora)
-    for corpus in corpora:
-        count = min(int(len(corpus) * share), MOST_HELD_OUT)
-        if corpus.split != "train" or (paired and len(corpus.texts) == 1) or not count:
-            yield corpus
-            continue
-        log.info(
-            f"no corpus has `split: valid`, so {count:,} of the {len(corpus):,} rows of "
-            f"'{corpus.name}' are held out for validation (train.hold_out=0 keeps them)"
-        )
-        rows = np.random.default_rng(0).permutation(len(corpus))
-        yield corpus.take(np.sort(rows[count:]))
-        held = corpus.take(np.sort(rows[:count]))
-        yield replace(held, name=f"{corpus.name}.held_out", split="valid")
 
 
 def _encode(corpus: Corpus, languages: Mapping[str, Language]) -> tuple[dict[str, Sequences], int]:

@@ -1,32 +1,22 @@
 """What estimators and translation need of an edge, whatever is inside it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
-import torch
 from torch import Tensor
 
+from sigmagraph.decoding.sampling import Pick, greedy
 from sigmagraph.nn.embeddings import Embeddings
 from sigmagraph.nn.symbols import Symbols
-
-Pick = Callable[[Tensor, int], Tensor]
-"""Chooses [rows] ids from the [rows, symbols] log-probabilities at a position."""
-
-
-def greedy(log_probs: Tensor, position: int) -> Tensor:
-    return log_probs.argmax(-1)
-
-
-def sample(log_probs: Tensor, position: int) -> Tensor:
-    """A race of exponential clocks. Unlike `multinomial`, it never waits for the device."""
-    clocks = torch.empty_like(log_probs).exponential_().clamp_min_(1e-30)
-    return (log_probs.exp() / clocks).argmax(-1)
 
 
 @dataclass(frozen=True)
 class Relaxation:
-    """How training passes a bottleneck: with its noise and temperature, and as follows."""
+    """How a gradient crosses the bottleneck while an edge generates.
+
+    The default is the paper's straight-through estimator. The bottleneck's noise applies too.
+    """
 
     progress: float = 1.0  # of training, from 0 to 1
     softness: float = 0.0  # how much of the mixture `s @ D` goes forward in place of the row
@@ -36,13 +26,17 @@ class Relaxation:
 
 @dataclass(frozen=True)
 class Edge(ABC):
-    """Refers to modules and owns none, so edges can share them. The network stores each once."""
+    """A sequence-to-sequence model from one language to another.
+
+    It refers to modules and owns none, so edges can share them. The network stores each once.
+    """
 
     source: Embeddings
     target: Embeddings
 
     @property
     def learns(self) -> bool:
+        """Whether it has weights. A function has none."""
         return True
 
     @property
@@ -60,11 +54,19 @@ class Edge(ABC):
         """Whether its scores are true log-probabilities."""
         return True
 
+    def tempered(self, progress: float) -> Self:
+        """The edge as it generates at this point of training: at its bottleneck's temperature."""
+        return self
+
     @abstractmethod
     def generate(
         self, source: Symbols, pick: Pick = greedy, passage: Relaxation | None = None
     ) -> Symbols:
-        """One output for each row. With a passage and gradients on, vectors ride along."""
+        """One output for each row, with its log-probability.
+
+        The next edge's loss has a gradient for this one only if `passage` is given: then the
+        output also has `vectors`, which the next edge reads in place of the ids.
+        """
 
     @abstractmethod
     def search(self, source: Symbols, width: int, length_penalty: float = 0) -> Symbols:
@@ -74,9 +76,9 @@ class Edge(ABC):
     def score(self, source: Symbols, target: Symbols) -> Tensor:
         """[rows]: the log-likelihood of each target, EOS included."""
 
-    def chance(self, source: Symbols, output: Symbols) -> Tensor:
-        """[rows]: the log-probability that sampling gives each output."""
-        return self.score(source, output)
+    def chance(self, source: Symbols, said: Symbols) -> Tensor:
+        """[rows]: the log-probability that generation gives `said`: `score` without dropout."""
+        return self.score(source, said)
 
     def loss(self, source: Symbols, target: Symbols, smoothing: float = 0) -> Tensor:
         """[rows]: what training minimises where this is a route's last hop."""

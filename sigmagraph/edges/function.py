@@ -1,42 +1,24 @@
 """An edge that is a user's function from text to text, such as an interpreter."""
 
-import importlib
 import logging
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from sigmagraph.data.text.normalisation import clean
-from sigmagraph.edges.base import Edge, Pick, Relaxation, greedy
+from sigmagraph.decoding.sampling import Pick, greedy
+from sigmagraph.edges.base import Edge, Relaxation
 from sigmagraph.errors import UserError
 from sigmagraph.nn.symbols import Symbols
 
 log = logging.getLogger(__name__)
 
 
-def import_function(name: str, *folders: Path) -> Callable[[str], object]:
-    """`package.module.function`, installed, in one of `folders` or in the working folder."""
-    module, _, attribute = name.rpartition(".")
-    before = sys.path[:]
-    sys.path += map(str, [*folders, Path.cwd()])
-    try:
-        function = getattr(importlib.import_module(module), attribute)
-    except Exception as error:  # the user's module may fail in any way
-        raise UserError(f"the function {name} cannot be imported: {error!r}") from None
-    finally:
-        sys.path[:] = before
-    if not callable(function):
-        raise UserError(f"{name} is not a function")
-    return function
-
-
 @dataclass(frozen=True)
 class FunctionEdge(Edge):
-    """Its score is 0 where the function gives the target, and otherwise minus infinity."""
+    """A function as an edge. Its score is 0 where it gives the target, else minus infinity."""
 
     name: str
     function: Callable[[str], object] | None  # None where importing it was not allowed
@@ -45,7 +27,7 @@ class FunctionEdge(Edge):
     learns = differentiable = reads_vectors = False
 
     def apply(self, text: str) -> str:
-        """None or an exception is no answer, since a learner proposes many invalid inputs."""
+        """The function's answer. None or an exception is none: a learner proposes much nonsense."""
         if not self.function:
             raise UserError(
                 f"this route calls the function {self.name}, and opening a run imports no code. "
@@ -61,6 +43,7 @@ class FunctionEdge(Edge):
         return "" if answer is None else clean(str(answer))
 
     def agrees(self, text: str, answer: str) -> bool:
+        """Whether the function gives this answer for the text."""
         same = self.target.language.options.comparable
         return bool(answer) and same(self.apply(text)) == same(answer)
 
@@ -79,5 +62,5 @@ class FunctionEdge(Edge):
         agreed = list(map(self.agrees, self.source.write(source), self.target.write(target)))
         return self.target.dictionary.weight.new_tensor(agreed).log()
 
-    def chance(self, source: Symbols, output: Symbols) -> Tensor:
-        return self.target.dictionary.weight.new_zeros(len(output.ids))
+    def chance(self, source: Symbols, said: Symbols) -> Tensor:
+        return self.target.dictionary.weight.new_zeros(len(said.ids))

@@ -3,21 +3,25 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sigmagraph.data.text.vocabulary import EOS, PAD
-from sigmagraph.decoding.beam import beam_search, checks_for_end
-from sigmagraph.edges.base import Edge, Pick, Relaxation, greedy
+from sigmagraph.decoding.beam import beam_search
+from sigmagraph.decoding.sampling import Pick, greedy
+from sigmagraph.decoding.scorer import checks_for_end
+from sigmagraph.edges.base import Edge, Relaxation
 from sigmagraph.nn.bottlenecks import Bottleneck
 from sigmagraph.nn.symbols import Symbols, eos_mask, expected_eos_mask, straight_through
 
 
 class Decoded(NamedTuple):
+    """What a decoder gives for some inputs, and its state after them."""
+
     outputs: Tensor  # [rows, steps, width]
     logits: Tensor  # [rows, steps, symbols]
     state: Any
@@ -25,7 +29,10 @@ class Decoded(NamedTuple):
 
 @dataclass(frozen=True)
 class LearnedEdge(Edge):
+    """An autoregressive edge. A subclass says how to encode a source and decode some inputs."""
+
     bottleneck: Bottleneck
+    temperature: float = field(default=1.0, kw_only=True)  # divides the logits
 
     @property
     @abstractmethod
@@ -37,21 +44,32 @@ class LearnedEdge(Edge):
         """Encode the source, for at most `steps` decoder inputs. The state can `select` rows."""
 
     @abstractmethod
-    def decode(self, vectors: Tensor, state: Any, dictionary: Tensor) -> Decoded: ...
+    def decode(self, vectors: Tensor, state: Any, dictionary: Tensor) -> Decoded:
+        """Read [rows, steps, width] further inputs, and give logits for each."""
 
     def stepwise(self, state: Any, steps: int) -> Any:
         """A first state made faster for going one input at a time. Each state is then used once."""
         return state
 
     def start(self, rows: int) -> Tensor:
+        """[rows, 1, width]: the decoder's first input."""
         return self.target.start().expand(rows, 1, -1)
 
     @property
     def exact(self) -> bool:
         return self.bottleneck.exact
 
+    def tempered(self, progress: float) -> Self:
+        temperature = self.bottleneck.temperature.at(progress)
+        return self if temperature == self.temperature else replace(self, temperature=temperature)
+
+    def log_scores(self, logits: Tensor) -> Tensor:
+        """The log-probabilities of the next symbol."""
+        tempered = logits if self.temperature == 1 else logits / self.temperature
+        return self.bottleneck.log_scores(tempered)
+
     def force(self, source: Symbols, target: Symbols) -> Decoded:
-        """Decode every position at once, given the true earlier ones."""
+        """Teacher forcing: decode every position at once, given the true earlier ones."""
         return self._force(self.begin(source, target.ids.shape[1]), target)
 
     def _force(self, state: Any, target: Symbols) -> Decoded:
@@ -59,6 +77,7 @@ class LearnedEdge(Edge):
         return self.decode(self.inputs(target, dictionary), state, dictionary)
 
     def inputs(self, target: Symbols, dictionary: Tensor) -> Tensor:
+        """[rows, length, width]: the decoder's inputs under teacher forcing."""
         earlier = F.embedding(target.ids[:, :-1], dictionary)
         return torch.cat([self.start(len(earlier)), earlier], 1)
 
@@ -69,12 +88,12 @@ class LearnedEdge(Edge):
     def score(self, source: Symbols, target: Symbols) -> Tensor:
         return self._each_score(source, target).sum(1)
 
-    def chance(self, source: Symbols, generated: Symbols) -> Tensor:
+    def chance(self, source: Symbols, said: Symbols) -> Tensor:
         with self.without_dropout():  # and the EOS at the limit is forced, so it is certain
-            return self._each_score(source, generated)[:, : self.target.limit].sum(1)
+            return self._each_score(source, said)[:, : self.target.limit].sum(1)
 
     def _each_score(self, source: Symbols, target: Symbols) -> Tensor:
-        log_scores = self.bottleneck.log_scores(self.logits_of(source, target))
+        log_scores = self.log_scores(self.logits_of(source, target))
         each = log_scores.gather(1, target.ids[target.mask][:, None])[:, 0]
         return target.spread(each)
 
@@ -89,7 +108,7 @@ class LearnedEdge(Edge):
 
     def search(self, source: Symbols, width: int, length_penalty: float = 0) -> Symbols:
         with self.without_dropout(), torch.no_grad():
-            return beam_search(self, source, width, length_penalty)
+            return beam_search(_Scorer(self, source), width, length_penalty)
 
     def generate(
         self, source: Symbols, pick: Pick = greedy, passage: Relaxation | None = None
@@ -97,9 +116,9 @@ class LearnedEdge(Edge):
         with self.without_dropout():
             noise = None
             if passage:
-                shape = len(source.ids), self.target.limit + 1, len(self.target.language.vocabulary)
+                shape = len(source), self.target.limit + 1, len(self.target.language.vocabulary)
                 noise = self.bottleneck.noise(shape, self.target.dictionary.weight)
-            state, rows = self.begin(source, self.target.limit + 1), len(source.ids)
+            state, rows = self.begin(source, self.target.limit + 1), len(source)
             if passage and not passage.feedback and torch.is_grad_enabled():
                 return self._replay(state, rows, pick, passage, noise)
             return self._roll_out(state, rows, pick, passage, noise)
@@ -117,10 +136,10 @@ class LearnedEdge(Edge):
         steps, log_probs, carried = [], [], []
         for position in range(limit + 1):
             outputs, logits, state = self.decode(vector, state, dictionary)
-            log_scores = choosing = self.bottleneck.log_scores(logits)
+            log_scores = choosing = self.log_scores(logits)
             if noise is not None:
                 logits = logits + noise[:, position, None]
-                choosing = self.bottleneck.log_scores(logits)
+                choosing = self.log_scores(logits)
             chosen = pick(choosing[:, 0], position)[:, None]
             if position == limit:
                 chosen = torch.full_like(chosen, EOS)
@@ -173,7 +192,7 @@ class LearnedEdge(Edge):
 
     @contextmanager
     def without_dropout(self) -> Iterator[None]:
-        """Later hops should learn from what an edge really says, not from a damaged version."""
+        """Turn dropout off. Later hops should learn from what an edge really writes."""
         training = [module for module in self.modules if module.training]
         for module in training:
             module.eval()
@@ -184,6 +203,30 @@ class LearnedEdge(Edge):
                 module.train()
 
 
+class _Scorer:
+    """An edge that reads a batch, as a `StepScorer`."""
+
+    def __init__(self, edge: LearnedEdge, source: Symbols) -> None:
+        self.edge, self.source, self.limit = edge, source, edge.target.limit
+        self.dictionary = edge.target.dictionary()
+
+    def start(self, copies: int) -> tuple[Tensor, Any]:
+        edge, count, steps = self.edge, len(self.source), self.limit + 1
+        rows = torch.arange(count).to(self.source.ids).repeat_interleave(copies)
+        state = edge.stepwise(edge.begin(self.source, steps).select(rows), steps)
+        return self._next(edge.start(count)[rows], state)
+
+    def step(self, state: Any, ids: Tensor) -> tuple[Tensor, Any]:
+        return self._next(F.embedding(ids, self.dictionary)[:, None], state)
+
+    def select(self, state: Any, rows: Tensor) -> Any:
+        return state.select(rows)
+
+    def _next(self, vectors: Tensor, state: Any) -> tuple[Tensor, Any]:
+        _, logits, state = self.edge.decode(vectors, state, self.dictionary)
+        return self.edge.log_scores(logits[:, 0]), state
+
+
 def _carrying(generated: Symbols, vectors: Tensor, scores: Tensor, passage: Relaxation) -> Symbols:
     gate = generated.mask.to(vectors.dtype)
     if passage.eos_gradient:  # eq. 19
@@ -192,7 +235,8 @@ def _carrying(generated: Symbols, vectors: Tensor, scores: Tensor, passage: Rela
 
 
 class _Smoothing(torch.autograd.Function):
-    """How far each right logit is above the mean of those that are not forbidden.
+    """The term that label smoothing adds: how far each right logit is above
+    the mean of those that are not forbidden.
 
     Autograd's own way past the infinities took a quarter of a step with 2,000 symbols.
     """

@@ -6,9 +6,10 @@ from typing import TypeVar, cast
 import torch
 from torch import Tensor, nn
 
+from sigmagraph.config.imports import import_function
 from sigmagraph.data.text.language import Language
 from sigmagraph.edges.base import Edge
-from sigmagraph.edges.function import FunctionEdge, import_function
+from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.pretrained import Pretrained, PretrainedEdge, PretrainedModel, SavedConfig
 from sigmagraph.edges.retokenized import RetokenizedEdge
 from sigmagraph.edges.spec import EdgeOptions, GraphSpec
@@ -23,9 +24,10 @@ M = TypeVar("M", bound=nn.Module)
 
 
 class Network(nn.Module):
-    """Two edges share a module when they ask for it by the same name.
+    """All the weights of a graph, and its `edges` by source and target.
 
-    Pretrained models are built from `blueprints` where those are given, and otherwise fetched.
+    Two edges share a module when they ask for it by the same name. Pretrained models are built
+    from `saved_configs` where those are given, and otherwise fetched.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class Network(nn.Module):
         return next(self.parameters()).device
 
     def along(self, walk: Walk) -> list[Edge]:
+        """The edges that a route passes."""
         return [self.edges[hop] for hop in hops_of(walk)]
 
     @property
@@ -97,7 +100,10 @@ class Network(nn.Module):
         if reads != self.spec.model.width or writes != self.spec.model.width:
             reader, writer = f"{reader}:{reads}", f"{writer}:{writes}"
         copy_head = None
-        if self._copies(hop, options, head, source.dictionary is target.dictionary):
+        if model.copies and (options.copy_head or self.spec.copy_head):
+            raise UserError(f"edge {name_of(hop)}: {model.kind} copies by itself; remove copy_head")
+        alike = source.dictionary is target.dictionary
+        if not model.copies and self._copies(hop, options, head, alike):
             copy_head = self._named(f"copy:{writer}", lambda: CopyHead(writes, model.width))
         encoder = self._named(f"encoder:{reader}", lambda: model.encoder(reads))
         decoder = self._named(f"decoder:{writer}", lambda: model.decoder(writes))
@@ -156,7 +162,7 @@ class Network(nn.Module):
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """`auto` is CUDA where there is one, and otherwise the CPU."""
+    """The device of this name. `auto` is CUDA where there is one, and otherwise the CPU."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:

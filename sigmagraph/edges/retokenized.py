@@ -1,16 +1,20 @@
 """An edge with tokenizers of its own. Text passes to and from them, but no gradient."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 from torch import Tensor
 
-from sigmagraph.edges.base import Edge, Pick, Relaxation, greedy
+from sigmagraph.decoding.sampling import Pick, greedy
+from sigmagraph.edges.base import Edge, Relaxation
 from sigmagraph.nn.embeddings import Embeddings
 from sigmagraph.nn.symbols import Symbols
 
 
 @dataclass(frozen=True)
 class RetokenizedEdge(Edge):
+    """Wraps an edge that reads or writes other tokens than its languages have."""
+
     inner: Edge
 
     @property
@@ -26,6 +30,9 @@ class RetokenizedEdge(Edge):
         """Several of the inner edge's outputs can spell one text."""
         return self.inner.exact and self.differentiable
 
+    def tempered(self, progress: float) -> Self:
+        return replace(self, inner=self.inner.tempered(progress))
+
     def generate(
         self, source: Symbols, pick: Pick = greedy, passage: Relaxation | None = None
     ) -> Symbols:
@@ -37,8 +44,8 @@ class RetokenizedEdge(Edge):
     def score(self, source: Symbols, target: Symbols) -> Tensor:
         return self.inner.score(*self._pair(source, target))
 
-    def chance(self, source: Symbols, output: Symbols) -> Tensor:
-        return self.inner.chance(*self._pair(source, output))
+    def chance(self, source: Symbols, said: Symbols) -> Tensor:
+        return self.inner.chance(*self._pair(source, said))
 
     def loss(self, source: Symbols, target: Symbols, smoothing: float = 0) -> Tensor:
         return self.inner.loss(*self._pair(source, target), smoothing)

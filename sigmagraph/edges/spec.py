@@ -1,6 +1,7 @@
 """The part of a graph file that fixes the network: languages, edges and their models."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import permutations
 from typing import Annotated, Any, Literal, Self
@@ -13,17 +14,19 @@ from sigmagraph.data.text import subwords  # noqa: F401  (registers its tokenize
 from sigmagraph.data.text.language import NAME, LanguageOptions
 from sigmagraph.edges.pretrained import Pretrained
 from sigmagraph.errors import unknown
-from sigmagraph.estimators.base import ESTIMATORS
+from sigmagraph.graph.paths import Hop
+from sigmagraph.graph.topology import Topology
 from sigmagraph.nn.bottlenecks import BOTTLENECKS, AnyBottleneck, Softmax
 from sigmagraph.nn.models.base import MODELS, AnyModel
 from sigmagraph.nn.models.transformer import Transformer
 
+SMALL_GRAPH = 60  # edges; eight languages have 56
 _ARROW = re.compile(r"\s*(\w+)\s*(<->|->|-)\s*(\w+)\s*")
-# The graph names one of each, and an edge or a route may have its own.
-PARTS: dict[str, Registry[Any]] = {each.job: each for each in (MODELS, BOTTLENECKS, ESTIMATORS)}
 
 
 class EdgeOptions(Options):
+    """An entry under `edges`. What is None is the graph's."""
+
     model: AnyModel | None = None
     bottleneck: AnyBottleneck | None = None
     copy_head: bool | None = None
@@ -38,6 +41,8 @@ class EdgeOptions(Options):
 
 
 class GraphSpec(Options):
+    """The keys of a graph file that a saved run needs to build its network again."""
+
     languages: dict[str, LanguageOptions] = Field(min_length=2)
     edges: dict[str, EdgeOptions] = {"all": EdgeOptions()}
     model: AnyModel = Transformer()
@@ -49,7 +54,7 @@ class GraphSpec(Options):
     @model_validator(mode="before")
     @classmethod
     def _edges_inherit(cls, spec: Any) -> Any:
-        return inheriting(spec, "edges")
+        return inheriting(spec, "edges", MODELS, BOTTLENECKS)
 
     @model_validator(mode="after")
     def _well_formed(self) -> Self:
@@ -69,9 +74,14 @@ class GraphSpec(Options):
         return [name for name, options in self.languages.items() if not options.latent]
 
     @cached_property
-    def fixed(self) -> set[tuple[str, str]]:
+    def fixed(self) -> set[Hop]:
         """The edges that are functions."""
         return {(a, b) for a, b, options in self.graph().edges(data="options") if options.function}
+
+    @cached_property
+    def is_large(self) -> bool:
+        """Whether there are too many edges to validate and score every route along them."""
+        return len(self.graph().edges) > SMALL_GRAPH
 
     @property
     def can_denoise(self) -> bool:
@@ -83,10 +93,17 @@ class GraphSpec(Options):
         graph = nx.DiGraph()
         graph.add_nodes_from(self.languages)
         for entry, options in sorted(self.edges.items(), key=lambda item: item[0] != "all"):
-            graph.add_edges_from(self._hops(entry), options=options)
+            graph.add_edges_from(self._hops(entry), options=options, weight=options.weight)
         return graph
 
-    def _hops(self, entry: str) -> list[tuple[str, str]]:
+    def topology(
+        self, covered: Iterable[Hop], inherited: Iterable[Hop] = (), frozen: Iterable[Hop] = ()
+    ) -> Topology:
+        """The graph as route planning sees it."""
+        known = set(covered), set(inherited), set(frozen)
+        return Topology(self.graph(), set(self.written), self.fixed, self.max_hops, *known)
+
+    def _hops(self, entry: str) -> list[Hop]:
         if entry == "all":
             return list(permutations(self.languages, 2))
         if not (match := _ARROW.fullmatch(entry)):
@@ -102,7 +119,7 @@ class GraphSpec(Options):
         return [(source, target), (target, source)] if arrow == "<->" else [(source, target)]
 
 
-def inheriting(spec: Any, key: str) -> Any:
+def inheriting(spec: Any, key: str, *parts: Registry[Any]) -> Any:
     """The file with its `edges` or `routes` as a mapping, whose parts start from the graph's.
 
     So an edge's `model: {layers: 4}` changes that and keeps the rest of the graph's model.
@@ -113,8 +130,9 @@ def inheriting(spec: Any, key: str) -> Any:
     for name, entry in found.items():
         if isinstance(entry, dict):
             found[name] = entry | {
-                part: _over(entry[part], spec.get(part), PARTS[part].default)
-                for part in entry.keys() & PARTS.keys()
+                part.job: _over(entry[part.job], spec.get(part.job), part.default)
+                for part in parts
+                if part.job in entry
             }
     return {**spec, key: found}
 

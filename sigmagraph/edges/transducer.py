@@ -14,7 +14,7 @@ from sigmagraph.nn.symbols import Symbols
 
 
 class CopyHead(nn.Module):
-    """Source positions compete with the vocabulary in one softmax (Gu et al. 2016).
+    """A pointer: source positions compete with the vocabulary in one softmax (Gu et al. 2016).
 
     Pointing at a position needs no knowledge of the word there, so it carries over to words
     that no pair has.
@@ -25,7 +25,7 @@ class CopyHead(nn.Module):
         self.query = nn.Linear(dictionary_width, width)
 
     def point(self, outputs: Tensor, memory: Tensor) -> Tensor:
-        """[rows, steps, source length]"""
+        """[rows, steps, source length]: each source position's logit."""
         return self.query(outputs) @ memory.mT * memory.shape[-1] ** -0.5
 
     @staticmethod
@@ -38,6 +38,8 @@ class CopyHead(nn.Module):
 
 
 class TransducerState(NamedTuple):
+    """What a transducer keeps between steps."""
+
     decoder: State
     copyable: tuple[Tensor, Tensor] | None  # the encoder's memory, and the source's ids
 
@@ -48,6 +50,8 @@ class TransducerState(NamedTuple):
 
 @dataclass(frozen=True)
 class Transducer(LearnedEdge):
+    """An edge made of an encoder and a decoder that are trained from scratch."""
+
     encoder: Encoder
     decoder: Decoder
     copy_head: CopyHead | None = None
@@ -57,7 +61,8 @@ class Transducer(LearnedEdge):
         return self.encoder, self.decoder
 
     def begin(self, source: Symbols, steps: int) -> TransducerState:
-        memory = self.encoder(self.source.embed(source), source.mask)
+        tags = self.source.start().expand(len(source), 1, -1)
+        memory = self.encoder.tagged(self.source.embed(source), source.mask, tags)
         copyable = (memory, source.ids) if self.copy_head else None
         return TransducerState(self.decoder.begin(memory, source.mask, steps), copyable)
 

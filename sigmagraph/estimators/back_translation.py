@@ -1,4 +1,4 @@
-"""The default estimator: no gradient crosses, and doubtful guesses get a second look."""
+"""The default estimator: back-translation, with noisy-channel reranking of doubtful rows."""
 
 import math
 from collections.abc import Sequence
@@ -9,14 +9,15 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from sigmagraph.config.options import Positive, Share
-from sigmagraph.edges.base import Edge, Relaxation, greedy, sample
+from sigmagraph.decoding.sampling import greedy, sample
+from sigmagraph.edges.base import Edge, Relaxation
 from sigmagraph.estimators.base import ESTIMATORS, NO_GRADIENT, Estimator, Lesson
 from sigmagraph.nn.symbols import Symbols
 
 LEAST_ODDS = 0.03
 
 
-def plausible(log_probs: Tensor, position: int) -> Tensor:
+def sample_plausible(log_probs: Tensor, position: int) -> Tensor:
     """Sample, but not from the floor that label smoothing lays under every symbol.
 
     Noise from there makes the next edge less sure, whose samples are noisier still, until both
@@ -28,7 +29,7 @@ def plausible(log_probs: Tensor, position: int) -> Tensor:
 
 @ESTIMATORS.add
 class BackTranslation(Estimator):
-    """Trains the last hop alone, on what the others make of the source.
+    """Back-translation: trains the last hop alone, on what the others make of the source.
 
     Learning from a first guess alone would keep its mistakes for ever. So the most doubtful rows
     get a beam of candidates, and learn from the one that best explains them: hard EM.
@@ -46,25 +47,34 @@ class BackTranslation(Estimator):
     def needs_prior(self) -> bool:
         return bool(self.prior and self.revise)
 
+    def uses_temperature(self, hops: Sequence[Edge]) -> bool:
+        return self.sample or bool(self.revise and self.candidates > 1 and _there_and_back(hops))
+
+    def idle(self) -> dict[str, str]:
+        reranking = () if self.revise else ("candidates", "trust", "prior", "length_cost")
+        return dict.fromkeys(reranking, "`revise` above 0")
+
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
         with torch.inference_mode():
             steady = replace(lesson, hops=lesson.teachers or lesson.hops)
             sequences = self._guess(steady)
             if self.revise and _there_and_back(lesson.hops):
-                sequences[1] = self._revised(steady, sequences[1])
+                sequences[1] = self._reranked(steady, sequences[1])
         output = Symbols(
             sequences[-1].ids.clone(), sequences[-1].mask.clone()
         )  # autograd needs copies
         return lesson.hops[-1].loss(output, lesson.target, lesson.smoothing), sequences[1:]
 
     def _guess(self, lesson: Lesson) -> list[Symbols]:
-        pick, passage = (plausible, None) if self.sample else (greedy, Relaxation(lesson.progress))
+        pick, passage = (
+            (sample_plausible, None) if self.sample else (greedy, Relaxation(lesson.progress))
+        )
         sequences = [lesson.source]
         for edge in lesson.hops[:-1]:
             sequences.append(edge.generate(sequences[-1], pick, passage))
         return sequences
 
-    def _revised(self, lesson: Lesson, guess: Symbols) -> Symbols:
+    def _reranked(self, lesson: Lesson, guess: Symbols) -> Symbols:
         (there, back), width = lesson.hops, self.candidates
         rows = self._doubt(lesson, guess).topk(math.ceil(self.revise * len(guess.ids))).indices
         found = there.search(lesson.source.select(rows), width)

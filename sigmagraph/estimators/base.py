@@ -17,7 +17,7 @@ from sigmagraph.nn.symbols import Symbols
 
 @dataclass(frozen=True)
 class Lesson:
-    """A batch on a route."""
+    """A training batch on a route: what an estimator is given."""
 
     hops: Sequence[Edge]
     source: Symbols
@@ -30,21 +30,31 @@ class Lesson:
 
 
 class Loss(NamedTuple):
+    """A batch's loss, and the hidden texts behind it."""
+
     total: Tensor  # summed over rows and positions
     tokens: int  # target symbols, EOS included
-    hidden: Sequence[Symbols] = ()  # what each generated hop said, a row for each source
+    hidden: Sequence[Symbols] = ()  # what each generated hop wrote, a row for each source
 
 
 class Estimator(Part):
+    """A gradient estimator: how learning crosses the generated hops of a route."""
+
     # Reconstruction alone rewards any code, however private. These weigh against that.
     prior: NonNegativeFloat = 0.0  # of a language model of the hidden language
     length_cost: NonNegativeFloat = 0.0  # of each hidden symbol
 
     @property
     def needs_prior(self) -> bool:
+        """Whether the hidden languages need language models."""
         return bool(self.prior)
 
+    def uses_temperature(self, hops: Sequence[Edge]) -> bool:
+        """Whether more than each position's likeliest symbol matters on this route."""
+        return True
+
     def loss(self, lesson: Lesson) -> Loss:
+        """The loss of a route of any length."""
         if len(lesson.hops) > 1:
             losses, hidden = self.across(lesson)
         else:
@@ -56,7 +66,7 @@ class Estimator(Part):
         """For a route of several hops: each row's loss, and the hidden sequences."""
 
     def refusal(self, hops: Sequence[Edge]) -> str | None:
-        """Why this cannot train a route of several hops, if it cannot."""
+        """The reason why this cannot train a route of several hops, if it cannot."""
         return None
 
     def memory(self) -> nn.Module | None:
@@ -80,6 +90,7 @@ NO_GRADIENT = "a function gives no gradient, only a reward; use `marginal` or `r
 
 
 def inexact(hops: Sequence[Edge]) -> str | None:
+    """The refusal of an estimator that needs true log-probabilities, if some edge has none."""
     if all(edge.exact for edge in hops):
         return None
     return (

@@ -8,30 +8,32 @@ import torch
 from torch import Tensor
 
 from sigmagraph.config.options import Positive
-from sigmagraph.edges.base import Edge, sample
+from sigmagraph.decoding.sampling import sample
+from sigmagraph.edges.base import Edge
 from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson, inexact
 from sigmagraph.nn.symbols import Symbols
 
 
 class Candidates(NamedTuple):
-    """Several ways through the generated hops for each source, in consecutive rows."""
+    """Several hidden texts for each source and generated hop, in consecutive rows."""
 
     sequences: list[Symbols]  # the source, then each hop's output
-    possible: Tensor  # [sources, ways]; false for an empty place or a repeat
+    possible: Tensor  # [sources, candidates]; false for an empty place or a repeat
 
     def select(self, rows: Tensor) -> list[Symbols]:
         return [each.select(rows) for each in self.sequences]
 
     def best(self, merits: Tensor) -> list[Symbols]:
-        """The hidden sequences of each source's best way."""
-        sources, ways = merits.shape
-        return self.select(torch.arange(sources, device=merits.device) * ways + merits.argmax(1))[
+        """The hidden sequences of each source's best candidate."""
+        sources, count = merits.shape
+        return self.select(torch.arange(sources, device=merits.device) * count + merits.argmax(1))[
             1:
         ]
 
 
 @torch.no_grad()
 def sampled_candidates(hops: Sequence[Edge], source: Symbols, count: int) -> Candidates:
+    """Sample `count` candidates through the hops."""
     sequences = [source.repeat(count)]
     for edge in hops:
         sequences.append(edge.generate(sequences[-1], sample))
@@ -42,7 +44,7 @@ def sampled_candidates(hops: Sequence[Edge], source: Symbols, count: int) -> Can
 
 @torch.no_grad()
 def searched_candidates(hops: Sequence[Edge], source: Symbols, count: int) -> Candidates:
-    """Extend every way by a beam, and keep the `count` likeliest after each hop."""
+    """Extend every candidate by a beam, and keep the `count` likeliest after each hop."""
     sequences, totals = [source], torch.zeros(len(source.ids), 1, device=source.ids.device)
     for edge in hops:
         found = edge.search(sequences[-1], count)
@@ -55,14 +57,14 @@ def searched_candidates(hops: Sequence[Edge], source: Symbols, count: int) -> Ca
 
 
 def log_prob_of(hops: Sequence[Edge], sequences: Sequence[Symbols]) -> Tensor:
-    """[rows]: the log-probability of each way, with its gradient."""
+    """[rows]: the log-probability of each candidate, with its gradient."""
     legs = zip(hops, pairwise(sequences), strict=True)
     return torch.stack([edge.chance(*ends) for edge, ends in legs]).sum(0)
 
 
 @ESTIMATORS.add
 class Marginal(Estimator):
-    """-log of the sum, over the candidates, of p(hidden | source) p(target | hidden).
+    """Maximum marginal likelihood: -log Σ p(hidden | source) p(target | hidden) over candidates.
 
     Exact when the candidates cover the space. A row that none of them explains, as when a
     function gives the right answer for none, teaches nothing.
@@ -74,21 +76,21 @@ class Marginal(Estimator):
 
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
         propose, last = sampled_candidates if self.sample else searched_candidates, lesson.hops[-1]
-        ways = propose(lesson.hops[:-1], lesson.source, self.candidates)
-        targets, useful = lesson.target.repeat(self.candidates), ways.possible.flatten()
+        candidates = propose(lesson.hops[:-1], lesson.source, self.candidates)
+        targets, useful = lesson.target.repeat(self.candidates), candidates.possible.flatten()
         if not last.learns:  # most candidates earn nothing, and need no gradient
-            useful = useful & last.score(ways.sequences[-1], targets).isfinite()
+            useful = useful & last.score(candidates.sequences[-1], targets).isfinite()
         joint = torch.full_like(useful, -torch.inf, dtype=last.source.dictionary.weight.dtype)
         if len(rows := useful.nonzero()[:, 0]):
-            sequences = ways.select(rows)
+            sequences = candidates.select(rows)
             found = log_prob_of(lesson.hops[:-1], sequences) + self.merit(lesson, sequences[1:])
             if last.learns:
                 found = found + last.score(sequences[-1], targets.select(rows))
             joint = joint.index_put((rows,), found)
-        joint = joint.view_as(ways.possible)
+        joint = joint.view_as(candidates.possible)
         explained = joint.isfinite().any(1, keepdim=True)
         losses = -joint.where(explained, 0).logsumexp(1) * explained[:, 0]
-        return losses, ways.best(joint.detach())
+        return losses, candidates.best(joint.detach())
 
     def refusal(self, hops: Sequence[Edge]) -> str | None:
         return inexact(hops)

@@ -16,25 +16,26 @@ from sigmagraph.nn.symbols import Symbols, expected_eos_mask
 
 @ESTIMATORS.add
 class StraightThrough(Estimator):
-    """The paper's estimator."""
+    """The paper's estimator: symbols go forward, and the gradient of their scores comes back."""
 
     kind: str = "straight_through"
     eos_gradient: bool = True
 
-    def passage(self, progress: float) -> Relaxation:
+    def relaxation(self, progress: float) -> Relaxation:
+        """How the gradient crosses each bottleneck at this point of training."""
         return Relaxation(progress, eos_gradient=self.eos_gradient)
 
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
         output, hidden = lesson.source, []
         for edge in lesson.hops[:-1]:
-            hidden.append(output := edge.generate(output, passage=self.passage(lesson.progress)))
+            hidden.append(output := edge.generate(output, passage=self.relaxation(lesson.progress)))
         losses = lesson.hops[-1].loss(output, lesson.target, lesson.smoothing)
         for hop, output in enumerate(hidden):
             losses = losses + self._cost(lesson, hop, output)
         return losses, hidden
 
     def _cost(self, lesson: Lesson, hop: int, output: Symbols) -> Tensor | float:
-        """The expected length, and the ELBO's divergence from the prior, along what was said."""
+        """The expected length, and the ELBO's divergence from the prior, along what was written."""
         cost: Tensor | float = 0.0
         if output.scores is None:
             return cost
@@ -65,8 +66,8 @@ class Replay(StraightThrough):
 
     kind: str = "replay"
 
-    def passage(self, progress: float) -> Relaxation:
-        return replace(super().passage(progress), feedback=False)
+    def relaxation(self, progress: float) -> Relaxation:
+        return replace(super().relaxation(progress), feedback=False)
 
 
 @ESTIMATORS.add
@@ -84,8 +85,8 @@ class Relaxed(StraightThrough):
             raise ValueError("softness runs from 0 to 1")
         return softness
 
-    def passage(self, progress: float) -> Relaxation:
-        return replace(super().passage(progress), softness=self.softness.at(progress))
+    def relaxation(self, progress: float) -> Relaxation:
+        return replace(super().relaxation(progress), softness=self.softness.at(progress))
 
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
         if self.then and not self.softness.at(lesson.progress):

@@ -17,7 +17,7 @@ from sigmagraph.nn.symbols import Symbols
 
 @ESTIMATORS.add
 class Reinforce(Estimator):
-    """Minimises the expected loss of the last hop; for a function, the chance of a wrong answer."""
+    """REINFORCE: minimises the last hop's expected loss, or a function's rate of wrong answers."""
 
     kind: str = "reinforce"
     baseline: Literal["samples", "mean", "critic"] = "samples"
@@ -32,8 +32,8 @@ class Reinforce(Estimator):
 
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
         *hops, last = lesson.hops
-        ways = sampled_candidates(hops, lesson.source, self.samples)
-        sequences, target = ways.sequences, lesson.target.repeat(self.samples)
+        candidates = sampled_candidates(hops, lesson.source, self.samples)
+        sequences, target = candidates.sequences, lesson.target.repeat(self.samples)
         log_prob = log_prob_of(hops, sequences)
         if last.learns:
             losses = last.loss(sequences[-1], target, lesson.smoothing)
@@ -50,7 +50,9 @@ class Reinforce(Estimator):
             expected, fitting = lesson.memory(lesson.source, lesson.target, costs)
         surrogate = ((costs - expected) * log_prob.view_as(costs)).mean(1) + fitting
         losses = losses.view_as(costs).mean(1) + (surrogate - surrogate.detach())
-        return losses, ways.best(torch.zeros_like(costs))  # the first sample: none is favoured
+        return losses, candidates.best(
+            torch.zeros_like(costs)
+        )  # the first sample: none is favoured
 
     def refusal(self, hops: Sequence[Edge]) -> str | None:
         return inexact(hops[:-1])
@@ -62,7 +64,7 @@ class Reinforce(Estimator):
 
 
 class RunningMean(nn.Module):
-    """Of the cost of a target symbol, in earlier steps only, so the gradient stays unbiased."""
+    """A baseline: a target symbol's mean cost in earlier steps, which keeps it unbiased."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -77,7 +79,7 @@ class RunningMean(nn.Module):
 
 
 class Critic(nn.Module):
-    """Learns to predict the cost from the source's symbols, scaled by the target's length."""
+    """A baseline that predicts a target symbol's cost from the source's symbols."""
 
     BUCKETS = 4096  # ids share rows beyond this, so one critic fits any language
 

@@ -1,22 +1,32 @@
-"""Metrics as sums over rows, so that one bootstrap serves them all."""
+"""The metrics. To add one, write its function here under `@metric`.
 
-from collections.abc import Callable, Mapping, Sequence
+A metric is a formula over counts that add up over rows, so that one bootstrap serves them all.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+import sacrebleu.metrics.base
 from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import BLEU, CHRF
-from sacrebleu.metrics.base import Metric
-from scipy.stats import bootstrap
 
 from sigmagraph.data.text.language import Language
 
-References = Sequence[Sequence[str]]
-"""For each row, one or more right answers."""
+# The others download a model or need a package that is not installed with this one.
+BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none")
 
-RESAMPLES = 1000
+
+class Outputs(NamedTuple):
+    """What is scored: a route's output for each row, beside the row's right answers."""
+
+    texts: Sequence[str]
+    references: Sequence[Sequence[str]]
+    language: Language
+    bleu_tokenizer: str = "13a"
+    forced_hits: Sequence[tuple[int, int]] | None = None  # see `Translator.forced_hits`
 
 
 def _ratio(sums: np.ndarray) -> float:
@@ -25,119 +35,122 @@ def _ratio(sums: np.ndarray) -> float:
 
 @dataclass(frozen=True)
 class Statistics:
+    """A metric's sufficient statistics for each row."""
+
     counts: np.ndarray  # [rows, counts]
     formula: Callable[[np.ndarray], float] = _ratio  # from the counts' sums to the metric
     signature: str = ""  # sacrebleu's
 
     def value(self) -> float:
+        """The metric over all the rows."""
         return self.formula(self.counts.sum(0))
 
-
-def sentence_accuracy(
-    outputs: Sequence[str], references: References, language: Language
-) -> Statistics:
-    same = language.options.comparable
-    pairs = zip(outputs, references, strict=True)
-    return Statistics(np.array([(same(output) in map(same, right), 1) for output, right in pairs]))
+    def by_row(self) -> list[float]:
+        """The metric of each row alone."""
+        return list(map(self.formula, self.counts))
 
 
-def token_accuracy(
-    outputs: Sequence[str], references: References, language: Language
-) -> Statistics:
-    """Position by position over the reference, EOS included. The best reference counts."""
-
-    def count(output: str, reference: str) -> tuple[int, int]:
-        generated, right = [*language.split(output), None], [*language.split(reference), None]
-        return sum(a == b for a, b in zip(generated, right, strict=False)), len(right)
-
-    return _by_closest(count, max, outputs, references)
+Measure = Callable[[Outputs], Statistics]
 
 
-def character_error_rate(
-    outputs: Sequence[str], references: References, language: Language
-) -> Statistics:
-    """Edits per character of the reference. The closest reference counts."""
+class Metric(NamedTuple):
+    """How a metric is measured and shown."""
 
-    def count(output: str, reference: str) -> tuple[int, int]:
-        generated, right = map(language.options.comparable, (output, reference))
-        return Levenshtein.distance(generated, right), len(right)
+    measure: Measure
+    heading: str  # of its column in a table
+    digits: int  # after the point
+    forced: bool  # whether it needs `forced_hits`, which only a learned direct edge has
 
-    return _by_closest(count, min, outputs, references)
+
+METRICS: dict[str, Metric] = {}
+
+
+def metric(heading: str, digits: int = 3, forced: bool = False) -> Callable[[Measure], Measure]:
+    """Register a function as the metric of its name, for every report, table and log."""
+
+    def register(measure: Measure) -> Measure:
+        METRICS[measure.__name__] = Metric(measure, heading, digits, forced)
+        return measure
+
+    return register
+
+
+@metric("sentences")
+def sentence_accuracy(outputs: Outputs) -> Statistics:
+    """Exact match with any reference, whatever the spacing."""
+    same = outputs.language.options.comparable
+    return _by_closest(outputs, max, lambda text, right: (same(text) == same(right), 1))
+
+
+@metric("tokens")
+def token_accuracy(outputs: Outputs) -> Statistics:
+    """Position by position over the reference, EOS included."""
+
+    def count(text: str, reference: str) -> tuple[int, int]:
+        tokens, right = ([*outputs.language.split(each), None] for each in (text, reference))
+        return sum(a == b for a, b in zip(tokens, right, strict=False)), len(right)
+
+    return _by_closest(outputs, max, count)
+
+
+@metric("forced", forced=True)
+def teacher_forced_token_accuracy(outputs: Outputs) -> Statistics:
+    """Token accuracy, given the true earlier tokens."""
+    return Statistics(np.array(outputs.forced_hits))
+
+
+@metric("BLEU", digits=1)
+def bleu(outputs: Outputs) -> Statistics:
+    """Corpus BLEU, by sacrebleu."""
+    return _by_sacrebleu(BLEU(tokenize=outputs.bleu_tokenizer, force=True), outputs)
+
+
+@metric("chrF", digits=1)
+def chrf(outputs: Outputs) -> Statistics:
+    """Corpus chrF, by sacrebleu."""
+    return _by_sacrebleu(CHRF(), outputs)
+
+
+@metric("CER")
+def cer(outputs: Outputs) -> Statistics:
+    """The character error rate: edits for each character of the reference."""
+
+    def count(text: str, reference: str) -> tuple[int, int]:
+        text, reference = map(outputs.language.options.comparable, (text, reference))
+        return Levenshtein.distance(text, reference), len(reference)
+
+    return _by_closest(outputs, min, count)
+
+
+@metric("edits")
+def edit_distance(outputs: Outputs) -> Statistics:
+    """The mean number of tokens, such as phones, to insert, delete or replace in a row."""
+    split = outputs.language.split
+    return _by_closest(outputs, min, lambda a, b: (Levenshtein.distance(split(a), split(b)), 1))
+
+
+def overall(sentence_accuracy: float, chrf: float) -> float:
+    """One score from 0 to 1. Exact match alone is blind on free text, and chrF on logical forms."""
+    return (sentence_accuracy + chrf / 100) / 2
 
 
 def _by_closest(
-    count: Callable[[str, str], tuple[int, int]],
+    outputs: Outputs,
     best: Callable[..., tuple[int, int]],
-    outputs: Sequence[str],
-    references: References,
+    count: Callable[[str, str], tuple[int, int]],
 ) -> Statistics:
-    pairs = zip(outputs, references, strict=True)
+    """Each row's counts against the reference that suits its output best."""
+    pairs = zip(outputs.texts, outputs.references, strict=True)
     return Statistics(
-        np.array([best((count(y, r) for r in right), key=_ratio) for y, right in pairs])
+        np.array([best((count(text, r) for r in right), key=_ratio) for text, right in pairs])
     )
 
 
-def by_sacrebleu(metric: Metric, outputs: Sequence[str], references: References) -> Statistics:
+def _by_sacrebleu(scorer: sacrebleu.metrics.base.Metric, outputs: Outputs) -> Statistics:
     """sacrebleu's own two halves of `corpus_score`, as its own bootstrap uses them."""
-    counts = metric._extract_corpus_statistics(outputs, list(zip_longest(*references)))
+    references = list(zip_longest(*outputs.references))
     return Statistics(
-        np.array(counts),
-        lambda sums: metric._compute_score_from_stats(sums.tolist()).score,
-        str(metric.get_signature()),
+        np.array(scorer._extract_corpus_statistics(outputs.texts, references)),
+        lambda sums: scorer._compute_score_from_stats(sums.tolist()).score,
+        str(scorer.get_signature()),
     )
-
-
-def statistics_of(
-    outputs: Sequence[str],
-    references: References,
-    language: Language,
-    names: Sequence[str] = ("sentence_accuracy", "token_accuracy", "bleu", "chrf", "cer"),
-    bleu_tokenizer: str = "13a",
-) -> dict[str, Statistics]:
-    ways: dict[str, Callable[[], Statistics]] = {
-        "sentence_accuracy": lambda: sentence_accuracy(outputs, references, language),
-        "token_accuracy": lambda: token_accuracy(outputs, references, language),
-        "bleu": lambda: by_sacrebleu(
-            BLEU(tokenize=bleu_tokenizer, force=True), outputs, references
-        ),
-        "chrf": lambda: by_sacrebleu(CHRF(), outputs, references),
-        "cer": lambda: character_error_rate(outputs, references, language),
-    }
-    return {name: ways[name]() for name in names}
-
-
-def intervals(statistics: Mapping[str, Statistics]) -> dict[str, list[float]]:
-    """95% percentile bootstrap intervals over the rows."""
-    ends = np.percentile(_resampled(list(statistics.values())), [2.5, 97.5], axis=1)
-    return dict(zip(statistics, ends.T.tolist(), strict=True))
-
-
-def paired_difference(own: Sequence[Statistics], base: Sequence[Statistics]) -> dict[str, Any]:
-    """Between two groups' means, with every run scored on the same resampled rows (Koehn 2004)."""
-    resampled = _resampled([*own, *base])
-    gaps = resampled[: len(own)].mean(0) - resampled[len(own) :].mean(0)
-    own_mean, base_mean = (np.mean([each.value() for each in group]) for group in (own, base))
-    low, high = np.percentile(gaps, [2.5, 97.5]).tolist()
-    against = min((gaps <= 1e-12).sum(), (gaps >= -1e-12).sum())
-    p_value = min(1.0, 2 * (int(against) + 1) / (len(gaps) + 1))
-    return {"difference": float(own_mean - base_mean), "low": low, "high": high, "p_value": p_value}
-
-
-def _resampled(statistics: Sequence[Statistics]) -> np.ndarray:
-    """[tallies, resamples]: their values on rows drawn with replacement."""
-    rows = np.arange(len(statistics[0].counts))
-    if len(rows) < 2:
-        return np.array([[counts.value()] for counts in statistics])
-
-    def values(samples: np.ndarray, axis: int) -> np.ndarray:
-        times = np.stack(
-            [np.bincount(each, minlength=len(rows)) for each in np.atleast_2d(samples)]
-        )
-        sums = (np.rint(times.astype(float) @ each.counts).astype(int) for each in statistics)
-        return np.array([list(map(t.formula, s)) for t, s in zip(statistics, sums, strict=True)])
-
-    rng = np.random.default_rng(0)
-    found = bootstrap(
-        (rows,), values, n_resamples=RESAMPLES, batch=100, method="percentile", rng=rng
-    )
-    return np.asarray(found.bootstrap_distribution)

@@ -1,71 +1,87 @@
-"""Scoring every route that an exam covers."""
+"""Scoring routes on test or validation rows."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
-from itertools import permutations
-from typing import Any
-
-import numpy as np
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.edges.function import FunctionEdge
+from sigmagraph.edges.spec import SMALL_GRAPH
 from sigmagraph.errors import UserError, unknown
-from sigmagraph.evaluation import metrics
-from sigmagraph.graph.paths import Hop, Walk, hops_of, name_of, paths_between
-from sigmagraph.inference.translator import Translator
+from sigmagraph.evaluation.bootstrap import intervals
+from sigmagraph.evaluation.metrics import BLEU_TOKENIZERS, METRICS, Outputs
+from sigmagraph.graph.paths import Walk, is_multi_source, name_of, sources_of
+from sigmagraph.inference.routing import Router
+from sigmagraph.inference.translator import Input, Translator
+from sigmagraph.progress import announced
 
 log = logging.getLogger(__name__)
 
 Report = dict[str, dict[str, dict[str, Any]]]
 """`routes` and `round_trips`, each from a route's name to its scores."""
 
-METRICS = (
-    "sentence_accuracy",
-    "token_accuracy",
-    "teacher_forced_token_accuracy",
-    "bleu",
-    "chrf",
-    "cer",
-)
-# The others download a model or need a package that is not installed with this one.
-BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none")
+
+class Scored(NamedTuple):
+    """A route's scores, and the translations behind them."""
+
+    scores: dict[str, Any]
+    translations: Sequence[str]
+
+
+def rows_for(
+    walk: Walk, rows: EvaluationSet, readable: Mapping[str, Sequence[str]]
+) -> tuple[Sequence[Input], list[list[str]]]:
+    """The sources, and for each its references, of the rows that have both ends of a route.
+
+    `readable` has, for each target, the languages that a multi-source hop into it can read.
+    """
+    if not is_multi_source(walk):
+        return rows.between(walk[0], walk[-1])
+    names = sources_of(walk, readable.get(walk[1], ()))
+    found = [
+        (tuple((n, row[n][0]) for n in names if n in row), row[walk[-1]])
+        for row in rows.rows
+        if walk[-1] in row
+    ]
+    return [cells for cells, _ in found if cells], [right for cells, right in found if cells]
 
 
 def evaluate(
     translator: Translator,
-    evaluation_set: EvaluationSet,
-    grounded: Collection[Hop],
+    router: Router,
+    rows: EvaluationSet,
+    walks: Sequence[Walk],
     bleu_tokenizer: str = "13a",
-) -> Report:
-    """Direct edges, grounded or not; pivot routes over grounded edges; and there and back."""
+) -> dict[Walk, Scored]:
+    """Score those of the walks that the rows cover."""
     if bleu_tokenizer not in BLEU_TOKENIZERS:
         raise UserError(unknown("BLEU tokenizer", bleu_tokenizer, BLEU_TOKENIZERS))
-    spec = translator.network.spec
-    edges = spec.graph().edges
-    sections = {
-        "routes": sorted({*edges, *pivot_routes(translator, grounded)}, key=_order(spec.languages)),
-        "round_trips": [(a, b, a) for a, b in edges if (b, a) in edges],
-    }
-    return {
-        section: {
-            name_of(walk): _score(translator, walk, *rows, bleu_tokenizer)
-            | {"grounded": all(hop in grounded for hop in hops_of(walk))}
-            for walk in walks
-            if (rows := evaluation_set.between(walk[0], walk[-1]))[0]
-            and _runnable(translator, walk)
-        }
-        for section, walks in sections.items()
-    }
+    found = {}
+    for walk in announced(walks, "routes scored"):
+        sources, references = rows_for(walk, rows, router.multi_source)
+        if not sources or not _runnable(translator, walk):
+            continue
+        texts, hits = translator.best(sources, walk), None
+        if len(walk) == 2 and not is_multi_source(walk) and translator.network.edges[walk].learns:
+            hits = translator.forced_hits(sources, [right[0] for right in references], walk)
+        language = translator.network.languages[walk[-1]]
+        # Resampling costs more than translating, which tells where edges are many.
+        resample = not router.spec.is_large or len(walks) <= SMALL_GRAPH or is_multi_source(walk)
+        scores = _scores(Outputs(texts, references, language, bleu_tokenizer, hits), resample)
+        found[walk] = Scored(scores | {"grounded": router.is_grounded(walk)}, texts)
+    return found
 
 
-def pivot_routes(translator: Translator, grounded: Collection[Hop]) -> Iterator[Walk]:
-    spec = translator.network.spec
-    for source, target in permutations(spec.languages, 2):
-        yield from (w for w in paths_between(grounded, source, target, spec.max_hops) if len(w) > 2)
+def as_report(scored: Mapping[Walk, Scored]) -> Report:
+    """The scores as they are shown and stored."""
+    report: Report = {"routes": {}, "round_trips": {}}
+    for walk, each in scored.items():
+        report["round_trips" if walk[0] == walk[-1] else "routes"][name_of(walk)] = each.scores
+    return report
 
 
 def _runnable(translator: Translator, walk: Walk) -> bool:
-    for edge in translator.network.along(walk):
+    for edge in translator.network.along(walk[is_multi_source(walk) :]):
         if isinstance(edge, FunctionEdge) and not edge.function:
             log.warning(
                 f"{name_of(walk)} is left out: it calls {edge.name}, which needs --trust-code"
@@ -74,27 +90,15 @@ def _runnable(translator: Translator, walk: Walk) -> bool:
     return True
 
 
-def _order(languages: Collection[str]) -> Any:
-    place = {name: number for number, name in enumerate(languages)}
-    return lambda walk: (len(walk), [place[name] for name in walk])
-
-
-def _score(
-    translator: Translator,
-    walk: Walk,
-    sources: Sequence[str],
-    references: metrics.References,
-    bleu_tokenizer: str,
-) -> dict[str, Any]:
-    outputs = translator.best(sources, walk)
-    language = translator.network.languages[walk[-1]]
-    statistics = metrics.statistics_of(outputs, references, language, bleu_tokenizer=bleu_tokenizer)
-    if len(walk) == 2 and translator.network.edges[walk].learns:
-        hits = translator.forced_hits(sources, [right[0] for right in references], walk)
-        statistics["teacher_forced_token_accuracy"] = metrics.Statistics(np.array(hits))
+def _scores(outputs: Outputs, resample: bool) -> dict[str, Any]:
+    statistics = {
+        name: metric.measure(outputs)
+        for name, metric in METRICS.items()
+        if outputs.forced_hits or not metric.forced
+    }
     return {
-        **{name: counts.value() for name, counts in statistics.items()},
-        "rows": len(sources),
-        "intervals": metrics.intervals(statistics),
+        **{name: each.value() for name, each in statistics.items()},
+        "rows": len(outputs.texts),
+        "intervals": intervals(statistics) if resample else {},
         "signatures": {name: each.signature for name, each in statistics.items() if each.signature},
     }

@@ -31,7 +31,12 @@ def with_old_graph(config: dict[str, Any]) -> dict[str, Any]:
         if freeze and can_unshare(spec) and grown["sharing"] == "all":
             grown["sharing"] = "language"  # or a new language would have nothing to learn with
     if isinstance(languages := config.get("languages"), dict):
-        grown["languages"] = old["languages"] | languages
+        grown["languages"] = old["languages"] | {
+            name: old["languages"].get(name, {}) | (own or {})
+            if isinstance(own or {}, dict)
+            else own
+            for name, own in languages.items()
+        }
     edges = entries(config.get("edges", {}))
     if "edges" in config:  # so the old `all` must not reach the new languages
         listed = spec.graph().edges(data="options")
@@ -49,10 +54,11 @@ def with_old_graph(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def warm_start_of(experiment: Experiment) -> WarmStart | None:
+    """The run that an experiment starts from, if it names one."""
     if not experiment.start_from:
         return None
     folder = RunFolder(experiment.start_from)
-    info, old = folder.info(), folder.spec().languages
+    old = folder.spec().languages
     vocabularies = {options.vocabulary or name for name, options in old.items()}
     for name, options in experiment.languages.items():
         if name in old and options != old[name]:
@@ -60,10 +66,10 @@ def warm_start_of(experiment: Experiment) -> WarmStart | None:
                 f"start_from: languages.{name} must stay as in that run. "
                 "Leave it out, and it is taken from there."
             )
-        if name not in old and (options.vocabulary or name) in vocabularies:
+        if experiment.freeze and name not in old and (options.vocabulary or name) in vocabularies:
             raise UserError(
-                f"start_from: '{name}' cannot join a vocabulary that is already trained"
+                f"start_from: '{name}' cannot join a vocabulary that is already trained and frozen"
             )
     with torch.random.fork_rng([]):
         network = folder.network(trust_code=False)
-    return WarmStart(network, info.grounded, info.trained, info.validation)
+    return WarmStart(network, folder.router(), folder.evaluation_set("valid"))

@@ -3,9 +3,10 @@
 import logging
 import signal
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -13,117 +14,120 @@ import torch
 
 from sigmagraph.config.compose import compose, find_graph
 from sigmagraph.config.flat import is_place
-from sigmagraph.data.text.language import Language
-from sigmagraph.edges.function import import_function
+from sigmagraph.config.imports import import_function
 from sigmagraph.edges.network import choose_device
 from sigmagraph.errors import UserError
+from sigmagraph.experiment.finishing import save_run, score_run
 from sigmagraph.experiment.growth import warm_start_of, with_old_graph
 from sigmagraph.experiment.recorder import Recorder
 from sigmagraph.experiment.tracking.tracker import RunName
 from sigmagraph.nn.models.base import Architecture
-from sigmagraph.runs.checkpoints import load_checkpoint
-from sigmagraph.runs.folder import RunFolder
-from sigmagraph.runs.locking import (
-    check_same_config,
-    check_same_data,
-    check_unused,
-    fresh_folder,
-    locked,
-)
+from sigmagraph.runs.locking import check_unused, fresh_folder, locked
+from sigmagraph.runs.resuming import check_same_data, saved_state
 from sigmagraph.training.config import GROUPS, Experiment
 from sigmagraph.training.distributed import ProcessGroup
 from sigmagraph.training.loop import Loop
-from sigmagraph.training.plan import Plan
+from sigmagraph.training.plan import Plan, Settled
 
 log = logging.getLogger(__name__)
+
+Graph = str | Path | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Job:
-    file: Path
+    """A checked graph file, ready to be planned or trained."""
+
+    file: Path  # for a dictionary, where a graph file of it would lie
     experiment: Experiment
     label: RunName
 
     @classmethod
-    def of(cls, graph: str | Path, overrides: Sequence[str] = ()) -> "Job":
-        if isinstance(overrides, str):
-            raise UserError("expected a list of overrides, not one string")
-        file = find_graph(graph)
-        experiment = compose(file, overrides, Experiment, GROUPS, with_old_graph)
+    def of(cls, graph: Graph, overrides: Sequence[str] = ()) -> "Job":
+        """From a graph file, the name of a shipped graph, or a dictionary with a file's keys."""
+        if not isinstance(graph, str | PathLike | Mapping):
+            raise UserError(
+                f"expected a graph file's path or a dictionary, not a {type(graph).__name__}"
+            )
+        if isinstance(overrides, str) or not isinstance(overrides, Iterable):
+            raise UserError(f"expected a list of overrides, not {overrides!r:.60}")
+        overrides = [text if isinstance(text, str) else repr(text) for text in overrides]
+        source = graph if isinstance(graph, Mapping) else find_graph(graph)
+        file = source if isinstance(source, Path) else Path("graph.yaml")
+        experiment = compose(source, overrides, Experiment, GROUPS, with_old_graph)
         choose_device(experiment.train.device)
         return cls(file, experiment, RunName.of(file.stem, title_of(file, overrides)))
 
-    def plan(self, languages: Mapping[str, Any] | None = None) -> Plan:
-        """With `languages`, their saved states: tokenizers need not come out the same twice."""
+    def plan(self, settled: Settled | None = None) -> Plan:
+        """Read the corpora and derive the routes."""
         for edge in self.experiment.edges.values():
             if edge.function:  # it may lie beside the graph file
                 import_function(edge.function, self.file.parent.absolute())
-        options = self.experiment.languages
-        known = {n: Language.restore(options[n], each) for n, each in (languages or {}).items()}
-        return Plan.of(self.experiment, known, warm_start_of(self.experiment))
+        plan = Plan.of(self.experiment, settled, warm_start_of(self.experiment))
+        for choice in plan.choices:
+            log.info(f"chose {choice}")
+        return plan
 
     def train(self, progress: bool = True, resume: bool = False) -> Path:
         """Train, score, and give the run's folder."""
         group = ProcessGroup.join()
         with group.together(), _own_torch(self.experiment):
-            return self._lead(group, progress, resume) if group.is_main else self._follow(group)
+            return (
+                self._as_main(group, progress, resume) if group.is_main else self._as_worker(group)
+            )
 
-    def _lead(self, group: ProcessGroup, progress: bool, resume: bool) -> Path:
-        out, saved = self.experiment.out, None
+    def _as_main(self, group: ProcessGroup, progress: bool, resume: bool) -> Path:
+        out, settled, saved = self.experiment.out, None, None
         if resume and not out:
             raise UserError("--resume continues the run in `out`; name it with out=FOLDER")
         with ExitStack() as stack:
             if begun := out and resume and (out / "config.json").is_file():
-                saved = self._saved(folder := stack.enter_context(locked(out)))
+                folder = stack.enter_context(locked(out))
+                settled, saved = saved_state(folder, self.experiment)
             elif out:
                 check_unused(out)
-            plan = self.plan(saved and saved["languages"])
+            plan = self.plan(settled)
             if saved:
-                check_same_data(saved["data"], plan.data.digests, "when the run was saved")
+                advice = (
+                    "when the run was saved. To go on from its weights with the new rows, train "
+                    f"into another folder with start_from={out}"
+                )
+                check_same_data(saved["data"], plan.data.digests, advice)
             if not begun:  # only now, so that a mistake leaves no folder behind
                 folder = stack.enter_context(locked(out or fresh_folder(self.file.stem)))
                 check_unused(folder.path)
-            group.share((plan.data.identity(), saved))
-            loop = _loop(plan, group, saved)
-            recorder = stack.enter_context(Recorder(folder, loop, self.label, progress))
+            identity = plan.data.identity()
+            settled = Settled(plan.choices, identity["languages"], plan.format_1)
+            group.broadcast((settled, identity["data"], saved))
+            loop, seconds = _loop(plan, group, saved), (saved or {}).get("seconds", 0)
+            recorder = stack.enter_context(Recorder(folder, loop, self.label, progress, seconds))
             with _stopping(loop) as signals:
                 for record in loop.run():
                     recorder.observe(record)
-            recorder.save()
-            if loop.stopping:
+                recorder.close_progress()
+                router = save_run(folder, loop, recorder.seconds)
+            if loop.stopping or signals:
                 log.warning(f"stopped and saved; to go on, add out={folder.path} --resume")
                 raise _interruption(signals)
-            recorder.score()
-        return group.share(folder.path)
+            score_run(folder, loop, router)
+        return group.broadcast(folder.path)
 
-    def _follow(self, group: ProcessGroup) -> Path:
-        logging.getLogger("sigmagraph").setLevel(logging.ERROR)  # the leader says it all
-        identity, saved = group.share(({}, None))  # type: tuple[dict[str, Any], Any]
-        plan = self.plan(identity["languages"])
-        check_same_data(identity["data"], plan.data.digests, "on the first machine")
+    def _as_worker(self, group: ProcessGroup) -> Path:
+        logging.getLogger("sigmagraph").setLevel(logging.ERROR)  # the main process says it all
+        settled, digests, saved = group.broadcast((None, {}, None))  # type: tuple[Any, Any, Any]
+        plan = self.plan(settled)
+        check_same_data(digests, plan.data.digests, "on the first machine")
         loop = _loop(plan, group, saved)
         with _stopping(loop) as signals:
             for _ in loop.run():
                 pass
         if loop.stopping:
             raise _interruption(signals)
-        return group.share(Path())
-
-    def _saved(self, folder: RunFolder) -> dict[str, Any] | None:
-        check_same_config(folder, self.experiment)
-        saved = load_checkpoint(folder)
-        if not saved and folder.has("run.json"):
-            raise UserError(
-                f"{folder.path} is finished and has no checkpoints. To train its weights further, "
-                f"train into another folder with start_from={folder.path}"
-            )
-        if saved and (done := saved["loop"]["trainer"]["steps_done"]) > self.experiment.train.steps:
-            raise UserError(f"{folder.path} has done {done:,} steps; train.steps cannot be lower")
-        return saved
+        return group.broadcast(Path())
 
 
 def title_of(file: Path, overrides: Sequence[str]) -> str:
-    """What sets a run apart in MLflow: its overrides, without those that name places."""
+    """A run's name in MLflow: its graph and its overrides, but those of paths."""
     return " ".join([file.stem, *(text for text in overrides if not is_place(text.split("=")[0]))])
 
 

@@ -19,8 +19,9 @@ _STYLES: dict[str, tuple[str, Any]] = {  # the colours stay apart for colour-bli
 
 
 def draw_graph(plan: Plan, path: Path) -> None:
+    """Write the picture as a PNG file."""
     graph = plan.experiment.graph()
-    paired = {route.walk for route in plan.routes if route.kind == "supervised"}
+    paired = {w for route in plan.routes if route.kind == "supervised" for w in route.walks}
     fixed, grounded = plan.experiment.fixed, plan.grounded
     groups: list[set[Walk] | set[Hop]] = [paired, grounded - paired - fixed, fixed]
     groups.append(set(graph.edges) - grounded)

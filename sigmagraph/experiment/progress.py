@@ -14,6 +14,8 @@ QUIET_AT_MOST = 30  # seconds without a line, where there is no bar
 
 
 class Progress:
+    """Shows a loop's records as they come."""
+
     def __init__(self, loop: Loop, shown: bool = True) -> None:
         plan, network = loop.plan, loop.trainer.network
         self._steps = plan.experiment.train.steps

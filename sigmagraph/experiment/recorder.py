@@ -1,6 +1,5 @@
 """Writing a run's folder as it trains, and showing its progress."""
 
-import hashlib
 import json
 import logging
 import time
@@ -10,13 +9,11 @@ from typing import Any, Self
 
 from sigmagraph.config.flat import flat
 from sigmagraph.errors import Failure
-from sigmagraph.evaluation.report import evaluate
 from sigmagraph.experiment.picture import draw_graph
 from sigmagraph.experiment.progress import Progress
 from sigmagraph.experiment.tracking.tracker import RunName, Tracker
-from sigmagraph.inference.translator import Translator, for_inference
 from sigmagraph.runs.checkpoints import save_checkpoint
-from sigmagraph.runs.folder import RunFolder, RunInfo
+from sigmagraph.runs.folder import RunFolder
 from sigmagraph.training.loop import Loop, Record
 from sigmagraph.training.validation import Validation
 
@@ -24,7 +21,12 @@ log = logging.getLogger(__name__)
 
 
 class Recorder:
-    def __init__(self, folder: RunFolder, loop: Loop, label: RunName, progress: bool) -> None:
+    """Around a training loop: writes its records and checkpoints, and has MLflow told of them."""
+
+    def __init__(
+        self, folder: RunFolder, loop: Loop, label: RunName, progress: bool, seconds: float = 0
+    ) -> None:
+        self._began = time.monotonic() - seconds
         self.folder, self.loop, self._label, self._shown = folder, loop, label, progress
         self._stack = ExitStack()
 
@@ -47,6 +49,7 @@ class Recorder:
         for name in () if self.loop.finished else ("results.json", "translations.json"):
             (folder.path / name).unlink(missing_ok=True)  # they are not this config's scores
         folder.write("config.json", plan.experiment.model_dump(mode="json"))
+        folder.write("choices.json", [choice._asdict() for choice in plan.choices])
         if not folder.has("mlflow.json"):
             folder.write("mlflow.json", asdict(self._label))
         with folder.replacing("graph.png") as path:
@@ -58,6 +61,7 @@ class Recorder:
             self._note(0, dict(flat({"unknown_rate": plan.data.unknown_rates}, "/")))
 
     def observe(self, record: Record) -> None:
+        """Write a record down, with a checkpoint if one is due."""
         if record.validation.samples:
             self.folder.write_text(
                 f"samples/step_{record.step:07}.txt", _samples(record.validation)
@@ -66,51 +70,17 @@ class Recorder:
         self._terminal.observe(record)
         if record.checkpoint:
             state = {"loop": self.loop.state_dict(), **self.loop.plan.data.identity()}
+            state |= {"seconds": self.seconds, "format_1": self.loop.plan.format_1}
             save_checkpoint(self.folder, record.step, state)
 
-    def save(self) -> None:
-        """Make the folder a run that translates."""
-        loop, data = self.loop, self.loop.plan.data
+    def close_progress(self) -> None:
+        """Take the progress bar away, since the steps are done."""
         self._terminal.close()
-        validation = loop.finish()
-        info = RunInfo(
-            steps=loop.trainer.steps_done,
-            kept_steps=loop.kept_steps,
-            draws=loop.draws,
-            grounded=sorted(loop.grounded),
-            trained=sorted(loop.trained),
-            validation=validation,
-            supervision_ratio=data.supervision_ratio,
-            data=hashlib.sha256("".join(data.digests.values()).encode()).hexdigest(),
-        )
-        if loop.skipped:
-            log.warning(f"{loop.skipped:,} steps had no finite loss; lower train.learning_rate")
-        evaluation_sets = {"valid": loop.evaluation_set, "test": data.evaluation_set("test")}
-        self.folder.save(loop.trainer.teacher, evaluation_sets, info)
 
-    def score(self) -> None:
-        """Score the saved weights on the test rows, or else on the validation rows."""
-        loop = self.loop
-        translator = Translator(for_inference(loop.trainer.teacher, loop.trainer.device))
-        for split in "test", "valid":
-            if (evaluation_set := self.folder.evaluation_set(split)).rows:
-                log.info(
-                    f"scoring the weights of step {max(loop.kept_steps):,} on the {split} rows"
-                )
-                if any(
-                    (report := evaluate(translator, evaluation_set, sorted(loop.grounded))).values()
-                ):
-                    break
-        else:
-            log.warning("no test or validation rows fit a route, so the run has no scores")
-            return
-        walks = {name: tuple(name.split("-")) for name in report["routes"] | report["round_trips"]}
-        translations = {
-            name: translator.best(evaluation_set.between(walk[0], walk[-1])[0], walk)
-            for name, walk in walks.items()
-        }
-        self.folder.write("translations.json", translations)
-        self.folder.write("results.json", {"split": split, **report})
+    @property
+    def seconds(self) -> float:
+        """How long the run has trained, in this process and before it was resumed."""
+        return round(time.monotonic() - self._began, 1)
 
     def _note(self, step: int, metrics: dict[str, float]) -> None:
         with self.folder.inside("metrics.jsonl").open("a") as history:

@@ -21,11 +21,14 @@ from sigmagraph.runs.locking import check_unused, fresh_folder, locked
 
 @dataclass(frozen=True)
 class Sweep:
+    """The jobs of `--multirun`."""
+
     jobs: list[Job]  # each named by the values that set it apart
     label: RunName
 
     @classmethod
     def of(cls, graph: str | Path, overrides: Sequence[str]) -> "Sweep":
+        """A job for each combination of the overrides' values."""
         choices, jobs = list(expand_sweep(overrides)), []
         for texts in choices:
             job = Job.of(graph, texts)

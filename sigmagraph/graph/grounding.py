@@ -14,7 +14,7 @@ def learned_hops(walk: Walk, fixed: Collection[Hop]) -> list[Hop]:
 
 
 def grounded_by(walks: Iterable[Walk], fixed: Collection[Hop] = ()) -> set[Hop]:
-    """Functions, edges with pairs, and edges that a route teaches through grounded ones."""
+    """The grounded edges: functions, those with pairs, and those taught through grounded ones."""
     waiting = [hops for walk in walks if (hops := learned_hops(walk, fixed))]
     grounded = set(fixed)
     while new := {hops[-1] for hops in waiting if grounded.issuperset(hops[:-1])} - grounded:

@@ -13,7 +13,11 @@ from sigmagraph.nn.symbols import Symbols
 
 
 class Dictionary(nn.Module):
-    """Vectors of about unit variance, stored smaller so that Adam moves them like other weights."""
+    """An embedding table, the paper's `D`.
+
+    Its vectors have about unit variance, and are stored smaller so that Adam moves them like other
+    weights.
+    """
 
     def __init__(self, vectors: Tensor) -> None:
         super().__init__()
@@ -26,6 +30,8 @@ class Dictionary(nn.Module):
 
 @dataclass(frozen=True)
 class Embeddings:
+    """A language with the vectors of its symbols."""
+
     language: Language
     dictionary: Dictionary
     start: Dictionary  # one row: the decoder's first input. It has no id, so is never generated.
@@ -36,6 +42,7 @@ class Embeddings:
         return self.language.limit
 
     def embed(self, symbols: Symbols) -> Tensor:
+        """[rows, length, width]: the symbols' vectors, or those that carry a gradient for them."""
         if symbols.vectors is not None:
             return symbols.vectors
         return F.embedding(symbols.ids, self.dictionary())
@@ -49,9 +56,9 @@ class Embeddings:
         return logits
 
     def read(self, texts: Iterable[str]) -> Symbols:
-        most = self.language.options.max_length
-        rows = [self.language.encode(text)[:most] for text in texts]
-        return Symbols.of(rows, self.dictionary.weight.device)
+        """A batch from texts."""
+        return Symbols.of(list(map(self.language.read, texts)), self.dictionary.weight.device)
 
     def write(self, symbols: Symbols) -> list[str]:
+        """The texts of a batch."""
         return list(map(self.language.decode, symbols.rows()))

@@ -13,7 +13,7 @@ from sigmagraph.data.text.vocabulary import EOS, PAD
 
 @dataclass(frozen=True)
 class Symbols:
-    """A batch of sequences. Each row ends with EOS and is then padded."""
+    """A batch of token sequences. Each row ends with EOS and is then padded."""
 
     ids: Tensor  # [rows, length]
     mask: Tensor  # [rows, length], true up to and including EOS
@@ -25,7 +25,8 @@ class Symbols:
     def of(
         cls, rows: Sequence[Sequence[int] | np.ndarray], device: torch.device | None = None
     ) -> "Symbols":
-        """
+        """A batch from rows of ids, which have no EOS yet.
+
         >>> Symbols.of([[5, 6], [7]]).ids.tolist()
         [[5, 6, 1], [7, 1, 0]]
         """
@@ -35,6 +36,9 @@ class Symbols:
             slot[len(row)] = EOS
         ids = torch.from_numpy(padded).to(device)
         return cls(ids, ids != PAD)
+
+    def __len__(self) -> int:
+        return len(self.ids)
 
     def rows(self) -> list[list[int]]:
         """The inverse of `of`."""
@@ -58,6 +62,7 @@ class Symbols:
         return values.new_zeros(*self.ids.shape, *values.shape[1:]).index_put((self.mask,), values)
 
     def repeat(self, times: int) -> "Symbols":
+        """The bare symbols, with each row that many times in succession."""
         return Symbols(*(each.repeat_interleave(times, 0) for each in (self.ids, self.mask)))
 
 

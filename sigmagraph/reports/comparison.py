@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
-from sigmagraph.errors import UserError
-from sigmagraph.evaluation.metrics import Statistics, paired_difference, statistics_of
+from sigmagraph.errors import UserError, unknown
+from sigmagraph.evaluation.bootstrap import paired_difference
+from sigmagraph.evaluation.metrics import METRICS, Outputs, Statistics
+from sigmagraph.graph.paths import walk_of
 from sigmagraph.reports.settings import Setting
 from sigmagraph.runs.folder import RunFolder
 
@@ -37,6 +39,8 @@ class Comparison:
 
     @classmethod
     def of(cls, settings: Sequence[Setting], baseline: Setting, metric: str) -> "Comparison":
+        if metric not in (known := [name for name, each in METRICS.items() if not each.forced]):
+            raise UserError(unknown("metric", metric, known))
         runs = {each.name: list(map(_Scored, each.runs)) for each in settings}
         everyone = [run for each in runs.values() for run in each]
         if len({run.split for run in everyone}) > 1:
@@ -68,7 +72,7 @@ class Comparison:
 
     def table(self) -> tuple[list[str], list[list[str]]]:
         """A header, and a row for each route."""
-        digits = 1 if self.metric in ("bleu", "chrf") else 3
+        digits = METRICS[self.metric].digits
         cells = {(each.route, each.setting): _worded(each, digits) for each in self.cells}
         header = [
             f"{each.name} ({len(each.runs)} run{'s' * (len(each.runs) > 1)}"
@@ -109,9 +113,9 @@ class _Scored:
         self._outputs = folder.read("translations.json")
 
     def rows(self, route: str) -> tuple[list[str], list[list[str]]]:
-        names = route.split("-")
+        names = walk_of(route)
         return self._exam.between(names[0], names[-1])
 
     def statistics(self, route: str, metric: str) -> Statistics:
-        scored = self._outputs[route], self.rows(route)[1], self._languages[route.split("-")[-1]]
-        return statistics_of(*scored, [metric])[metric]
+        scored = self._outputs[route], self.rows(route)[1], self._languages[walk_of(route)[-1]]
+        return METRICS[metric].measure(Outputs(*scored))

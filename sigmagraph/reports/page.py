@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jinja2
 
 from sigmagraph.graph.paths import name_of
-from sigmagraph.graph.routes import RANDOM_WALKS, Route
+from sigmagraph.graph.routes import kind_of
 from sigmagraph.reports import charts
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.run import Run
@@ -37,7 +37,7 @@ def page_of(run: Run) -> str:
     }
     kinds: dict[str, list[str]] = {}
     for name in sorted(info.draws):
-        kind = Route(tuple(name.split("-"))).kind if name != RANDOM_WALKS else "cycle"
+        kind = kind_of(name)
         kinds.setdefault(kind, []).append(name)
     prefix = "valid/sentence_accuracy/" if exact else "valid/chrf/"
     judged = sorted(

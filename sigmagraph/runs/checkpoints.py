@@ -19,7 +19,7 @@ FOLDER = "checkpoints"
 
 
 def save_checkpoint(folder: RunFolder, step: int, state: dict[str, Any]) -> None:
-    """Write it whole or not at all. It and the one before it are kept."""
+    """Write a checkpoint, whole or not at all. It and the one before it are kept."""
     tensors: dict[str, Tensor] = {}
     outline = json.dumps({"format_version": FORMAT_VERSION, "state": _outline(state, tensors)})
     if not all(each.isfinite().all() for each in tensors.values()):
@@ -36,7 +36,7 @@ def save_checkpoint(folder: RunFolder, step: int, state: dict[str, Any]) -> None
 
 
 def load_checkpoint(folder: RunFolder) -> dict[str, Any] | None:
-    """The latest that is whole, or None if none was saved."""
+    """The state in the latest checkpoint that is whole, or None if none was saved."""
     for path in reversed(saved := _saved(folder)):
         try:
             with safe_open(folder.inside(f"{FOLDER}/{path.name}"), "pt") as file:

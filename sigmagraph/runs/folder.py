@@ -8,17 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 
+from sigmagraph.config.options import UNKNOWN_PART
 from sigmagraph.data.corpus import EvaluationSet
-from sigmagraph.data.text.language import Language
+from sigmagraph.data.loading import CorpusOptions
+from sigmagraph.data.text.language import Language, LanguageOptions
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import Hop
+from sigmagraph.inference.routing import Router
+from sigmagraph.training.choices import Choice
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks the fields that have defaults below, and `choices.json`
 PARTIAL = ".partial"  # the file that is being written
 
 
@@ -34,17 +38,23 @@ class RunInfo(BaseModel):
     validation: dict[str, dict[str, float]]  # of the kept weights, by route
     supervision_ratio: float  # the share of the training rows that are parallel
     data: str  # a checksum of all the corpora's text
+    multi_source: dict[str, list[str]] = {}  # for each target, the sources that it reads at once
+    rows: dict[str, int] = {}  # training pairs by edge, and texts by `x-x`
+    seconds: float | None = None  # from the first step to the last
 
 
 class RunFolder:
+    """Reads and writes a run's files. A damaged one gives a `UserError` that names it."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
 
     def has(self, name: str) -> bool:
+        """Whether the run has this file."""
         return (self.path / name).is_file()
 
     def inside(self, name: str) -> Path:
-        """A file of the run. A link must not lead a stranger's run to files outside it."""
+        """The path of a file of the run. A link must not lead to files outside it."""
         path = self.path / name
         if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(self.path)):
             raise UserError(f"{path} is a link that leads out of the run, so it is not opened")
@@ -69,20 +79,23 @@ class RunFolder:
             partial.unlink(missing_ok=True)
 
     def write_text(self, name: str, text: str) -> None:
+        """Write a text file, whole or not at all."""
         with self.replacing(name) as path:
             path.write_text(text, encoding="utf-8")
 
     def write(self, name: str, value: Any) -> None:
+        """Write a JSON file, whole or not at all."""
         self.write_text(name, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
 
     def read(self, name: str) -> Any:
+        """The value of a JSON file."""
         with self._reading(name) as path:
             return json.loads(path.read_bytes())
 
     def save(
         self, network: Network, evaluation_sets: dict[str, EvaluationSet], info: RunInfo
     ) -> None:
-        """What translating needs beside `config.json`."""
+        """Write what translating needs beside `config.json`."""
         languages = {name: language.state_dict() for name, language in network.languages.items()}
         self.write("languages.json", languages)
         self.write(
@@ -96,6 +109,7 @@ class RunFolder:
         self.write("run.json", info.model_dump())
 
     def check_version(self, version: int) -> None:
+        """Refuse what a later release has saved."""
         if version > FORMAT_VERSION:
             raise UserError(
                 f"{self.path} has format version {version}, and this sigmagraph reads up to "
@@ -103,6 +117,7 @@ class RunFolder:
             )
 
     def info(self) -> RunInfo:
+        """What `run.json` says."""
         if not self.has("run.json"):
             raise UserError(f"{self.path} is not a finished run: {self._what_it_is()}")
         with self._reading("run.json"):
@@ -111,18 +126,46 @@ class RunFolder:
             return RunInfo.model_validate(saved)
 
     def spec(self) -> GraphSpec:
+        """The languages, edges and models of `config.json`."""
         with self._reading("config.json"):
             config = self.read("config.json")
             return GraphSpec.model_validate(
                 {key: config[key] for key in GraphSpec.model_fields if key in config}
             )
 
+    def plugins(self) -> list[str]:
+        """The modules that the graph file named. They are not imported."""
+        with self._reading("config.json"):
+            return list(map(str, dict(self.read("config.json")).get("plugins") or []))
+
+    def corpora(self) -> list[CorpusOptions]:
+        """How the corpora were read, without the generators, which may be a plug-in's."""
+        with self._reading("config.json"):
+            blocks = dict(self.read("config.json")["corpora"]).values()
+            return [CorpusOptions.model_validate(each) for each in blocks if not each.get("source")]
+
+    def choices(self) -> list[Choice]:
+        """The settings that were chosen from the data."""
+        with self._reading("choices.json") as path:
+            return [Choice(**each) for each in self.read(path.name)] if path.exists() else []
+
+    def router(self) -> Router:
+        """The routes that the saved weights can take."""
+        info = self.info()
+        taught = info.grounded, info.trained, info.multi_source
+        return Router(self.spec(), *taught, info.validation, info.draws)
+
     def languages(self) -> dict[str, Language]:
-        options, states = self.spec().languages, self.read("languages.json")
+        """The languages, with their fitted tokenizers and vocabularies."""
+        with self._reading("config.json"):
+            saved = dict(self.read("config.json")["languages"])
+            options = {name: LanguageOptions.model_validate(each) for name, each in saved.items()}
+        states = self.read("languages.json")
         with self._reading("languages.json"):
             return {name: Language.restore(each, states[name]) for name, each in options.items()}
 
     def network(self, trust_code: bool) -> Network:
+        """The network with its saved weights."""
         spec, languages = self.spec(), self.languages()
         with self._reading("pretrained.json") as path:
             saved_configs = self.read(path.name) if path.exists() else {}
@@ -132,6 +175,7 @@ class RunFolder:
         return network
 
     def evaluation_set(self, split: str) -> EvaluationSet:
+        """The `test` or `valid` rows."""
         with self._reading("exams.json"):
             return EvaluationSet(self.read("exams.json")[split])
 
@@ -153,7 +197,18 @@ class RunFolder:
         try:
             yield self.inside(name)
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:
+            for problem in error.errors() if isinstance(error, ValidationError) else ():
+                if problem["type"] == UNKNOWN_PART:
+                    raise UserError(self._needs_plugin(problem["msg"])) from None
             raise UserError(f"{self.path / name} is missing or damaged: {error}") from None
+
+    def _needs_plugin(self, problem: str) -> str:
+        names = ", ".join(Path(each).name for each in self.plugins())
+        how = f"({names}) first, or if you trust it add --trust-code (in Python, trust_code=True)"
+        return (
+            f"{self.path} uses a part that is not built in, and opening a run imports no code: "
+            f"import your plug-in {how if names else 'first'}. It has an {problem}"
+        )
 
     def _what_it_is(self) -> str:
         if not self.path.is_dir():

@@ -1,6 +1,6 @@
 """Taking a folder to train into, without overwriting a run or mixing two."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
@@ -8,17 +8,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from sigmagraph.config.flat import flat, is_place
-from sigmagraph.config.options import checked
 from sigmagraph.errors import UserError
 from sigmagraph.runs.folder import PARTIAL, RunFolder
-from sigmagraph.training.config import Experiment
 
 LOCK = ".lock"
-MAY_CHANGE = {
-    f"train.{key}"
-    for key in ("steps", "patience", "device", "threads", "log_every", "checkpoint_every")
-}
 
 
 def fresh_folder(graph: str) -> Path:
@@ -36,6 +29,7 @@ def fresh_folder(graph: str) -> Path:
 
 
 def check_unused(out: Path) -> None:
+    """Refuse a folder that already holds something."""
     if out.is_dir() and all(each.name in (LOCK, PARTIAL) for each in out.iterdir()):
         return
     if out.exists():
@@ -61,30 +55,6 @@ def locked(path: Path) -> Iterator[RunFolder]:
         yield folder
     finally:
         lock.release()
-
-
-def check_same_config(folder: RunFolder, experiment: Experiment) -> None:
-    """Files may have moved, since what they hold is compared."""
-    # Through the schema, so that a key which is newer than the run has its default on both sides.
-    saved = checked(
-        Experiment, folder.read("config.json") | {"data_dir": None}, lambda _: str(folder.path)
-    )
-    before, now = (dict(flat(each.model_dump(mode="json"))) for each in (saved, experiment))
-    changes = [
-        f"{key} was {before.get(key, 'not set')} and is now {now.get(key, 'not set')}"
-        for key in before | now
-        if before.get(key) != now.get(key) and key not in MAY_CHANGE and not is_place(key)
-    ]
-    if changes:
-        raise UserError(
-            f"{folder.path} cannot be resumed with other settings: {'; '.join(changes[:8])}. "
-            "Repeat its overrides, or train a new run with start_from=FOLDER."
-        )
-
-
-def check_same_data(before: Mapping[str, str], now: Mapping[str, str], than: str) -> None:
-    if changed := [name for name in {**before, **now} if before.get(name) != now.get(name)]:
-        raise UserError(f"the data has changed: {', '.join(changed)} has other rows than {than}")
 
 
 @contextmanager

@@ -1,202 +1,263 @@
 """A trained graph, opened from its folder."""
 
+import copy
 import logging
-import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import networkx as nx
 import torch
 
+from sigmagraph.config.imports import import_plugins
 from sigmagraph.config.options import checked
 from sigmagraph.data.corpus import EvaluationSet
+from sigmagraph.data.gaps import MarkCounter
 from sigmagraph.data.loading import CorpusOptions, read_corpus
 from sigmagraph.data.text.normalisation import clean
-from sigmagraph.data.text.vocabulary import UNK
-from sigmagraph.edges.network import choose_device
+from sigmagraph.edges.network import Network, choose_device
 from sigmagraph.errors import UserError, unknown
-from sigmagraph.evaluation.report import METRICS, Report, evaluate
-from sigmagraph.graph.paths import Walk, hops_of, name_of, paths_between
-from sigmagraph.graph.walks import to_dgl
-from sigmagraph.inference.translator import GREEDY, Decoding, Hypothesis, Translator, for_inference
+from sigmagraph.evaluation.report import Report, as_report, evaluate
+from sigmagraph.graph.paths import parse_walk
+from sigmagraph.inference.filling import Filler, Guess
+from sigmagraph.inference.inputs import Inputs, Line
+from sigmagraph.inference.routing import Via
+from sigmagraph.inference.translator import (
+    GREEDY,
+    Decoding,
+    Hypothesis,
+    Input,
+    Translator,
+    for_inference,
+)
+from sigmagraph.inference.voting import Voting
 from sigmagraph.runs.folder import RunFolder
+from sigmagraph.runs.graphs import scored_graph, to_dgl
 
 log = logging.getLogger(__name__)
 
-Via = str | Sequence[str] | None
-"""Pivot languages. None chooses the route; an empty list insists on the direct edge."""
+Sources = str | Sequence[str]
+"""A language, or several whose cells are read together."""
 
 
 class Run:
-    """Get one from `sigmagraph.load` or `sigmagraph.train`."""
+    """A trained graph that translates. Get one from `sigmagraph.load` or `sigmagraph.train`."""
 
     def __init__(self, path: str | Path, device: str = "auto", *, trust_code: bool = False) -> None:
+        if not isinstance(path, str | Path):
+            raise UserError(f"expected the path of a run's folder, not a {type(path).__name__}")
         self.path = Path(path).expanduser()
         self._folder = RunFolder(self.path)
-        self._info = self._folder.info()
+        self._folder.info()  # refuses what is no finished run
+        if trust_code:
+            import_plugins(self._folder.plugins())
+        self._router = self._folder.router()
         with torch.random.fork_rng([]):
             network = self._folder.network(trust_code)
         self._network = for_inference(network, choose_device(device))
-        self._warned: set[Walk] = set()
+        self._inputs = Inputs(network.languages)
 
     @property
     def languages(self) -> list[str]:
+        """The names of the graph's languages."""
         return list(self._network.languages)
 
-    def route(self, source: str, target: str, via: Via = None) -> tuple[str, ...]:
-        """The languages that a translation passes.
+    @cached_property
+    def graph(self) -> nx.DiGraph:
+        """The languages and edges, with each edge's training `rows` and its scores."""
+        return scored_graph(self._folder)
 
-        Without `via`, the grounded route that did best on validation, or else the shortest.
+    @cached_property
+    def network(self) -> Network:
+        """A copy of the torch module, in single precision as it was trained."""
+        shared = {id(each): each for each in self._network.languages.values()}
+        return copy.deepcopy(self._network, shared).float()
+
+    def route(self, source: Sources, target: str, via: Via = None) -> tuple[str, ...]:
+        """The languages that a translation passes. Several sources are one item, as `a+b`.
+
+        Without `via` it is the shortest grounded route, unless a longer one was clearly better on
+        the validation rows.
         """
-        pivots = [via] if isinstance(via, str) else list(via or [])
-        for name in source, *pivots, target:
-            if name not in self.languages:
-                raise UserError(unknown("language", name, self.languages))
-        if source == target and not pivots:
-            raise UserError(f"source and target are both '{source}'; a round trip needs a pivot")
-        walk = self._best_route(source, target) if via is None else (source, *pivots, target)
-        for hop in hops_of(walk):
-            if hop[0] == hop[1] or hop not in self._network.edges:
-                raise UserError(
-                    f"'{hop[1]}' is unreachable from '{hop[0]}' in one hop: "
-                    f"the graph has no edge {hop[0]} -> {hop[1]}"
-                )
-            into_code = set(hop) - set(self._network.spec.written)
-            if hop not in self._info.grounded and not into_code and hop not in self._warned:
-                self._warned.add(hop)
-                log.warning(
-                    f"the edge {name_of(hop)} is not grounded: no pairs taught it, directly or "
-                    "through other edges, so what it writes may not be a translation"
-                )
-        return walk
+        return self._router.route(_names(source), target, via)
 
     def translate(
-        self, lines: Iterable[str], source: str, target: str, via: Via = None, *, beam: int = 1
+        self,
+        lines: Iterable[Line],
+        source: Sources,
+        target: str,
+        via: Via = None,
+        *,
+        beam: int = 1,
+        vote: bool = False,
     ) -> list[str]:
-        """One translation for each line. A blank line gives a blank line."""
+        """One translation for each line. A blank line gives a blank line.
+
+        With several sources, a line has a cell for each, and any of them may be empty.
+        """
         decoding = checked(Decoding, {"beam": beam})
-        return [each[0].text for each in self.search(lines, source, target, via, decoding=decoding)]
+        found = self.search(lines, source, target, via, decoding=decoding, vote=vote)
+        return [each[0].text for each in found]
 
     def search(
         self,
-        lines: Iterable[str],
-        source: str,
+        lines: Iterable[Line],
+        source: Sources,
         target: str,
         via: Via = None,
         *,
         decoding: Decoding = GREEDY,
         first_line: int = 1,
+        vote: bool = False,
     ) -> list[list[Hypothesis]]:
         """Each line's hypotheses, best first, or its samples.
 
-        `first_line` numbers the lines, for warnings and for seeding their samples.
+        `first_line` numbers the lines, for warnings and for seeding their samples. With `vote`,
+        the direct edge and every route through one pivot decide together.
         """
-        walk = self.route(source, target, via)
-        texts = self._cleaned(lines, source, first_line)
-        filled = {number: text for number, text in enumerate(texts, first_line) if text}
-        translator = Translator(self._network, decoding)
-        found = iter(translator.translate(list(filled.values()), walk, list(filled)))
+        names, walk = _names(source), self.route(source, target, via)
+        if vote and (via is not None or decoding.samples):
+            raise UserError("a vote takes every short route and their beams: no pivots or samples")
+        rows = dict(enumerate(self._inputs.rows(lines, names, first_line), first_line))
+        filled = {number: row for number, row in rows.items() if row}
+        if vote or (len(names) > 1 and len(walk) == 2 and not decoding.samples):
+            voting, walk = Voting(self._network, self._router, decoding, vote), (walk[0], target)
+            found = [each[: decoding.beam] for each in voting.search([*filled.values()], target)]
+        else:
+            self._router.check_reads(walk)
+            inputs = [_input(row, names) for row in filled.values()]
+            found = Translator(self._network, decoding).translate(inputs, walk, list(filled))
+        by_line = dict(zip(filled, found, strict=True))
         blank = Hypothesis("", intermediate=("",) * (len(walk) - 2))
-        return [next(found) if text else [blank] for text in texts]
+        return [by_line.get(number) or [blank] for number in rows]
 
     def score(
         self,
-        lines: Iterable[str],
+        lines: Iterable[Line],
         translations: Iterable[str],
-        source: str,
+        source: Sources,
         target: str,
         via: Via = None,
         *,
         beam: int = 1,
     ) -> list[float]:
         """The log-probability of each given translation, summed over `beam` texts at a pivot."""
-        walk = self.route(source, target, via)
-        sources, targets = self._cleaned(lines, source), self._cleaned(translations, target)
-        if len(sources) != len(targets):
-            raise UserError(f"there are {len(sources):,} lines but {len(targets):,} translations")
-        translator = Translator(self._network, checked(Decoding, {"beam": beam}))
-        return translator.score(sources, targets, walk)
+        names, walk = _names(source), self.route(source, target, via)
+        rows = self._inputs.rows(lines, names)
+        targets = [row.get(target, "") for row in self._inputs.rows(translations, [target])]
+        if len(rows) != len(targets):
+            raise UserError(f"there are {len(rows):,} lines but {len(targets):,} translations")
+        decoding = checked(Decoding, {"beam": beam})
+        if len(names) > 1 and len(walk) == 2:
+            return Voting(self._network, self._router, decoding).score(rows, targets, target)
+        self._router.check_reads(walk)
+        inputs = [_input(row or {names[0]: ""}, names) for row in rows]
+        return Translator(self._network, decoding).score(inputs, targets, walk)
 
     def evaluate(
         self,
-        corpus: str | Mapping[str, Any] = "test",
+        corpus: Any = "test",
         *,
         decoding: Decoding = GREEDY,
         bleu_tokenizer: str = "13a",
+        routes: Iterable[str] | None = None,
     ) -> Report:
-        """Scores on the run's `test` or `valid` rows, or on a corpus block as in a graph file."""
-        if not isinstance(corpus, str):
-            options = checked(CorpusOptions, corpus)
-            for name in *options.files, *options.columns:
-                if name not in self.languages:
-                    raise UserError(unknown("language", name, self.languages))
-            evaluation_set = EvaluationSet.of(read_corpus("exam", options, self.languages))
-        elif corpus not in ("test", "valid"):
-            raise UserError(unknown("split", corpus, ["test", "valid"]))
-        elif not (evaluation_set := self._folder.evaluation_set(corpus)).rows:
-            raise UserError(
-                f"{self.path} was trained without a `split: {corpus}` corpus. "
-                "Name one, as in files.LANGUAGE=FILE for each language, or table=FILE."
-            )
+        """Scores on the run's `test` or `valid` rows, on a corpus block, or on rows in memory.
+
+        `routes` names those to score, as `a-b-c` or `a+b-c`. By default they are all scored, but
+        for the pivot routes of a graph with more than twelve languages.
+        """
+        rows = self._rows_to_score(corpus)
         for name, language in self._network.languages.items():
             most = language.options.max_length
-            if long := sum(
-                len(language.split(row[name][0])) > most
-                for row in evaluation_set.rows
-                if name in row
-            ):
+            if long := sum(len(language.split(r[name][0])) > most for r in rows.rows if name in r):
                 log.warning(f"{long:,} {name} texts have over {most} tokens; they still count")
+        if routes is None:
+            walks = self._router.scored_walks(everything=len(self.languages) <= 12)
+        else:
+            walks = [parse_walk(text, self.languages) for text in _names(routes)]
+            for walk in walks:
+                self._router.check(walk)
         translator = Translator(self._network, decoding)
-        report = evaluate(translator, evaluation_set, self._info.grounded, bleu_tokenizer)
-        if not any(report.values()):
+        if not (scored := evaluate(translator, self._router, rows, walks, bleu_tokenizer)):
             raise UserError("nothing can be scored: no row has both ends of a route that can run")
-        return report
+        return as_report(scored)
+
+    def fill(self, rows: Any, missing: str | Sequence[str] = ()) -> list[Guess]:
+        """A guess for each gap of a table: each cell that holds a `missing` mark, or else is empty.
+
+        `rows` is what a corpus takes as `rows`, with the languages' names as its keys.
+        """
+        marks, table = set(_names(missing)) or {""}, self._table(rows)
+        places = [(n, name) for n, row in enumerate(table) for name in row if row[name] in marks]
+        guesses = self._filler.guess(self._known(table, marks), places)
+        if left := len(places) - len(guesses):
+            log.warning(f"{left:,} gaps stay, since their rows have no cell to guess them from")
+        return guesses
+
+    def check(self, rows: Any, missing: str | Sequence[str] = ()) -> list[Guess]:
+        """Guesses for the filled cells that their rows contradict, the likeliest mistake first."""
+        return self._filler.doubts(self._known(self._table(rows), set(_names(missing))))
 
     def to_dgl(self) -> Any:
         """The graph as a `dgl.DGLGraph`, whose node i is `languages[i]`.
 
         Edges have `grounded` and each metric of `results.json`, NaN where it was not measured.
         """
-        hops, results = list(self._network.spec.graph().edges), self._folder.results()["routes"]
-        features = {
-            metric: [results.get(name_of(hop), {}).get(metric, math.nan) for hop in hops]
-            for metric in METRICS
-        }
-        features["grounded"] = [hop in self._info.grounded for hop in hops]
-        graph = to_dgl(self.languages, hops, features)
-        sizes = [len(each.vocabulary.tokens) for each in self._network.languages.values()]
-        graph.ndata["vocabulary"] = torch.tensor(sizes)
-        return graph
+        return to_dgl(self.graph)
 
-    def _best_route(self, source: str, target: str) -> Walk:
-        spec, info = self._network.spec, self._info
-        usable = info.grounded
-        walks = list(paths_between(usable, source, target, spec.max_hops))
-        if not walks:  # no pairs can ground a latent language, nor a graph that has none
-            excepted = not usable or not {source, target}.issubset(spec.written)
-            trained = paths_between(info.trained, source, target, spec.max_hops)
-            walks = [walk for walk in trained if excepted or name_of(walk) in info.draws]
-        if not walks:
-            raise UserError(
-                f"'{target}' is unreachable from '{source}' along the edges that training "
-                f"grounded: {', '.join(map(name_of, usable)) or 'none'}. Train with pairs that "
-                "link them, or insist on a route with --direct or --via."
+    @cached_property
+    def _filler(self) -> Filler:
+        return Filler(self._network, self._router, self._folder.evaluation_set("valid"))
+
+    def _table(self, rows: Any) -> list[dict[str, str]]:
+        given = checked(CorpusOptions, {"rows": rows}).rows
+        assert given
+        _, found = given.objects().select({}, self.languages)
+        return [{name: clean("".join(cell[:1])) for name, cell in row.items()} for row in found]
+
+    def _known(self, table: Sequence[Mapping[str, str]], marks: set[str]) -> list[dict[str, str]]:
+        """The cells that are text: not one of these marks, of training's, or of the usual ones."""
+        counter, cells = MarkCounter(), {text for row in table for text in row.values()}
+        list(counter.watch(table))
+        named = [each.missing for each in self._folder.corpora()]
+        others = set(counter.marks(rare=True) if [] not in named else ()).union(
+            *filter(None, named)
+        )
+        if others := others & cells - marks:
+            log.warning(
+                f"cells that hold {' or '.join(map(repr, sorted(others)))} are neither read nor "
+                "filled. To fill them, name the mark with --missing (in Python, missing=)."
             )
-        scores = {name: each["score"] for name, each in self._info.validation.items()}
-        return max(walks, key=lambda walk: scores.get(name_of(walk), 0))  # ties: the shortest
+        marks = marks | others
+        return [
+            self._inputs.row({n: text for n, text in row.items() if text not in marks}, f"row {i}")
+            for i, row in enumerate(table, 1)
+        ]
 
-    def _cleaned(self, lines: Iterable[str], name: str, first_line: int = 1) -> list[str]:
-        if isinstance(lines, str):
-            raise UserError("expected a list of lines, not one string")
-        texts, language = list(map(clean, lines)), self._network.languages[name]
-        most = language.options.max_length
-        for number, text in enumerate(texts, first_line):
-            if (length := len(tokens := language.split(text))) > most:
-                log.warning(f"line {number} has {length:,} {name} tokens; only {most} are read")
-            if UNK in (ids := language.vocabulary.encode(tokens)) and (name,) not in self._warned:
-                self._warned.add((name,))
-                log.warning(
-                    f"line {number} has {tokens[ids.index(UNK)]!r}, which training never saw in "
-                    f"{name}. It is read as unknown, as are any later such tokens."
+    def _rows_to_score(self, corpus: Any) -> EvaluationSet:
+        if isinstance(corpus, str):
+            if corpus not in ("test", "valid"):
+                raise UserError(unknown("split", corpus, ["test", "valid"]))
+            if not (rows := self._folder.evaluation_set(corpus)).rows:
+                raise UserError(
+                    f"{self.path} was trained without a `split: {corpus}` corpus. "
+                    "Name one, as in files.LANGUAGE=FILE for each language, or table=FILE."
                 )
-        return texts
+            return rows
+        options = checked(
+            CorpusOptions, corpus if isinstance(corpus, Mapping) else {"rows": corpus}
+        )
+        for name in *options.files, *options.columns:
+            if name not in self.languages:
+                raise UserError(unknown("language", name, self.languages))
+        return EvaluationSet.of(read_corpus("to score", options, self.languages))
+
+
+def _names(given: Any) -> list[str]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _input(row: Mapping[str, str], names: Sequence[str]) -> Input:
+    return tuple(row.items()) if len(names) > 1 else row[names[0]]

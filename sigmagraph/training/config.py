@@ -5,20 +5,32 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from sigmagraph.config.options import mistake
+from sigmagraph.config.options import Registry, mistake
 from sigmagraph.data.loading import CorpusOptions
-from sigmagraph.edges.spec import PARTS, GraphSpec, inheriting
+from sigmagraph.edges.spec import GraphSpec, inheriting
 from sigmagraph.errors import unknown
 from sigmagraph.estimators.back_translation import BackTranslation
-from sigmagraph.estimators.base import AnyEstimator
-from sigmagraph.graph.routes import RouteOptions
+from sigmagraph.estimators.base import ESTIMATORS, AnyEstimator
+from sigmagraph.graph.families import RouteEntry
+from sigmagraph.nn.bottlenecks import BOTTLENECKS
+from sigmagraph.nn.models.base import MODELS
 from sigmagraph.training.options import TrainOptions
 from sigmagraph.training.schedules import SCHEDULES, AnySchedule, SupervisedFirst
 
-GROUPS = PARTS | {SCHEDULES.job: SCHEDULES}
+GROUPS: dict[str, Registry[Any]] = {
+    each.job: each for each in (MODELS, BOTTLENECKS, ESTIMATORS, SCHEDULES)
+}
+
+
+class RouteOptions(RouteEntry):
+    """An entry under `routes`."""
+
+    estimator: AnyEstimator | None = None  # by default the graph's
 
 
 class Experiment(GraphSpec):
+    """A whole graph file, checked."""
+
     corpora: dict[str, CorpusOptions] = Field(min_length=1)
     data_dir: Path | None = None
     routes: dict[str, RouteOptions] = {"auto": RouteOptions()}
@@ -28,11 +40,12 @@ class Experiment(GraphSpec):
     out: Path | None = None
     start_from: Path | None = None  # a trained run
     freeze: bool = False  # whatever that run's edges use
+    plugins: list[Path] | None = None  # modules that add parts
 
     @model_validator(mode="before")
     @classmethod
     def _routes_inherit(cls, spec: Any) -> Any:
-        return inheriting(spec, "routes")
+        return inheriting(spec, "routes", ESTIMATORS)
 
     @model_validator(mode="after")
     def _corpora_fit(self) -> Self:

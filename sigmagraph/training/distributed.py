@@ -17,11 +17,14 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ProcessGroup:
+    """This process's place among those of a data-parallel job."""
+
     rank: int = 0
     size: int = 1
 
     @classmethod
     def join(cls) -> "ProcessGroup":
+        """The group that `torchrun` started, or a group of one."""
         if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "MASTER_ADDR" not in os.environ:
             return ONE_PROCESS
         if not distributed.is_initialized():
@@ -36,25 +39,26 @@ class ProcessGroup:
         """Whether this is the one process that validates, logs and saves."""
         return self.rank == 0
 
-    def share(self, value: T) -> T:
-        """The leader's value."""
+    def broadcast(self, value: T) -> T:
+        """The main process's value."""
         values = [value]
         if self.size > 1:
             distributed.broadcast_object_list(values, device=torch.device("cpu"))
         return values[0]
 
     def sum(self, value: float) -> float:
+        """The sum over all the processes."""
         if self.size == 1:
             return value
         distributed.all_reduce(total := torch.tensor(value, dtype=torch.float64))
         return total.item()
 
-    def part(self, rows: list[T]) -> list[T]:
+    def shard(self, rows: list[T]) -> list[T]:
         """This process's rows. If there are too few to go round, each takes them all."""
         return rows[self.rank :: self.size] if len(rows) >= self.size else rows
 
     def parallel(self, module: nn.Module) -> nn.Module:
-        """The module, with gradients averaged over the team."""
+        """The module, with gradients averaged over the group."""
         if self.size == 1:
             return module
         return nn.parallel.DistributedDataParallel(  # every rank computes the same buffers
@@ -63,6 +67,7 @@ class ProcessGroup:
 
     @contextmanager
     def together(self) -> Iterator[None]:
+        """Around a job: turns the loss of another process into a `Failure`."""
         try:
             yield
         except RuntimeError as error:

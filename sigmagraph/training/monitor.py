@@ -33,6 +33,8 @@ class _Counts:
 
 
 class Monitor:
+    """Counts of what each generated hop writes."""
+
     def __init__(self) -> None:
         self._tallies: dict[str, tuple[_Counts, Language]] = {}
         self._warned: set[tuple[str, str]] = set()
@@ -40,7 +42,7 @@ class Monitor:
     def observe(
         self, name: str, languages: Sequence[Language], sequences: Sequence[Symbols]
     ) -> None:
-        """One hop of a route: the languages at its ends, and what it read and said."""
+        """One hop of a route: the languages at its ends, and what it read and wrote."""
         before, language = languages
         counts, _ = self._tallies.setdefault(name, (_Counts(), language))
         for source, output in zip(*(each.rows() for each in sequences), strict=True):

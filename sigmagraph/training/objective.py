@@ -5,50 +5,83 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from sigmagraph.edges.base import Edge
+from sigmagraph.edges.multi_source import Cells, MultiSourceEdge
 from sigmagraph.edges.network import Network
 from sigmagraph.estimators.base import Lesson
-from sigmagraph.graph.routes import Route
+from sigmagraph.graph.paths import Walk
+from sigmagraph.graph.routes import DrawnRoute
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.plan import Plan
 
+PRIOR_ROWS = 30_000
+
 
 class Objective(nn.Module):
+    """The loss of a batch on a route."""
+
     def __init__(self, plan: Plan, network: Network, teacher: Network) -> None:
         super().__init__()
         self.options, self.network, self._teachers = plan.experiment.train, network, teacher.along
+        self._estimators = plan.estimators
         # What training needs and translating does not: priors, and estimators' memories.
-        self.aids = nn.ModuleDict({f"prior:{name}": each for name, each in plan.priors().items()})
+        self.aids = nn.ModuleDict({f"prior:{name}": each for name, each in priors_of(plan).items()})
         for route in plan.routes:
-            if len(route.walk) > 2 and route.estimator and (memory := route.estimator.memory()):
+            if len(route.walk) > 2 and (memory := plan.estimators[route.name].memory()):
                 self.aids[f"memory:{route.name}"] = memory
         # Every rank must take part in the backward pass, even if none of its rows earned a reward.
         self.anchor = nn.Parameter(torch.zeros(()))
 
     def forward(
-        self, route: Route, source: Symbols, target: Symbols, step: int
+        self, route: str, walk: Walk, source: Symbols, target: Symbols, step: int
     ) -> tuple[Tensor, list[Symbols]]:
         """The loss, summed over the target's symbols, and the bare hidden sequences."""
-        assert route.estimator
-        aids = dict(self.aids.items())
-        priors = [cast(NGramModel | None, aids.get(f"prior:{name}")) for name in route.walk[1:-1]]
+        aids, progress = dict(self.aids.items()), step / self.options.steps
+        priors = [cast(NGramModel | None, aids.get(f"prior:{name}")) for name in walk[1:-1]]
+        hops: list[Edge]
+        if isinstance(source, Cells):
+            hops, teachers = [MultiSourceEdge.of(self.network.edges, source)], []
+        else:
+            hops, teachers = (
+                [*(edge.tempered(progress) for edge in edges[:-1]), edges[-1]]
+                for edges in (self.network.along(walk), self._teachers(walk))
+            )
         lesson = Lesson(
-            self.network.along(route.walk),
+            hops,
             source,
             target,
             self.options.label_smoothing,
-            step / self.options.steps,
+            progress,
             {hop: prior for hop, prior in enumerate(priors) if prior},
-            aids.get(f"memory:{route.name}"),
-            self._teachers(route.walk),
+            aids.get(f"memory:{route}"),
+            teachers,
         )
         # A cached cast that was made while generating would carry no gradient later.
         device = source.ids.device.type
         with torch.autocast(device, torch.bfloat16, self._halved(device), cache_enabled=False):
-            total, _, hidden = route.estimator.loss(lesson)
+            total, _, hidden = self._estimators[route].loss(lesson)
         return total + 0 * self.anchor, [Symbols(each.ids, each.mask) for each in hidden]
 
     def _halved(self, device: str) -> bool:
         if self.options.precision == "auto":
             return device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         return self.options.precision == "bfloat16"
+
+
+def priors_of(plan: Plan) -> dict[str, NGramModel]:
+    """Language models of the languages that an estimator asks about, from their training text."""
+    asked = {
+        name
+        for route in plan.routes
+        if plan.estimators[route.name].needs_prior and len(route.walk) > 2
+        for name in (plan.data.languages if isinstance(route, DrawnRoute) else route.walk[1:-1])
+    }
+    priors = {}
+    for name in sorted(name for name in asked if (name, name) in plan.examples):
+        stride = -(-plan.rows(name, name) // PRIOR_ROWS)
+        text = (
+            each.source[row] for each in plan.examples[name, name] for row in each.rows[::stride]
+        )
+        priors[name] = NGramModel(text, len(plan.data.languages[name].vocabulary))
+    return priors

@@ -12,6 +12,8 @@ BelowOne = Annotated[float, Field(ge=0, lt=1)]
 
 
 class TrainOptions(Options):
+    """How long and how to train, validate and save."""
+
     steps: Count = 8_000
     seed: Count = 0
     device: str = "auto"

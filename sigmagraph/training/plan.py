@@ -1,80 +1,96 @@
 """What a graph file comes to once its corpora are read: everything is checked, nothing trained."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from sigmagraph.data.batches import Examples
+from sigmagraph.data.corpus import Corpus
 from sigmagraph.data.dataset import Dataset
+from sigmagraph.data.hold_out import hold_out
 from sigmagraph.data.loading import read_corpus
 from sigmagraph.data.text.language import Language
 from sigmagraph.edges.network import Network
-from sigmagraph.errors import UserError
-from sigmagraph.estimators.candidates import Marginal
-from sigmagraph.estimators.gradient import StraightThrough
+from sigmagraph.estimators.base import Estimator
+from sigmagraph.graph.families import MOST_LISTED, plan_routes
 from sigmagraph.graph.grounding import grounded_by, learned_hops
 from sigmagraph.graph.paths import Hop, Walk, name_of
-from sigmagraph.graph.routes import Route, has_pairs, plan_routes
-from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.graph.routes import Route
+from sigmagraph.inference.routing import listed
+from sigmagraph.training.choices import Choice, with_choices
 from sigmagraph.training.config import Experiment
+from sigmagraph.training.defaults import choose
+from sigmagraph.training.estimation import assign_estimators, check_options_act
 from sigmagraph.training.warm_start import WarmStart
 
 log = logging.getLogger(__name__)
 
-PRIOR_ROWS = 30_000
+
+class Settled(NamedTuple):
+    """What a run has settled when it begins. To resume it, or to join it, is to take this over."""
+
+    choices: Sequence[Choice]
+    languages: Mapping[str, Any]  # their states: tokenizers need not come out the same twice
+    # A run begun in format 1 lists up to 20,000 routes, and holds out other rows than the run
+    # that it starts from.
+    format_1: bool = False
 
 
 @dataclass(frozen=True)
 class Plan:
-    experiment: Experiment
+    """The data and the routes of a job."""
+
+    experiment: Experiment  # with the choices made
+    choices: Sequence[Choice]
     data: Dataset
     examples: dict[Hop, list[Examples]]  # by a route's first and last language
     routes: list[Route]
+    estimators: dict[str, Estimator]  # by route
     warm_start: WarmStart | None = None
+    format_1: bool = False
 
     @classmethod
     def of(
         cls,
         experiment: Experiment,
-        known: Mapping[str, Language] = {},
+        settled: Settled | None = None,
         warm_start: WarmStart | None = None,
     ) -> "Plan":
-        """The `known` languages, and the inherited ones, are not learned again."""
-        known = {**(warm_start.network.languages if warm_start else {}), **known}
-        languages = experiment.languages
+        """Read the corpora, choose what the graph file leaves open, and derive the routes."""
         corpora = [
             part
             for name, options in experiment.corpora.items()
-            for part in read_corpus(name, options, languages, experiment.data_dir)
+            for part in read_corpus(name, options, experiment.languages, experiment.data_dir)
         ]
-        frozen = warm_start.network.languages if warm_start and experiment.freeze else {}
-        data = Dataset.of(languages, corpora, experiment.train.hold_out, known, frozen)
-        found = {ends: data.examples(*ends) for ends in product(languages, languages)}
+        format_1 = bool(settled and settled.format_1)
+        old = list(warm_start.network.languages) if warm_start else []
+        choices = settled.choices if settled else choose(experiment, corpora, old)
+        experiment = with_choices(experiment, choices)
+        data = _dataset(experiment, corpora, settled, warm_start)
+        found = {(a, b): data.examples(a, b) for a, b in product(data.languages, repeat=2)}
         examples = {ends: rows for ends, rows in found.items() if rows}
-        plan = cls(experiment, data, examples, [], warm_start)
+        plan = cls(experiment, choices, data, examples, [], {}, warm_start, format_1)
         with torch.random.fork_rng([]):
             network = plan.network()
-        routes = plan_routes(
-            experiment.routes, experiment, examples, plan.inherited, network.frozen
+        topology = experiment.topology(examples, plan.inherited, network.frozen)
+        routes = plan_routes(experiment.routes, topology, 20_000 if format_1 else MOST_LISTED)
+        estimators, others = assign_estimators(routes, experiment, network)
+        if not settled:
+            check_options_act(routes, estimators, experiment, network)
+        experiment, choices = with_choices(experiment, others), [*choices, *others]
+        plan = replace(
+            plan, experiment=experiment, choices=choices, routes=routes, estimators=estimators
         )
-        routes = [_with_estimator(route, experiment, network) for route in routes]
-        plan = replace(plan, routes=routes)
-        plan._warn_of_ungrounded_edges()
-        if not experiment.freeze and (
-            idle := set(plan.inherited) - experiment.fixed - grounded_by(plan.walks)
-        ):
-            log.warning(
-                f"no route here teaches the old edges {', '.join(map(name_of, sorted(idle)))}, so "
-                "they may get worse as shared modules learn. Add their pairs, or set `freeze`."
-            )
+        plan._warn(topology.has_pairs)
         return plan
 
     def network(self) -> Network:
-        """With random weights, except for those that it inherits."""
+        """A new network, with random weights except for those that it inherits."""
         saved_configs = self.warm_start.network.saved_configs if self.warm_start else {}
         network = Network(self.experiment, self.data.languages, saved_configs)
         if self.warm_start:
@@ -84,120 +100,62 @@ class Plan:
     @property
     def inherited(self) -> list[Hop]:
         """The edges that are grounded from the start."""
-        return list(self.warm_start.grounded) if self.warm_start else []
+        return list(self.warm_start.router.grounded) if self.warm_start else []
 
     @property
     def walks(self) -> list[Walk]:
+        """Enough walks to show every edge that the routes can teach."""
         return [walk for route in self.routes for walk in route.walks]
 
-    @property
+    @cached_property
     def grounded(self) -> set[Hop]:
+        """The edges that are grounded once every route has had its turn."""
         return grounded_by([*self.walks, *self.inherited], self.experiment.fixed)
 
     @property
     def ungrounded(self) -> list[Hop]:
         """The edges between written languages that nothing grounds."""
-        grounded, written = self.grounded, self.experiment.graph().subgraph(self.experiment.written)
-        return [
-            hop
-            for hop in self.experiment.graph().edges
-            if hop in written.edges and hop not in grounded
-        ]
+        written = set(self.experiment.written)
+        edges = self.experiment.graph().edges
+        return [hop for hop in edges if written.issuperset(hop) and hop not in self.grounded]
 
-    def priors(self) -> dict[str, NGramModel]:
-        """Of the languages that an estimator asks about, from a sample of their training text."""
-        asked = {
-            name
-            for route in self.routes
-            if route.estimator and route.estimator.needs_prior
-            for name in (self.data.languages if route.sampler else route.walk[1:-1])
-        }
-        priors = {}
-        for name in sorted(name for name in asked if (name, name) in self.examples):
-            corpora, language = self.examples[name, name], self.data.languages[name]
-            stride = -(-sum(len(each.rows) for each in corpora) // PRIOR_ROWS)
-            text = (each.source[row] for each in corpora for row in each.rows[::stride])
-            priors[name] = NGramModel(text, len(language.vocabulary))
-        return priors
+    def rows(self, source: str, target: str) -> int:
+        """How many training rows have both languages. For one language, how many texts it has."""
+        return sum(len(each.rows) for each in self.examples.get((source, target), ()))
 
-    def summary(self) -> dict[str, Any]:
-        """What `--dry-run` prints. A route's `share` is the one that the schedule ends with."""
-        steps = self.experiment.train.steps
-        scheduler = self.experiment.schedule.start(self.routes, steps)
-        shares = zip(self.routes, scheduler.shares(0), scheduler.shares(2 * steps), strict=True)
-        rates = self.data.unknown_rates
-        return {
-            "languages": {
-                name: {
-                    "tokenizer": language.tokenizer.kind,
-                    "vocabulary": len(language.vocabulary.tokens),
-                    "longest": language.longest,
-                    "unknown_rate": {
-                        split: rates[split][name] for split in rates if name in rates[split]
-                    },
-                }
-                for name, language in self.data.languages.items()
-            },
-            "corpora": {
-                corpus.name: {
-                    "split": corpus.split,
-                    "languages": list(corpus.texts),
-                    "rows": len(corpus),
-                    "too_long": self.data.too_long.get(corpus.name, 0),
-                    "first_row": {name: next(iter(texts)) for name, texts in corpus.texts.items()},
-                }
-                for corpus in self.data.corpora
-            },
-            "routes": {
-                route.name: {
-                    "kind": route.kind,
-                    "estimator": route.estimator.kind
-                    if route.estimator and len(route.walk) > 2
-                    else None,
-                    "rows": sum(len(each.rows) for each in self.examples[route.ends]),
-                    "first_share": float(first),
-                    "share": float(last),
-                }
-                for route, first, last in shares
-            },
-            "ungrounded": list(map(name_of, self.ungrounded)),
-        }
-
-    def _warn_of_ungrounded_edges(self) -> None:
-        if not has_pairs([*self.examples, *self.inherited]):
-            if self.ungrounded:
-                log.warning("no corpus has pairs, so cycles may invent a code, not a translation")
-            return
-        if ungrounded := self.ungrounded:
+    def _warn(self, has_pairs: bool) -> None:
+        fixed, ungrounded = self.experiment.fixed, self.ungrounded
+        if ungrounded and not has_pairs:
+            log.warning("no corpus has pairs, so cycles may invent a code, not a translation")
+        elif ungrounded:
             log.warning(
-                f"no route can teach {', '.join(map(name_of, ungrounded))}: "
+                f"no route can teach {listed(ungrounded)}: "
                 "they have no pairs, and no route reaches them through grounded edges"
             )
-        for route in self.routes:
-            for hop in learned_hops(route.walk, self.experiment.fixed)[:-1]:
-                if hop in ungrounded:
+            for route in self.routes:
+                for hop in set(learned_hops(route.walk, fixed)[:-1]).intersection(ungrounded):
                     log.warning(
                         f"route {route.name} generates through the ungrounded edge "
                         f"{name_of(hop)}, so it may invent a private code"
                     )
-
-
-def _with_estimator(route: Route, experiment: Experiment, network: Network) -> Route:
-    """The estimator that was asked for, if it can work. If none was, the first that can."""
-    asked = route.estimator or experiment.estimator
-    free = not route.estimator and "estimator" not in experiment.model_fields_set
-    refusals = []
-    for estimator in [asked, StraightThrough(), Marginal()] if free else [asked]:
-        reasons = (estimator.refusal(network.along(walk)) for walk in route.walks if len(walk) > 2)
-        if not (reason := next(filter(None, reasons), None)):
-            break
-        refusals.append(f"{estimator.kind} cannot train the route {route.name}: {reason}")
-    else:
-        raise UserError("\n".join(refusals))
-    if estimator.needs_prior and len(route.walk) > 2:
-        output = [edge.target.language for edge in network.along(route.walk)[:-1] if edge.learns]
-        if output and all(language.options.latent for language in output):
-            raise UserError(
-                f"route {route.name}: a latent language has no text to learn a prior from"
+        idle = set(self.inherited) - fixed - grounded_by(self.walks)
+        if idle and not self.experiment.freeze:
+            log.warning(
+                f"no route here teaches the old edges {listed(sorted(idle))}, so "
+                "they may get worse as shared modules learn. Add their pairs, or set `freeze`."
             )
-    return replace(route, estimator=estimator)
+
+
+def _dataset(
+    experiment: Experiment,
+    corpora: Sequence[Corpus],
+    settled: Settled | None,
+    warm_start: WarmStart | None,
+) -> Dataset:
+    options, earlier = experiment.languages, warm_start.network.languages if warm_start else {}
+    fixed = dict(earlier) if experiment.freeze else {}
+    for name, state in settled.languages.items() if settled else ():
+        fixed[name] = Language.restore(options[name], state)
+    rows = warm_start.validation_rows if warm_start and not (settled and settled.format_1) else None
+    parts = list(hold_out(corpora, experiment.train.hold_out, rows, earlier))
+    return Dataset.of(options, parts, fixed, earlier)

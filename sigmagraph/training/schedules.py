@@ -11,7 +11,10 @@ from sigmagraph.graph.routes import Route
 
 
 class Schedule(Part):
+    """The options of a schedule, which gives each route its chance at each step."""
+
     def start(self, routes: Sequence[Route], steps: int) -> "Scheduler":
+        """The scheduler for one run."""
         return Scheduler(routes)
 
 
@@ -30,6 +33,7 @@ class Scheduler:
         return self.weights / self.weights.sum()
 
     def draw(self, step: int, rng: np.random.Generator) -> int:
+        """The number of this step's route."""
         return int(rng.choice(len(self.weights), p=self.shares(step)))
 
     def settled(self, step: int) -> bool:
@@ -48,6 +52,8 @@ class Scheduler:
 
 @SCHEDULES.add
 class Joint(Schedule):
+    """Draws all routes by their weights from the first step."""
+
     kind: str = "joint"
 
 
@@ -68,6 +74,10 @@ class Phased(Schedule):
     window: Positive = 200  # steps between checks for convergence
     tolerance: NonNegativeFloat = 0.01  # the fall in loss, per window, that still counts
 
+    def idle(self) -> dict[str, str]:
+        watching = () if self.shift_at == "converged" else ("window", "tolerance")
+        return dict.fromkeys(watching, "`shift_at: converged`")
+
     def start(self, routes: Sequence[Route], steps: int) -> Scheduler:
         first = np.array([route.kind in self.opening for route in routes])
         # Without routes of both kinds there is nothing to shift from, or to.
@@ -78,17 +88,23 @@ class Phased(Schedule):
 
 @SCHEDULES.add
 class SupervisedFirst(Phased):
+    """Begins with the pairs."""
+
     kind: str = "supervised_first"
     opening = ("supervised", "denoising")
 
 
 @SCHEDULES.add
 class UnsupervisedFirst(Phased):
+    """Begins with the cycles."""
+
     kind: str = "unsupervised_first"
     opening = ("cycle", "denoising")
 
 
 class _Shift(Scheduler):
+    """A phased schedule under way."""
+
     def __init__(
         self, routes: Sequence[Route], options: Phased, first: np.ndarray, steps: int
     ) -> None:

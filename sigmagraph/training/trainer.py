@@ -1,6 +1,5 @@
 """One training step: draw a route, draw its batches, take the loss, update."""
 
-import copy
 import math
 from contextlib import nullcontext
 from typing import Any, NamedTuple
@@ -9,29 +8,41 @@ import numpy as np
 import torch
 
 from sigmagraph.data.batches import draw_batch
+from sigmagraph.data.masking import MaskedRows, draw_masked
+from sigmagraph.edges.multi_source import Cells, written_together
 from sigmagraph.edges.network import choose_device
-from sigmagraph.graph.routes import Route
+from sigmagraph.graph.paths import Walk
+from sigmagraph.graph.routes import DENOISING, MultiSourceRoute, Route
 from sigmagraph.nn.symbols import Symbols
+from sigmagraph.training.averaging import MovingAverage
 from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
 from sigmagraph.training.objective import Objective
 from sigmagraph.training.plan import Plan
 
 
 class Step(NamedTuple):
+    """What happened in a step."""
+
     route: Route
+    walk: Walk
     loss: float  # per token; not finite if the step was skipped
     sequences: list[Symbols]  # a batch's source, and what each generated hop made of it
 
 
 class Batch(NamedTuple):
+    """One process's share of a batch."""
+
     source: Symbols
     target: Symbols
-    weight: float = 1.0  # makes the mean over the team's parts the sum over the whole batch
+    weight: float = 1.0  # makes the mean over the processes' shares the sum over the whole batch
     tokens: int = 0  # of the whole batch's targets
 
 
 class Trainer:
-    """Every draw follows from the seed, the step and the rank, so no generator needs saving."""
+    """The network with its optimizer and schedule.
+
+    Every draw follows from the seed, the step and the rank, so no generator needs saving.
+    """
 
     def __init__(self, plan: Plan, group: ProcessGroup = ONE_PROCESS) -> None:
         self.plan, self.group = plan, group
@@ -42,11 +53,13 @@ class Trainer:
         self.network = plan.network().to(self.device)
         # A moving average of the weights is as good as they will be once the learning rate has
         # decayed. It writes what back-translation learns from, and it is what a run keeps.
-        shared = {id(each): each for each in self.network.languages.values()}
-        self.teacher = copy.deepcopy(self.network, shared).eval()
-        self._averages = dict(
-            zip(self.network.parameters(), self.teacher.parameters(), strict=True)
-        )
+        self._average = MovingAverage(self.network)
+        self.teacher = self._average.network
+        self._tables = {
+            route.name: self._masked_rows(route)
+            for route in plan.routes
+            if isinstance(route, MultiSourceRoute)
+        }
         self.scheduler = plan.experiment.schedule.start(plan.routes, options.steps)
         self.objective = Objective(plan, self.network, self.teacher).to(self.device)
         self._together = group.parallel(self.objective)
@@ -60,17 +73,18 @@ class Trainer:
         )
 
     def step(self) -> Step:
+        """Train on one batch of one route."""
         step, options = self.steps_done, self.options
         rng = np.random.default_rng([options.seed, step, 1])  # the same on every rank
         drawn = self.scheduler.draw(step, rng)
-        route = self.plan.routes[drawn].drawn(rng)
-        batches = [self._batch(route, rng) for _ in range(options.accumulate)]
+        walk = (route := self.plan.routes[drawn]).drawn(rng)
+        batches = [self._batch(route, walk, rng) for _ in range(options.accumulate)]
         self._seed_torch(np.random.default_rng([options.seed, step, 2, self.group.rank]))
         tokens, loss = sum(each.tokens for each in batches), 0.0
         for batch in batches:
             later = batch is not batches[-1]
             with getattr(self._together, "no_sync", nullcontext)() if later else nullcontext():
-                total, hidden = self._together(route, batch.source, batch.target, step)
+                total, hidden = self._together(route.name, walk, batch.source, batch.target, step)
                 total = total * (batch.weight / tokens)
                 total.backward()
             loss += total.item()
@@ -81,24 +95,36 @@ class Trainer:
             loss = math.nan
         self.optimizer.zero_grad()
         self.steps_done += 1
-        return Step(route, loss, [batch.source, *hidden])
+        return Step(route, walk, loss, [batch.source, *hidden])
 
-    def _batch(self, route: Route, rng: np.random.Generator) -> Batch:
-        """This rank's part of a batch that is drawn for the whole team."""
+    def _batch(self, route: Route, walk: Walk, rng: np.random.Generator) -> Batch:
+        """This rank's share of a batch that is drawn for the whole group."""
         options, group = self.options, self.group
-        sizes = (
-            options.batch_size * group.size,
-            options.batch_tokens and options.batch_tokens * group.size,
-        )
-        whole = draw_batch(self.plan.examples[route.ends], rng, *sizes, options.buckets)
-        sources = whole.sources
-        if route.kind == "denoising":
-            sources = [options.noise.damage(row, rng) for row in sources]
-        source, target = (
-            Symbols.of(group.part(rows), self.device) for rows in (sources, whole.targets)
-        )
-        weight = group.size if len(sources) >= group.size else 1
-        return Batch(source, target, weight, sum(map(len, whole.targets)) + len(sources))
+        size, tokens = options.batch_size * group.size, options.batch_tokens
+        source: Symbols
+        if isinstance(route, MultiSourceRoute):
+            examples = draw_masked(self._tables[route.name], rng, size)
+            own, targets = group.shard(examples), [each.answer for each in examples]
+            source = Cells.gather([e.sources for e in own], [e.target for e in own], self.device)
+        else:
+            rows = self.plan.examples[walk[0], walk[-1]]
+            whole = draw_batch(rows, rng, size, tokens and tokens * group.size, options.buckets)
+            sources, targets = whole.sources, whole.targets
+            if route.kind == DENOISING:
+                sources = [options.noise.damage(row, rng) for row in sources]
+            source = Symbols.of(group.shard(sources), self.device)
+        weight = group.size if len(targets) >= group.size else 1
+        target = Symbols.of(group.shard(targets), self.device)
+        return Batch(source, target, weight, sum(map(len, targets)) + len(targets))
+
+    def _masked_rows(self, route: MultiSourceRoute) -> list[MaskedRows]:
+        data, hops = self.plan.data, set(route.hops)
+        return [
+            MaskedRows(data.ids[corpus.name], corpus.weight, hops, targets)
+            for targets in written_together(self.network.edges, route.hops)
+            for corpus in data.corpora
+            if corpus.split == "train" and len(corpus.texts) > 1
+        ]
 
     @torch.no_grad()
     def _update(self, step: int) -> bool:
@@ -110,9 +136,8 @@ class Trainer:
         for group in self.optimizer.param_groups:
             group["lr"] = self.options.rate_at(step)
         self.optimizer.step()
-        if moved := [each for each in used if each in self._averages]:
-            kept = min(self.options.ema, step / (step + 30))  # the first weights are worth little
-            torch._foreach_lerp_([self._averages[each] for each in moved], [*moved], 1 - kept)
+        # The first weights are worth little.
+        self._average.update(kept=min(self.options.ema, step / (step + 30)))
         return True
 
     def _seed_torch(self, rng: np.random.Generator) -> None:

@@ -1,22 +1,26 @@
-"""Judging weights on the validation rows, and keeping the best of them."""
+"""Scoring weights on the validation rows."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import torch
-from sacrebleu.metrics import CHRF
-from torch import Tensor
+import networkx as nx
+import numpy as np
+from scipy.stats import binom
 
 from sigmagraph.data.corpus import EvaluationSet
+from sigmagraph.edges.spec import SMALL_GRAPH
 from sigmagraph.evaluation import metrics
-from sigmagraph.graph.paths import Hop, Walk, name_of, paths_between
-from sigmagraph.inference.translator import Translator
+from sigmagraph.evaluation.report import rows_for
+from sigmagraph.graph.paths import Hop, Walk, name_of, paths_between, some_of
+from sigmagraph.inference.translator import Input, Translator
 
 SAMPLES = 5  # of each route
 
 
 class Sample(NamedTuple):
+    """A validation row with its translation, for people to read."""
+
     source: str
     intermediate: tuple[str, ...]
     output: str
@@ -25,78 +29,84 @@ class Sample(NamedTuple):
 
 @dataclass
 class Validation:
+    """Scores and samples, by route."""
+
     routes: dict[str, dict[str, float]] = field(default_factory=dict)
     samples: dict[str, list[Sample]] = field(default_factory=dict)
+    by_row: dict[Walk, np.ndarray] = field(default_factory=dict)  # each row's own score
 
     @property
     def score(self) -> float:
+        """The mean over the routes."""
         return sum(each["score"] for each in self.routes.values()) / len(self.routes)
 
+    def test_pivots(self) -> None:
+        """Give each route that has a shorter rival a `p_value` for being better than it.
 
-def validation_walks(hops: Collection[Hop], evaluation_set: EvaluationSet) -> list[Walk]:
-    """Each edge itself where there are pairs for it, and otherwise its shortest round trip."""
+        It is a sign test on the rows, times the number of rivals (Bonferroni), since the best of
+        many routes on a few rows wins by luck.
+        """
+        rivals: dict[Hop, list[Walk]] = {}
+        for walk in self.by_row:
+            rivals.setdefault((walk[0], walk[-1]), []).append(walk)
+        for walks in rivals.values():
+            shortest = min(walks, key=lambda w: (len(w), -self.routes[name_of(w)]["score"]))
+            longer = [walk for walk in walks if len(walk) > len(shortest)]
+            for walk in longer:
+                gains = self.by_row[walk] - self.by_row[shortest]
+                p_value = binom.sf((gains > 0).sum() - 1, (gains != 0).sum(), 0.5) * len(longer)
+                self.routes[name_of(walk)]["p_value"] = min(1.0, float(p_value))
+
+
+def validation_walks(hops: Collection[Hop], rows: EvaluationSet) -> list[Walk]:
+    """Each edge itself where there are pairs for it, and otherwise its shortest round trip.
+
+    Of a large graph's edges a sample is enough to choose weights by.
+    """
+    graph, languages = nx.DiGraph(list(hops)), {frozenset(row) for row in rows.rows}
+    paired = {hop for hop in hops if any(each.issuperset(hop) for each in languages)}
+    chosen = set(some_of([hop for hop in hops if hop in paired], SMALL_GRAPH))
+    chosen |= set(some_of([hop for hop in hops if hop not in paired], SMALL_GRAPH - len(chosen)))
     walks: list[Walk] = []
-    for source, target in hops:
-        back = next(paths_between(hops, target, source, 1), None)
-        if evaluation_set.between(source, target)[0]:
+    for source, target in filter(chosen.__contains__, hops):
+        if (source, target) in paired:
             walks.append((source, target))
-        elif back:
+        elif back := next(paths_between(graph, target, source, 1), None):
             walks.append((source, *back))
     return walks
 
 
 def validate(
-    translator: Translator, evaluation_set: EvaluationSet, walks: Iterable[Walk], most: int
+    translator: Translator,
+    rows: EvaluationSet,
+    walks: Iterable[Walk],
+    most: int,
+    multi_source: Mapping[str, Sequence[str]] = {},
 ) -> Validation:
-    """Score the walks that the exam covers, each on at most `most` evenly spaced rows."""
+    """Score the walks that the rows cover, each on at most `most` evenly spaced rows."""
     result = Validation()
     for walk in walks:
-        sources, references = evaluation_set.between(walk[0], walk[-1])
+        sources, references = rows_for(walk, rows, multi_source)
         if not sources:
             continue
         stride = -(-len(sources) // most)
         sources, references = sources[::stride], references[::stride]
         best = [each[0] for each in translator.translate(sources, walk)]
-        outputs, language = [each.text for each in best], translator.network.languages[walk[-1]]
-        exact = metrics.sentence_accuracy(outputs, references, language).value()
-        chrf = metrics.by_sacrebleu(CHRF(), outputs, references).value()
-        # Exact match alone is blind on free text, and chrF alone on logical forms.
-        score = (exact + chrf / 100) / 2
-        result.routes[name_of(walk)] = {"sentence_accuracy": exact, "chrf": chrf, "score": score}
+        language = translator.network.languages[walk[-1]]
+        outputs = metrics.Outputs([each.text for each in best], references, language)
+        exact, chrf = metrics.sentence_accuracy(outputs), metrics.chrf(outputs)
+        result.routes[name_of(walk)] = {
+            "sentence_accuracy": exact.value(),
+            "chrf": chrf.value(),
+            "score": metrics.overall(exact.value(), chrf.value()),
+        }
+        result.by_row[walk] = np.array(list(map(metrics.overall, exact.by_row(), chrf.by_row())))
         result.samples[name_of(walk)] = [
-            Sample(source, each.intermediate, each.text, right[0])
+            Sample(_shown(source), each.intermediate, each.text, right[0])
             for source, each, right in zip(sources[:SAMPLES], best, references, strict=False)
         ]
     return result
 
 
-class BestWeights:
-    """The weights of the best validations so far. Of equal scores, the later wins."""
-
-    def __init__(self, count: int) -> None:
-        self.count = count
-        self.kept: list[tuple[float, int, dict[str, Tensor]]] = []  # score, step, weights
-        self.since_gain = 0
-
-    @property
-    def steps(self) -> list[int]:
-        return [step for _, step, _ in self.kept]
-
-    def offer(self, score: float, step: int, weights: Mapping[str, Tensor]) -> None:
-        self.since_gain = self.since_gain + 1 if self.kept and score <= self.kept[0][0] else 0
-        copy = {name: each.detach().to("cpu", copy=True) for name, each in weights.items()}
-        ranked = sorted([*self.kept, (score, step, copy)], key=lambda each: each[:2], reverse=True)
-        self.kept = ranked[: self.count]
-
-    def average(self) -> dict[str, Tensor]:
-        kept = [weights for _, _, weights in self.kept]
-        return {  # as an offset from the first, so that frozen weights stay exactly as they are
-            name: first + torch.stack([each[name] - first for each in kept]).mean(0)
-            for name, first in kept[0].items()
-        }
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"kept": self.kept, "since_gain": self.since_gain}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+def _shown(source: Input) -> str:
+    return source if isinstance(source, str) else " | ".join(text for _, text in source)

@@ -1,12 +1,14 @@
 """What a graph that grows from a trained run takes over from it."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
+from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.errors import UserError
-from sigmagraph.graph.paths import Hop, name_of
+from sigmagraph.graph.paths import name_of
+from sigmagraph.inference.routing import Router
+from sigmagraph.nn.embeddings import Dictionary
 from sigmagraph.nn.models.base import Architecture
 
 
@@ -17,10 +19,11 @@ def can_unshare(spec: GraphSpec) -> bool:
 
 @dataclass(frozen=True)
 class WarmStart:
+    """The run that `start_from` names."""
+
     network: Network
-    grounded: Collection[Hop]
-    trained: Collection[Hop]
-    validation: dict[str, dict[str, float]]
+    router: Router
+    validation_rows: EvaluationSet
 
     def copy_into(self, grown: Network, freeze: bool) -> None:
         """Copy the weights of the modules that both have, and freeze those of trained edges."""
@@ -30,17 +33,21 @@ class WarmStart:
             kind, owner, *width = name.split(":")
             shared = ":".join([kind, "*", *width]) if owner in grown.languages else name
             if found := {name, shared} & old.keys():
-                module.load_state_dict(old[found.pop()].state_dict())
+                weights = old[found.pop()].state_dict()
+                if isinstance(module, Dictionary):  # new tokens come last, and start at random
+                    module.weight.data[: len(weights["weight"])] = weights["weight"]
+                else:
+                    module.load_state_dict(weights)
         if not freeze:
             return
-        frozen = {name for hop in self.trained for name in grown.uses[hop]}
+        frozen = {name for hop in self.router.trained for name in grown.uses[hop]}
         for name in frozen:
             grown.get_submodule(name).requires_grad_(False)
         for hop in grown.spec.graph().edges - self.network.edges.keys() - grown.spec.fixed:
             if all(name.startswith(("dictionary:", "start:")) for name in grown.uses[hop] - frozen):
                 raise UserError(
-                    f"freeze: with `sharing: {grown.spec.sharing}`, the new edge {name_of(hop)} has "
-                    "only the old edges' encoders and decoders, so it could not learn. "
+                    f"freeze: with `sharing: {grown.spec.sharing}`, the new edge {name_of(hop)} "
+                    "has only the old edges' encoders and decoders, so it could not learn. "
                     "Remove `freeze`, or give that edge a `model` that differs from the graph's."
                 )
 

@@ -9,6 +9,7 @@ from toys import plan_of, write_corpus
 from sigmagraph import UserError
 from sigmagraph.data.corpus import Corpus
 from sigmagraph.data.divide import Division
+from sigmagraph.training.summary import summary_of
 
 
 def divide(count=100, gaps=False, **division):
@@ -72,7 +73,7 @@ def test_dropped_rows_overlap_and_unknown_tokens_are_reported(tmp_path, caplog):
         "exam": corpus("exam", ("A", "1"), ("b", "1"), ("c c", "5"), ("a b", "6"), split="test"),
     }
     languages = {"x": {"max_length": 2, "lowercase": True}, "z": {}}
-    summary = plan_of({"languages": languages, "corpora": corpora}).summary()
+    summary = summary_of(plan_of({"languages": languages, "corpora": corpora}))
     assert summary["routes"]["x-z"]["rows"] == 2
     assert summary["languages"]["x"]["unknown_rate"] == {"train": 0, "test": 2 / 6}
     assert "dropped 1 of 4 rows as blank" in caplog.text

@@ -1,5 +1,6 @@
 """Generation, its gradient and the end-of-sequence mask, against plain versions and hand values."""
 
+import os
 import shutil
 from dataclasses import replace
 
@@ -17,6 +18,9 @@ from sigmagraph.nn.models.base import dropout
 from sigmagraph.nn.packing import PADDED, Packing
 from sigmagraph.nn.symbols import Symbols, eos_mask, expected_eos_mask
 
+needs_kernel = pytest.mark.skipif(
+    not kernel(torch.float64), reason="no C compiler, so there is no kernel to compare with torch"
+)
 source, target = Symbols.of(SOURCES), Symbols.of(TARGETS)
 
 
@@ -56,7 +60,7 @@ def test_rollouts_equal_the_plain_one_in_values_and_gradients(model, kind, estim
     there, back, weights = varied_edges(kind, model={"kind": model})
     results = []
     for rollout in (
-        lambda: there.generate(source, passage=estimator.passage(1)),
+        lambda: there.generate(source, passage=estimator.relaxation(1)),
         lambda: plain_rollout(there, source, feedback=estimator.kind != "replay"),
     ):
         torch.manual_seed(1)
@@ -67,6 +71,7 @@ def test_rollouts_equal_the_plain_one_in_values_and_gradients(model, kind, estim
     assert all(gradient.abs().sum() > 0 for gradient in results[0][3])
 
 
+@needs_kernel
 @pytest.mark.parametrize("copy_head", [False, True])
 def test_the_hand_written_backward_pass_equals_autograd(copy_head, monkeypatch):
     """With norms that are not the identity, a backward pass taken twice, and one cut short."""
@@ -91,6 +96,7 @@ def test_the_hand_written_backward_pass_equals_autograd(copy_head, monkeypatch):
     assert_close(fast, gradients(), rtol=1e-8, atol=1e-9)
 
 
+@needs_kernel
 @pytest.mark.parametrize("rows", [1, 8, 19])
 def test_the_kernel_in_single_precision_equals_torch_without_a_compiler(rows, monkeypatch):
     network = toy_network(model={"width": 40, "heads": 5, "feed_forward": 3}).float()
@@ -108,16 +114,19 @@ def test_the_kernel_in_single_precision_equals_torch_without_a_compiler(rows, mo
         plain = result()
         assert kernel(torch.float32) is None
     assert_close(result(), plain, rtol=1e-3, atol=1e-4)
-    if not kernel(torch.float32):
-        assert not shutil.which("cc")
-        pytest.skip("needs a C compiler")
 
 
+@needs_kernel
 def test_a_beam_in_the_kernel_equals_one_in_torch(monkeypatch):
     there, _, _ = varied_edges(limit=12)
     found = there.search(source, 7, 0.5)
     monkeypatch.setattr(there.decoder, "stepwise", lambda state, steps: state)
     assert_close(vars(found), vars(there.search(source, 7, 0.5)))
+
+
+@pytest.mark.skipif(bool(os.environ.get("CC")) or not shutil.which("cc"), reason="needs `cc`")
+def test_the_kernel_compiles():
+    assert kernel(torch.float32) and kernel(torch.float64)
 
 
 def test_packed_rows_equal_padded_ones(monkeypatch):
@@ -137,8 +146,8 @@ def test_looking_for_the_end_only_now_and_then_changes_nothing(monkeypatch):
     """As on a GPU, where each look waits for the device."""
     there, _, _ = varied_edges(limit=30)
     said, found = there.generate(source, passage=Relaxation()), there.search(source, 3)
-    for module in "learned", "search":
-        monkeypatch.setattr(f"sigmagraph.neural.{module}.may_look", lambda at, _: at % 8 == 7)
+    for module in "edges.learned", "decoding.beam":
+        monkeypatch.setattr(f"sigmagraph.{module}.checks_for_end", lambda at, _: at % 8 == 7)
     with torch.profiler.profile() as profile:
         again = there.generate(source, passage=Relaxation())
     assert_close(vars(again), vars(said))

@@ -11,6 +11,8 @@ import sigmagraph
 from sigmagraph import UserError
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.monitor import Monitor
+from sigmagraph.training.objective import priors_of
+from sigmagraph.training.summary import summary_of
 
 CODE = {"latent": {"symbols": 4, "max_length": 3}}
 
@@ -18,7 +20,7 @@ CODE = {"latent": {"symbols": 4, "max_length": 3}}
 def estimators(plan):
     return {
         name: each["estimator"]
-        for name, each in plan.summary()["routes"].items()
+        for name, each in summary_of(plan)["routes"].items()
         if each["estimator"]
     }
 
@@ -104,7 +106,7 @@ def test_priors_are_counted_only_for_the_hidden_languages_that_need_them(config)
         "latin-digits-latin": {},
         "digits-latin-digits": {"estimator": {"revise": 0}},
     }
-    assert list(plan_of(config, routes=routes).priors()) == ["digits"]
+    assert list(priors_of(plan_of(config, routes=routes))) == ["digits"]
 
 
 def watched(sources, said, progress=1):

@@ -10,7 +10,7 @@ from toys import everything, toy_network
 
 from sigmagraph.data.text.vocabulary import EOS
 from sigmagraph.edges.function import FunctionEdge
-from sigmagraph.estimators.back_translation import BackTranslation, plausible
+from sigmagraph.estimators.back_translation import BackTranslation, sample_plausible
 from sigmagraph.estimators.base import Lesson
 from sigmagraph.estimators.candidates import Marginal
 from sigmagraph.estimators.gradient import Relaxed, StraightThrough
@@ -191,7 +191,7 @@ def test_sampled_guesses_follow_the_edge(network):
 
 def test_sampling_skips_the_floor_that_smoothing_lays():
     torch.manual_seed(0)
-    drawn = plausible(torch.tensor([0.72, 0.24, 0.02, 0.02]).log().expand(4000, 4), 0)
+    drawn = sample_plausible(torch.tensor([0.72, 0.24, 0.02, 0.02]).log().expand(4000, 4), 0)
     assert (drawn.bincount() / 4000).tolist() == pytest.approx([0.75, 0.25], abs=0.02)
 
 

@@ -7,7 +7,7 @@ from scipy.stats import binom
 from sigmagraph.data.text.language import Language, LanguageOptions
 from sigmagraph.data.text.tokenizers import Words
 from sigmagraph.data.text.vocabulary import Vocabulary
-from sigmagraph.evaluation import metrics
+from sigmagraph.evaluation import bootstrap, metrics
 from sigmagraph.nn.symbols import Symbols
 
 LANGUAGE = Language(LanguageOptions(), Words(), Vocabulary("ab"), 3)
@@ -16,17 +16,20 @@ REFERENCES = [["a  b"], ["a b"], ["a c", "a b d"], ["y"]]  # x and y are both un
 
 
 def test_metrics_by_hand():
-    scored = OUTPUTS, REFERENCES, LANGUAGE
-    assert metrics.sentence_accuracy(*scored).value() == 1 / 4
-    assert metrics.token_accuracy(*scored).value() == (3 + 1 + 3 + 1) / (3 + 3 + 4 + 2)
-    assert metrics.character_error_rate(*scored).value() == (0 + 2 + 1 + 1) / (3 + 3 + 5 + 1)
-    assert metrics.sentence_accuracy(["b"], [["a", "b"]], LANGUAGE).value() == 1
+    scored = metrics.Outputs(OUTPUTS, REFERENCES, LANGUAGE)
+    assert metrics.sentence_accuracy(scored).value() == 1 / 4
+    assert metrics.token_accuracy(scored).value() == (3 + 1 + 3 + 1) / (3 + 3 + 4 + 2)
+    assert metrics.cer(scored).value() == (0 + 2 + 1 + 1) / (3 + 3 + 5 + 1)
+    assert metrics.sentence_accuracy(metrics.Outputs(["b"], [["a", "b"]], LANGUAGE)).value() == 1
+    assert metrics.edit_distance(scored).value() == (0 + 1 + 1 + 1) / 4
 
 
 def test_the_interval_of_a_proportion_is_the_binomials():
     tally = metrics.Statistics(np.array([(row < 120, 1) for row in range(400)]))
     expected = np.array(binom.interval(0.95, 400, 0.3)) / 400
-    assert metrics.intervals({"accuracy": tally})["accuracy"] == pytest.approx(expected, abs=0.008)
+    assert bootstrap.intervals({"accuracy": tally})["accuracy"] == pytest.approx(
+        expected, abs=0.008
+    )
 
 
 def test_bleu_and_chrf_equal_sacrebleus_command_line(unsure, command, process, tmp_path):

@@ -61,7 +61,7 @@ def test_without_freezing_the_old_weights_are_only_the_start(trained, grown, tmp
     [
         ("model.width=16", "model must stay as in that run"),
         ("languages.latin.tokenizer=word", "languages.latin must stay"),
-        ("languages.cyrillic.vocabulary=latin", "already trained"),
+        ("languages.cyrillic.vocabulary=latin", "already trained and frozen"),
         ("routes=cyrillic-digits-latin-digits", "latin-digits, which is frozen"),
         ("start_from=null", "freeze"),
         ("start_from=gone", "no such folder"),

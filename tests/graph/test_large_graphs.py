@@ -1,4 +1,4 @@
-"""Random walks and export, against real DGL."""
+"""Routes that are drawn rather than listed, and export to real DGL."""
 
 import sys
 from collections import Counter
@@ -11,7 +11,7 @@ from toys import write_graph
 import sigmagraph
 from sigmagraph import UserError
 from sigmagraph.edges.spec import GraphSpec
-from sigmagraph.graph.routes import RouteOptions, plan_routes
+from sigmagraph.graph.families import RouteEntry, plan_routes
 
 needs_dgl = pytest.mark.skipif(sys.version_info >= (3, 12), reason="DGL needs Python 3.11")
 
@@ -21,12 +21,11 @@ def walks(names, pairs, count, max_hops, seed=0, **spec):
     covered = {(a, a) for a in names} | {
         p for pair in pairs for p in (tuple(pair), tuple(pair[::-1]))
     }
-    asked = {"supervised": RouteOptions(), "random_walks": RouteOptions(max_hops=max_hops)}
-    route, rng = plan_routes(asked, spec, covered)[-1], np.random.default_rng(seed)
-    return [route.drawn(rng).walk for _ in range(count)]
+    asked = {"supervised": RouteEntry(), "random_walks": RouteEntry(max_hops=max_hops)}
+    route, rng = plan_routes(asked, spec.topology(covered))[-1], np.random.default_rng(seed)
+    return [route.drawn(rng) for _ in range(count)]
 
 
-@needs_dgl
 def test_walks_follow_the_weights_and_the_seed():
     edges = ["x <-> y", "x <-> z", {"x -> z": {"weight": 3}}]
     drawn = walks("xyz", ["xy", "xz"], 3000, 2, edges=edges)
@@ -37,7 +36,6 @@ def test_walks_follow_the_weights_and_the_seed():
     assert walks("xyz", ["xy", "xz"], 50, 2, edges=edges) == drawn[:50]
 
 
-@needs_dgl
 def test_long_cycles_where_listing_would_explode():
     names = [f"l{number}" for number in range(31)]
     drawn = walks(names, list(pairwise(names[:30])), 500, 12)
@@ -46,7 +44,6 @@ def test_long_cycles_where_listing_would_explode():
     assert {name for walk in drawn for name in walk} == set(names[:30])  # nothing grounds the last
 
 
-@needs_dgl
 def test_a_dead_end_is_left_behind():
     drawn = walks("xyz", ["xy", "yz"], 200, 4, edges=["x <-> y", "y -> z"])
     assert {"".join(walk) for walk in drawn} == {"xyx", "yxy", "xyxyx", "yxyxy"}
@@ -65,7 +62,7 @@ def test_walks_train_and_the_graph_is_exported(config, tmp_path):
             assert graph.edata[name][edge].item() == pytest.approx(float(expected[name]))
 
 
-def test_without_dgl_the_message_names_the_extra(monkeypatch):
+def test_without_dgl_the_message_names_the_extra(unsure, monkeypatch):
     monkeypatch.setitem(sys.modules, "dgl", None)
     with pytest.raises(UserError, match=r"\[dgl\]"):
-        walks("xy", ["xy"], 1, 2)
+        unsure.to_dgl()

@@ -3,18 +3,18 @@
 import numpy as np
 import pytest
 
-from sigmagraph import UserError
 from sigmagraph.edges.spec import GraphSpec
+from sigmagraph.graph.families import RouteEntry, plan_routes
 from sigmagraph.graph.grounding import grounded_by
-from sigmagraph.graph.routes import Route, RouteOptions, plan_routes
+from sigmagraph.graph.routes import Route
 from sigmagraph.training.schedules import Joint, SupervisedFirst, UnsupervisedFirst
 
 
 def routes(languages, pairs, asked="auto", sharing="edge", **spec):
     spec = GraphSpec(languages={name: {} for name in languages}, sharing=sharing, **spec)
     covered = {(a, a) for a in languages} | {tuple(p) for pair in pairs for p in (pair, pair[::-1])}
-    asked = dict.fromkeys(asked.split(), RouteOptions()) if isinstance(asked, str) else asked
-    return {"".join(route.walk) for route in plan_routes(asked, spec, covered)}
+    asked = dict.fromkeys(asked.split(), RouteEntry()) if isinstance(asked, str) else asked
+    return {"".join(route.walk) for route in plan_routes(asked, spec.topology(covered))}
 
 
 def test_two_languages_give_the_papers_four_losses():
@@ -36,16 +36,18 @@ def test_a_detour_through_an_edge_without_pairs_has_a_tenth_of_the_weight():
     def weights(languages, pairs, asked):
         spec = GraphSpec(languages={name: {} for name in languages})
         covered = {(a, a) for a in languages} | {tuple(p) for a in pairs for p in (a, a[::-1])}
-        return {"".join(each.walk): each.weight for each in plan_routes(asked, spec, covered)}
+        return {
+            "".join(each.walk): each.weight for each in plan_routes(asked, spec.topology(covered))
+        }
 
-    found = weights("xyz", ["xy", "yz"], {"auto": RouteOptions(weight=2), "xzx": RouteOptions()})
+    found = weights("xyz", ["xy", "yz"], {"auto": RouteEntry(weight=2), "xzx": RouteEntry()})
     assert {name for name, weight in found.items() if weight == 2} == {
         *("xy", "yx", "yz", "zy", "xyx", "yxy", "yzy", "zyz"),
         *("xyzx", "zyxz"),
     }
     assert (found["zxz"], found["yxz"], found["xzx"]) == (0.2, 0.2, 1)
     # Nothing teaches a-d more directly than this.
-    assert weights("abcd", ["ab", "bc", "cd"], {"auto": RouteOptions()})["dcad"] == 1
+    assert weights("abcd", ["ab", "bc", "cd"], {"auto": RouteEntry()})["dcad"] == 1
 
 
 def test_a_route_into_a_function_is_no_detour():
@@ -53,7 +55,8 @@ def test_a_route_into_a_function_is_no_detour():
     spec = GraphSpec(languages={name: {} for name in "qpa"}, edges=edges)
     covered = set(map(tuple, ["qq", "pp", "aa", "qp", "pq", "qa", "aq"]))
     found = {
-        each.name: each.weight for each in plan_routes({"auto": RouteOptions()}, spec, covered)
+        each.name: each.weight
+        for each in plan_routes({"auto": RouteEntry()}, spec.topology(covered))
     }
     assert found["q-p-a"] == found["p-q-p"] == 1
 
@@ -83,15 +86,8 @@ def test_without_any_pairs_cycles_are_allowed_and_ground_nothing():
 
 def test_listed_routes_of_any_length_and_weight_zero():
     assert routes("xz", ["xz"], "x-z xzxzx") == {"xz", "xzxzx"}
-    without = {"auto": RouteOptions(), "zxz": RouteOptions(weight=0)}
+    without = {"auto": RouteEntry(), "zxz": RouteEntry(weight=0)}
     assert routes("xz", ["xz"], without) == {"xz", "zx", "xzx"}
-
-
-@pytest.mark.parametrize(("languages", "hops"), [(14, 4), (40, 30)])
-def test_too_many_routes_are_refused(languages, hops):
-    names = [f"l{number}" for number in range(languages)]
-    with pytest.raises(UserError, match=r"20,000 routes.*max_hops"):
-        routes(names, [names[:2]], max_hops=hops)
 
 
 ROUTES = [Route(tuple("xz"), 3), Route(tuple("zx")), Route(tuple("xzx"), 4)]

@@ -14,7 +14,8 @@ from toys import cipher_config, write_graph
 
 import sigmagraph
 from runners.cli import main
-from sigmagraph.evaluation.metrics import Statistics, paired_difference
+from sigmagraph.evaluation.bootstrap import paired_difference
+from sigmagraph.evaluation.metrics import Statistics
 
 MARKUP = "<img/src=x/onerror=document.title=1><b>bold</b>"
 

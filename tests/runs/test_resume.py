@@ -164,8 +164,8 @@ def test_a_non_finite_loss_skips_the_step_and_ends_the_run_if_it_persists(
 ):
     real, poisoned = Objective.forward, {2, 3}
 
-    def forward(objective, route, source, target, step):
-        total, hidden = real(objective, route, source, target, step)
+    def forward(objective, route, walk, source, target, step):
+        total, hidden = real(objective, route, walk, source, target, step)
         return total * (math.nan if step in poisoned else 1), hidden
 
     monkeypatch.setattr(Objective, "forward", forward)

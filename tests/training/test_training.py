@@ -11,10 +11,10 @@ from toys import plan_of
 from sigmagraph.data.batches import Examples, Sequences, draw_batch
 from sigmagraph.edges.base import Relaxation
 from sigmagraph.nn.symbols import Symbols
+from sigmagraph.training.averaging import BestWeights
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.options import TrainOptions
 from sigmagraph.training.trainer import Batch, Trainer
-from sigmagraph.training.validation import BestWeights
 
 
 def weights_after(trainer, steps):

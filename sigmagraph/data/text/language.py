@@ -27,6 +27,8 @@ class Latent(Options):
 
 
 class LanguageOptions(Options):
+    """An entry under `languages`."""
+
     tokenizer: AnyTokenizer | None = None  # by default its vocabulary's, or else `word`
     vocabulary: Annotated[str, Field(pattern=f"^{NAME}$")] | None = None  # by default its own
     lowercase: bool = False
@@ -43,15 +45,18 @@ class LanguageOptions(Options):
         return self
 
     def fold(self, text: str) -> str:
+        """The text in the letter case that the model sees."""
         return text.lower() if self.lowercase else text
 
     def comparable(self, text: str) -> str:
-        """Two texts are the same sentence if this makes them equal."""
+        """The form in which texts are compared: folded, and with single spaces."""
         return " ".join(self.fold(text).split())
 
 
 @dataclass(frozen=True)
 class Language:
+    """A node of the graph: a fitted tokenizer and a vocabulary."""
+
     options: LanguageOptions
     tokenizer: Tokenizer
     vocabulary: Vocabulary
@@ -65,16 +70,24 @@ class Language:
         return min(self.options.max_length, self.longest + self.longest // 4 + 2)
 
     def split(self, text: str) -> list[str]:
+        """A text's tokens."""
         text = self.options.fold(clean(text))
         return self.tokenizer.split(text) if text else []
 
     def encode(self, text: str) -> list[int]:
+        """A text's ids."""
         return self.vocabulary.encode(self.split(text))
 
+    def read(self, text: str) -> list[int]:
+        """As many of a text's ids as a model reads."""
+        return self.encode(text)[: self.options.max_length]
+
     def decode(self, ids: Iterable[int]) -> str:
+        """The text that these ids spell."""
         return clean(self.tokenizer.join(self.vocabulary.decode(ids)))
 
     def state_dict(self) -> dict[str, Any]:
+        """What a run stores of it."""
         return {
             "tokenizer": self.tokenizer.model_dump(mode="json"),
             "tokens": self.vocabulary.tokens,
@@ -83,14 +96,20 @@ class Language:
 
     @classmethod
     def restore(cls, options: LanguageOptions, state: Mapping[str, Any]) -> "Language":
+        """The inverse of `state_dict`."""
         tokenizer = TOKENIZERS.parse(state["tokenizer"])
         return cls(options, tokenizer, Vocabulary(state["tokens"]), state["longest"])
 
 
 def learn_languages(
-    options: Mapping[str, LanguageOptions], texts: Callable[[str], Iterable[str]]
+    options: Mapping[str, LanguageOptions],
+    texts: Callable[[str], Iterable[str]],
+    earlier: Mapping[str, Language] = {},
 ) -> dict[str, Language]:
-    """Fit tokenizers and vocabularies. `texts` gives a language's training text, at each call."""
+    """Fit tokenizers and vocabularies. `texts` gives a language's training text, at each call.
+
+    An `earlier` language keeps its tokenizer and its ids, and new tokens are numbered after those.
+    """
     groups: dict[str, dict[str, LanguageOptions]] = {}
     learned: dict[str, Language] = {}
     for name, each in options.items():
@@ -100,12 +119,14 @@ def learn_languages(
         else:
             groups.setdefault(each.vocabulary or name, {})[name] = each
     for group in groups.values():
-        learned |= _learn_together(group, texts)
+        learned |= _learn_together(group, texts, {n: earlier[n] for n in group if n in earlier})
     return {name: learned[name] for name in options}
 
 
 def _learn_together(
-    group: Mapping[str, LanguageOptions], texts: Callable[[str], Iterable[str]]
+    group: Mapping[str, LanguageOptions],
+    texts: Callable[[str], Iterable[str]],
+    earlier: Mapping[str, Language],
 ) -> dict[str, Language]:
     """Languages with one vocabulary. Those that ask for the same tokenizer train it jointly."""
 
@@ -114,14 +135,14 @@ def _learn_together(
 
     default = next((each.tokenizer for each in group.values() if each.tokenizer), Words())
     asked = {name: each.tokenizer or default for name, each in group.items()}
+    kept = {asked[name]: language.tokenizer for name, language in earlier.items()}
     fitted = {
-        tokenizer: tokenizer.fit(
-            chain.from_iterable(folded(n) for n in group if asked[n] == tokenizer)
-        )
+        tokenizer: kept.get(tokenizer)
+        or tokenizer.fit(chain.from_iterable(folded(n) for n in group if asked[n] == tokenizer))
         for tokenizer in dict.fromkeys(asked.values())
     }
     counts = Counter({token: 0 for each in fitted.values() for token in each.inventory()})
-    longest = dict.fromkeys(group, 0)
+    longest = {name: earlier[name].longest if name in earlier else 0 for name in group}
     for name, each in group.items():
         for tokens in map(fitted[asked[name]].split, folded(name)):
             if len(tokens) <= each.max_length:
@@ -132,7 +153,7 @@ def _learn_together(
         (each.max_vocabulary for each in group.values() if each.max_vocabulary), default=None
     )
     common = sorted((t for t in counts if counts[t] >= rarest), key=lambda t: (-counts[t], t))
-    vocabulary = Vocabulary(
-        dict.fromkeys(chain(common[:most], *(e.tokens for e in group.values())))
-    )
+    old = next((language.vocabulary.tokens for language in earlier.values()), [])
+    seen = list(dict.fromkeys(old + common))[: most and max(most, len(old))]
+    vocabulary = Vocabulary(dict.fromkeys(chain(seen, *(e.tokens for e in group.values()))))
     return {n: Language(group[n], fitted[asked[n]], vocabulary, longest[n]) for n in group}

@@ -20,6 +20,7 @@ NEEDED = "run.json", "config.json", "languages.json", "pretrained.json", "model.
 
 
 def log_model(run: Run, trust_code: bool) -> str:
+    """Log the run as a pyfunc model, and give its URI."""
     mlflow = load_mlflow()
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
@@ -29,7 +30,8 @@ def log_model(run: Run, trust_code: bool) -> str:
     source, target = next(iter(info.grounded or info.trained), run.languages[:2])
     defaults = {"source": source, "target": target, "via": ""}
     params = [ParamSpec(name, "string", default) for name, default in defaults.items()]
-    signature = ModelSignature(text, text, ParamSchema([*params, ParamSpec("beam", "long", 1)]))
+    params += [ParamSpec("beam", "long", 1), ParamSpec("vote", "boolean", False)]
+    signature = ModelSignature(text, text, ParamSchema(params))
     uri = tracking_uri()
     # MLflow warns of a missing example and type hint, although the signature is given.
     with TemporaryDirectory() as temporary, _logging_to(uri), warnings.catch_warnings(record=True):

@@ -10,6 +10,8 @@ import sigmagraph
 
 
 class Translating(PythonModel):
+    """A run behind MLflow's `predict`."""
+
     _skip_type_hint_validation = True  # the input is a list, an array or a table's one column
 
     def load_context(self, context: PythonModelContext) -> None:
@@ -18,11 +20,11 @@ class Translating(PythonModel):
 
     def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
         lines = model_input.iloc[:, 0] if hasattr(model_input, "iloc") else model_input
-        source, target, via = params["source"], params["target"], params["via"].split() or None
+        # With several sources, as "a b" or "a+b", each line has a cell for each, between tabs.
+        source, target = params["source"].replace("+", " ").split(), params["target"]
+        via, beam, vote = params["via"].split() or None, int(params["beam"]), bool(params["vote"])
         try:
-            return self.run.translate(
-                map(str, lines), source, target, via, beam=int(params["beam"])
-            )
+            return self.run.translate(map(str, lines), source, target, via, beam=beam, vote=vote)
         except sigmagraph.UserError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
 

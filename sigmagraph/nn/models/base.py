@@ -6,7 +6,7 @@ any edge can use any of them.
 
 import math
 from abc import ABC, abstractmethod
-from typing import Annotated, Generic, Protocol, Self, TypeVar
+from typing import Annotated, ClassVar, Generic, Protocol, Self, TypeVar
 
 import torch
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
@@ -27,15 +27,27 @@ S = TypeVar("S", bound=State)
 
 
 class Encoder(nn.Module, ABC):
+    """The half of a model that reads the source."""
+
     @abstractmethod
     def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
         """Read [rows, length, width] vectors, where `mask` is true, into the model's width."""
 
+    def tagged(self, vectors: Tensor, mask: Tensor, tags: Tensor) -> Tensor:
+        """The same, told each row's language by a [rows, 1, width] vector, which it may ignore."""
+        return self(vectors, mask)
+
 
 class Decoder(nn.Module, ABC, Generic[S]):
+    """The half of a model that writes the target. Its first input tells it the language."""
+
     @abstractmethod
     def begin(self, memory: Tensor, mask: Tensor, steps: int) -> S:
         """The state before the first of at most `steps` inputs."""
+
+    def begin_several(self, memory: Tensor, mask: Tensor, steps: int) -> S:
+        """The same from [rows, sources, length, width], by default read as one long source."""
+        return self.begin(memory.flatten(1, 2), mask.flatten(1), steps)
 
     @abstractmethod
     def forward(self, vectors: Tensor, state: S) -> tuple[Tensor, S]:
@@ -54,17 +66,23 @@ class Decoder(nn.Module, ABC, Generic[S]):
 
 
 class Model(Part):
+    """The options of an edge's model."""
+
     width: Positive = 64  # the graph's model also gives the dictionaries theirs
 
 
 class Architecture(Model):
     """A model that is trained from scratch."""
 
-    @abstractmethod
-    def encoder(self, dictionary_width: int) -> Encoder: ...
+    copies: ClassVar[bool] = False  # whether it copies by itself, and so takes no copy head
 
     @abstractmethod
-    def decoder(self, dictionary_width: int) -> Decoder: ...
+    def encoder(self, dictionary_width: int) -> Encoder:
+        """A new encoder, which reads vectors of this width."""
+
+    @abstractmethod
+    def decoder(self, dictionary_width: int) -> Decoder:
+        """A new decoder, which reads and writes vectors of this width."""
 
 
 MODELS = Registry[Model]("model", default="transformer")
@@ -72,6 +90,8 @@ AnyModel = Annotated[SerializeAsAny[Model], BeforeValidator(MODELS.parse)]
 
 
 class Layered(Architecture):
+    """The options that the built-in models with attention heads share."""
+
     layers: Positive = 2
     heads: Positive = 4
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
@@ -88,7 +108,7 @@ class Layered(Architecture):
 
 
 class WithDropout(nn.Module):
-    """Dropout that costs no call when it is off, as generation is bound by the number of calls."""
+    """A module whose dropout costs no call when it is off: generation is bound by its calls."""
 
     def __init__(self, options: Layered) -> None:
         super().__init__()
@@ -99,7 +119,7 @@ class WithDropout(nn.Module):
 
 
 def dropout(x: Tensor, rate: float) -> Tensor:
-    """On the CPU, random numbers are most of dropout's cost, so each one here decides four."""
+    """Dropout. On the CPU random numbers are most of its cost, so each one here decides four."""
     if x.device.type != "cpu":
         return F.dropout(x, rate)
     bits = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(1 << 63), None)
@@ -108,4 +128,5 @@ def dropout(x: Tensor, rate: float) -> Tensor:
 
 
 def projection(source_width: int, target_width: int) -> nn.Module:
+    """A linear map between two widths, or nothing if they are equal."""
     return nn.Identity() if source_width == target_width else nn.Linear(source_width, target_width)

@@ -1,0 +1,132 @@
+"""Fill the gaps of a table, each from the other cells of its row.
+
+The table is written to --out, or else to standard output. There, --ask, --check and --json take
+its place. If its columns are not those that the run was trained on, describe them with the keys
+of a corpus.
+
+examples:
+  fill RUN words.xlsx --out filled.xlsx
+  fill RUN words.tsv --missing '?' > filled.tsv
+  fill RUN words.csv --ask 20 --check 10
+  fill RUN other.csv columns.Tokyo=Standard encoding=cp932 --out filled.csv
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from runners import cli
+from sigmagraph import UserError
+
+if TYPE_CHECKING:
+    from sigmagraph import Guess, Run
+    from sigmagraph.data.io.sheet import Sheet
+    from sigmagraph.data.loading import CorpusOptions
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    cli.run_arguments(parser)
+    add("table", type=Path, help="a CSV, TSV or xlsx file")
+    add("corpus", nargs="*", default=[], metavar="key=value", help="how to read it")
+    add("--missing", action="append", metavar="MARK", help="fill these cells, not the empty ones")
+    add("--out", type=Path, metavar="FILE", help="a .csv, .tsv or .xlsx file")
+    add("--ask", type=int, default=0, metavar="N", help="list the N gaps most worth asking about")
+    add("--check", type=int, default=0, metavar="N", help="list the N likeliest typing mistakes")
+    add("--json", action="store_true", help="print each guess, or each listed one, as JSON Lines")
+
+
+def run(args: argparse.Namespace) -> None:
+    import sigmagraph
+    from sigmagraph.data.io.sheet import Entry, Sheet, check_output
+
+    if min(args.ask, args.check) < 0:
+        raise UserError("--ask and --check take a number of cells")
+    trained = sigmagraph.load(args.run, args.device, trust_code=args.trust_code)
+    options = _reading(trained, args.table, args.corpus)
+    check_output(args.table, args.out, options)
+    sheet = Sheet.open(args.table, options, options.columns, trained.languages)
+    if len(sheet.languages) < 2:
+        raise UserError(
+            f"{args.table} has a column for only one of the run's languages, {sheet.languages[0]}. "
+            "Add an empty column for the language to fill, or name it with columns.LANGUAGE=HEADER."
+        )
+    marks, rows = [*(args.missing or ()), *(options.missing or ())], sheet.rows
+    writes = args.out or not (args.ask or args.check or args.json)
+    guesses = trained.fill(rows, marks) if writes or args.ask or not args.check else []
+    if writes:
+        entries = {(g.row, g.language): Entry(g.text, g.probability, _note(g)) for g in guesses}
+        sheet.save(args.out, entries)
+        expected = sum(each.probability for each in guesses)
+        print(
+            f"filled {len(guesses):,} gaps; expect about {expected:,.0f} exactly right",
+            file=sys.stderr,
+        )
+    if args.ask:
+        _list(
+            "ask", sorted(guesses, key=lambda each: each.probability)[: args.ask], sheet, args.json
+        )
+    if args.check:
+        _list("check", trained.check(rows, marks)[: args.check], sheet, args.json)
+    if args.json and not (args.ask or args.check):
+        _list("fill", guesses, sheet, as_json=True)
+
+
+def _reading(trained: "Run", table: Path, overrides: Sequence[str]) -> "CorpusOptions":
+    """How to read the table: by the run's own headers, unless the overrides say otherwise."""
+    from sigmagraph.config.options import checked
+    from sigmagraph.config.overrides import Override
+    from sigmagraph.data.io.tables import TableOptions
+    from sigmagraph.data.loading import CorpusOptions
+    from sigmagraph.errors import unknown
+    from sigmagraph.runs.folder import RunFolder
+
+    corpus: dict[str, Any] = {"columns": {}}
+    for each in RunFolder(trained.path).corpora():
+        if each.table and each.table.name == table.name:
+            corpus = each.model_dump(include={*TableOptions.model_fields, "columns"})
+            break
+        corpus["columns"] |= {n: own for n, own in each.columns.items() if isinstance(own[0], str)}
+    for text in overrides:
+        Override.parse(text).apply(corpus)
+    options = checked(CorpusOptions, corpus | {"table": table})
+    for name in options.columns.keys() - set(trained.languages):
+        raise UserError(unknown("language", name, trained.languages))
+    return options
+
+
+def _note(guess: "Guess") -> str:
+    others = [f"{text}  ({chance:.0%})" for text, chance in guess.alternatives if chance >= 0.01]
+    return "\n".join(
+        [f"A guess, {guess.probability:.0%} likely.", *["Or:"] * bool(others), *others]
+    )
+
+
+def _list(kind: str, guesses: Sequence["Guess"], sheet: "Sheet", as_json: bool) -> None:
+    from runners.printing import print_json, print_table
+
+    rows = []
+    for guess in guesses:
+        place, cell = sheet.place(guess.row, guess.language), sheet.rows[guess.row][guess.language]
+        if as_json:
+            print_json({"list": kind, "place": place, "cell": cell, **vars(guess)})
+        others = [text for name, text in sheet.rows[guess.row].items() if text not in ("", cell)]
+        rows.append(
+            [
+                place,
+                guess.language,
+                cell,
+                guess.text,
+                " | ".join(others[:4]),
+                f"{guess.probability:.0%}",
+            ]
+        )
+    if not as_json:
+        title = {"ask": "worth asking", "check": "worth checking"}[kind]
+        print_table([title, "language", "has", "guess", "others in the row", "likely"], rows, 5)
+
+
+if __name__ == "__main__":
+    sys.exit(cli.run("fill"))

@@ -1,0 +1,69 @@
+"""Setting validation rows aside, where the graph file names none."""
+
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sigmagraph.data.corpus import Corpus, EvaluationSet
+
+log = logging.getLogger(__name__)
+
+MOST_HELD_OUT = 500  # rows of one corpus
+
+
+def hold_out(
+    corpora: Sequence[Corpus],
+    share: float,
+    earlier: EvaluationSet | None = None,
+    old_languages: Collection[str] = (),
+) -> Iterator[Corpus]:
+    """The corpora, with pairs set aside, or unpaired text if there are no pairs at all.
+
+    A run that continues another keeps that run's validation rows, `earlier`, since its weights
+    have learned the others.
+    """
+    paired = any(corpus.split == "train" and len(corpus.texts) > 1 for corpus in corpora)
+    given = any(corpus.split == "valid" for corpus in corpora)
+    for corpus in corpora:
+        count = 0 if given else min(int(len(corpus) * share), MOST_HELD_OUT)
+        if corpus.split != "train" or (paired and len(corpus.texts) == 1) or not count:
+            yield corpus
+            continue
+        of = f"of the {len(corpus):,} rows of '{corpus.name}'"
+        if len(held := _found_again(corpus, earlier) if earlier else np.arange(0)):
+            log.info(f"the {len(held):,} {of} that the earlier run validated on stay held out")
+        else:
+            held = np.sort(np.random.default_rng(0).permutation(len(corpus))[:count])
+            log.info(
+                f"no corpus has `split: valid`, so {count:,} {of} are held out for validation "
+                "(train.hold_out=0 keeps them)"
+            )
+            if len(corpus.texts.keys() & set(old_languages)) > 1:
+                log.warning(
+                    f"none {of} is a validation row of the earlier run. If that run trained on "
+                    "these rows, the validation scores will be too good."
+                )
+        yield corpus.take(np.delete(np.arange(len(corpus)), held))
+        yield replace(corpus.take(held), name=f"{corpus.name}.held_out", split="valid")
+
+
+def _found_again(corpus: Corpus, earlier: EvaluationSet) -> np.ndarray:
+    """For each earlier row the one most like it, if half of its cells or more are unchanged."""
+    wanted = {(name, cell[0]) for row in earlier.rows for name, cell in row.items()}
+    places: dict[tuple[str, str], list[int]] = {}
+    for name, texts in corpus.texts.items():
+        for number, text in enumerate(texts):
+            if (name, text) in wanted:
+                places.setdefault((name, text), []).append(number)
+    matches = []
+    for row in earlier.rows:
+        shared = [
+            number for name, cell in row.items() for number in places.get((name, cell[0]), ())
+        ]
+        numbers, counts = np.unique(shared, return_counts=True)
+        if shared and row.keys() <= corpus.texts.keys() and 2 * counts.max() >= len(row):
+            matches.append(numbers[counts.argmax()])
+    found = np.unique(matches).astype(int)
+    return found if len(found) < len(corpus) else found[:0]

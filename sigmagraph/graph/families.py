@@ -1,0 +1,212 @@
+"""From the `routes` of a graph file to the routes that its graph and corpora allow."""
+
+from collections.abc import Iterator, Mapping, Set
+from itertools import islice, product
+from typing import Annotated
+
+import networkx as nx
+from pydantic import Field, NonNegativeFloat
+
+from sigmagraph.config.options import Options
+from sigmagraph.errors import UserError
+from sigmagraph.graph.grounding import grounded_by, learned_hops
+from sigmagraph.graph.paths import (
+    OTHERS,
+    Hop,
+    Walk,
+    hops_of,
+    is_multi_source,
+    name_of,
+    parse_walk,
+    sources_of,
+)
+from sigmagraph.graph.routes import (
+    AUTO,
+    CYCLES,
+    DENOISING,
+    MULTI_SOURCE,
+    RANDOM_WALKS,
+    SUPERVISED,
+    DrawnRoute,
+    MultiSourceRoute,
+    Route,
+)
+from sigmagraph.graph.topology import Topology
+from sigmagraph.graph.walks import AnyOf, Cycles, RandomWalks, Sampler
+
+MOST_LISTED = 1_000  # routes of a family; beyond this they are drawn, and share one name
+DETOUR_WEIGHT = 0.1
+WALK_HOPS = 6
+FAMILIES = AUTO, SUPERVISED, DENOISING, MULTI_SOURCE, RANDOM_WALKS
+
+
+class RouteEntry(Options):
+    """What the graph needs of an entry under `routes`."""
+
+    weight: NonNegativeFloat = 1.0  # 0 removes the route
+    max_hops: Annotated[int, Field(ge=2)] = WALK_HOPS  # of random walks
+
+
+def plan_routes(
+    entries: Mapping[str, RouteEntry], topology: Topology, most_listed: int = MOST_LISTED
+) -> list[Route]:
+    """The routes that a graph file asks for. A named route overrides its family."""
+    for text, options in entries.items():
+        if text != RANDOM_WALKS and options.max_hops != WALK_HOPS:
+            raise UserError(
+                f"routes.{text}: `max_hops` is for random_walks, or for the whole graph"
+            )
+    named = [_named(t, each.weight, topology) for t, each in entries.items() if t not in FAMILIES]
+    own = {route.walk for route in named}
+    found = [
+        route
+        for family in (AUTO, SUPERVISED, DENOISING, MULTI_SOURCE)
+        if family in entries
+        for route in _family(family, entries[family].weight, topology, most_listed, own)
+    ]
+    routes = [each for each in {r.name: r for r in [*found, *named]}.values() if each.weight]
+    if (walking := entries.get(RANDOM_WALKS)) and walking.weight:
+        graph = nx.restricted_view(
+            topology.graph, topology.graph.nodes - topology.written, topology.fixed
+        )
+        known = [*topology.inherited, *(walk for route in routes for walk in route.walks)]
+        grounded = grounded_by(known) if topology.has_pairs else graph.edges
+        sampler = RandomWalks(graph, grounded, walking.max_hops)
+        routes += _drawn(RANDOM_WALKS, RANDOM_WALKS, walking.weight, sampler)
+    if not routes:
+        raise UserError(
+            f"routes: `{', '.join(entries)}` leaves nothing to train. An edge needs a training "
+            "corpus with both its languages, or a cycle that leads back to its source."
+        )
+    return routes
+
+
+def _family(
+    family: str, weight: float, topology: Topology, most_listed: int, named: Set[Walk]
+) -> list[Route]:
+    if family == DENOISING:
+        texts = topology.covered - topology.frozen
+        return [Route((n, n), weight, family) for n in topology.graph if (n, n) in texts]
+    if family == MULTI_SOURCE:
+        hops = tuple(topology.supervised)
+        # It stands for a route into each language.
+        weight *= len({target for _, target in hops})
+        return [MultiSourceRoute((OTHERS, OTHERS), weight, family, hops=hops)]
+    if family == SUPERVISED:
+        walks: list[Walk] = [*topology.supervised]
+    else:
+        possible = _possible(topology.graph, topology.covered, topology.max_hops)
+        walks = list(islice(possible, most_listed + 1))
+    if len(walks) > most_listed:
+        return _unlisted(family, weight, topology, named)
+    walks = _allowed(walks, topology)
+    detours = set(_detours(walks, topology.covered | topology.inherited, topology.fixed))
+    return [Route(w, weight * DETOUR_WEIGHT if w in detours else weight, family) for w in walks]
+
+
+def _unlisted(family: str, weight: float, topology: Topology, named: Set[Walk]) -> list[Route]:
+    """`supervised` or `auto` in a large graph. Each family weighs as much as its edges would."""
+    pairs = AnyOf([hop for hop in topology.supervised if hop not in named])
+    routes = _drawn(SUPERVISED, family, weight * len(pairs.examples), pairs)
+    if family == SUPERVISED:
+        return routes
+    cycles = Cycles(topology, named)
+    routes += _drawn(CYCLES, family, weight * len(cycles.examples), cycles)
+    # These need estimators of their own, and are no more than the edges.
+    graph, written = topology.graph, topology.written
+    own = [(a, b, a) for a, b in graph.edges if b not in written and graph.has_edge(b, a)]
+    own += [(a, b, c) for b, c in sorted(topology.fixed) for a in graph.predecessors(b)]
+    return routes + [
+        Route(walk, weight, family)
+        for walk in own
+        if (walk[0], walk[-1]) in topology.covered and _teaches(walk, topology)
+    ]
+
+
+def _drawn(family: str, entry: str, weight: float, sampler: Sampler) -> list[Route]:
+    first = sampler.examples[:1]
+    return [DrawnRoute(walk, weight, entry, family=family, sampler=sampler) for walk in first]
+
+
+def _teaches(walk: Walk, topology: Topology) -> bool:
+    hops = learned_hops(walk, topology.fixed)
+    return bool(hops) and hops[-1] not in topology.frozen
+
+
+def _allowed(walks: list[Walk], topology: Topology) -> list[Walk]:
+    """Those that teach an edge, and generate only through grounded ones. The shortest first."""
+    walks = [walk for walk in walks if _teaches(walk, topology)]
+    grounded = grounded_by([*walks, *topology.inherited], topology.fixed)
+    paired = topology.has_pairs
+
+    def allowed(walk: Walk) -> bool:
+        if not set(walk) <= topology.written:  # a latent language is a private code by design
+            return len(walk) == 3
+        return grounded.issuperset(learned_hops(walk, topology.fixed)[:-1]) or not paired
+
+    return sorted(filter(allowed, walks), key=len)
+
+
+def _detours(walks: list[Walk], trusted: Set[Hop], fixed: Set[Hop]) -> list[Walk]:
+    """The walks whose edge a cycle teaches better.
+
+    Edges without pairs have learned at second hand, so the fewer of them generate, the better.
+    Where that is equal, a cycle's text beats the few pairs of a pivot loss. A function's reward
+    is another kind of signal, and is not compared.
+    """
+    flaws = {
+        walk: (len(set(hops_of(walk)[:-1]) - trusted - fixed), walk[0] != walk[-1])
+        for walk in walks
+        if len(walk) > 2 and walk[-2:] not in fixed
+    }
+    least: dict[Walk, tuple[int, bool]] = {}
+    for walk, flaw in flaws.items():
+        if walk[0] == walk[-1]:
+            least[walk[-2:]] = min(flaw, least.get(walk[-2:], flaw))
+    return [walk for walk, flaw in flaws.items() if flaw > least.get(walk[-2:], flaw)]
+
+
+def _possible(graph: nx.DiGraph, covered: Set[Hop], max_hops: int) -> Iterator[Walk]:
+    """Simple paths and cycles whose ends have a corpus."""
+    for source, target in product(graph, graph):
+        if (source, target) not in covered:
+            continue
+        if source != target:
+            yield from map(tuple, nx.all_simple_paths(graph, source, target, max_hops))
+        elif lasts := list(graph.predecessors(source)):
+            for path in nx.all_simple_paths(graph, source, lasts, max_hops - 1):
+                yield (*path, source)
+
+
+def _named(text: str, weight: float, topology: Topology) -> Route:
+    try:
+        walk = parse_walk(text, topology.graph)
+        if not is_multi_source(walk):
+            _check(walk, weight, topology)
+            return Route(walk, weight, text)
+        if len(walk) > 2:
+            raise UserError("training takes a route from several languages one hop only")
+        hops = tuple((source, walk[1]) for source in sources_of(walk, topology.graph))
+        for hop in hops:
+            _check(hop, weight, topology)
+        return MultiSourceRoute(walk, weight, text, hops=hops)
+    except UserError as error:
+        raise UserError(f"routes.{text}: {error}") from None
+
+
+def _check(walk: Walk, weight: float, topology: Topology) -> None:
+    denoising = len(walk) == 2 and walk[0] == walk[1]
+    for source, target in hops_of(walk):
+        if not topology.graph.has_edge(source, target) and not denoising:
+            raise UserError(
+                f"'{target}' is unreachable from '{source}', as `edges` has no {source} -> {target}"
+            )
+    if not (hops := learned_hops(walk, topology.fixed)):
+        raise UserError("it has only functions, so there is nothing to learn")
+    if (walk[0], walk[-1]) not in topology.covered:
+        raise UserError(
+            f"no training corpus has both {walk[0]} and {walk[-1]}. "
+            "Add one, or let the route start and end in one language that has text."
+        )
+    if weight and hops[-1] in topology.frozen:
+        raise UserError(f"it would teach {name_of(hops[-1])}, which is frozen")

@@ -1,0 +1,123 @@
+"""Guessing a table's gaps from the other cells of their rows, and doubting its filled cells."""
+
+import logging
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from rapidfuzz.distance import Levenshtein
+
+from sigmagraph.data.corpus import EvaluationSet
+from sigmagraph.edges.network import Network
+from sigmagraph.graph.paths import some_of
+from sigmagraph.inference.calibration import Calibration
+from sigmagraph.inference.routing import Router
+from sigmagraph.inference.translator import Decoding, Hypothesis
+from sigmagraph.inference.voting import Voting
+from sigmagraph.progress import announced
+
+log = logging.getLogger(__name__)
+
+Rows = Sequence[Mapping[str, str]]
+Place = tuple[int, str]
+"""A row's index, and a language."""
+
+ALTERNATIVES = 3
+CALIBRATION_CELLS = 600  # at most
+FEW_CELLS = 30
+CHUNK = 256  # cells between two looks at the clock
+
+
+@dataclass(frozen=True)
+class Guess:
+    """What a cell probably holds, judging by the other cells of its row."""
+
+    row: int  # counted from 0
+    language: str
+    text: str
+    probability: float  # of being exactly right, calibrated on the validation rows
+    alternatives: tuple[tuple[str, float], ...] = ()  # other texts, with their probabilities
+
+
+class Filler:
+    """Predicts cells with all that a run knows of their rows."""
+
+    def __init__(self, network: Network, router: Router, validation: EvaluationSet) -> None:
+        self._languages, self._validation = network.languages, validation
+        self._voting = Voting(network, router, Decoding(batch_size=32))
+
+    def guess(self, rows: Rows, places: Sequence[Place]) -> list[Guess]:
+        """A guess for each place that some other cell of its row leads to, in their order."""
+        found = dict(self._search(rows, places, "guessed"))
+        return [self._guess(place, found[place]) for place in places if place in found]
+
+    def doubts(self, rows: Rows) -> list[Guess]:
+        """Guesses for the filled cells that their rows contradict, the likeliest mistake first.
+
+        A slip of the hand is one edit that the relatives make very unlikely, whereas an unrelated
+        word is many. So a cell ranks by the log-odds of the guess against it, for each edit.
+        """
+        places = [(number, name) for number, row in enumerate(rows) for name in row]
+        guesses: dict[str, list[Guess]] = {}
+        odds: dict[Guess, float] = {}
+        for (number, name), candidates in self._search(rows, places, "checked"):
+            if self._edits(name, candidates[0].text, rows[number][name]):
+                guesses.setdefault(name, []).append(
+                    guess := self._guess((number, name), candidates)
+                )
+                odds[guess] = candidates[0].log_prob
+        for name, own in guesses.items():
+            texts = [rows[each.row][name] for each in own]
+            scores = self._voting.score([rows[each.row] for each in own], texts, name)
+            for guess, text, score in zip(own, texts, scores, strict=True):
+                odds[guess] = (odds[guess] - score) / self._edits(name, guess.text, text)
+        return sorted((each for each in odds if odds[each] > 0), key=lambda each: -odds[each])
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """Fitted by guessing each validation cell from the rest of its row."""
+        answers = self._validation.rows
+        rows = [{name: cell[0] for name, cell in row.items()} for row in answers]
+        places = [(number, name) for number, row in enumerate(rows) for name in row if len(row) > 1]
+        found = dict(self._search(rows, some_of(places, CALIBRATION_CELLS), "calibrated"))
+        if len(found) < FEW_CELLS:
+            log.warning(
+                f"the run has only {len(found)} validation cells to calibrate on, so take the "
+                "probabilities as rough"
+            )
+        right = [
+            any(not self._edits(name, best.text, answer) for answer in answers[number][name])
+            for (number, name), (best, *_) in found.items()
+        ]
+        return Calibration.fit([math.exp(each[0].log_prob) for each in found.values()], right)
+
+    def _search(
+        self, rows: Rows, places: Sequence[Place], done: str
+    ) -> Iterator[tuple[Place, list[Hypothesis]]]:
+        by_language: dict[str, list[int]] = {}
+        for number, name in places:
+            by_language.setdefault(name, []).append(number)
+        chunks = [
+            (name, numbers[start : start + CHUNK])
+            for name, numbers in by_language.items()
+            for start in range(0, len(numbers), CHUNK)
+        ]
+        for name, numbers in announced(chunks, f"columns or parts of them {done}"):
+            found = self._voting.search([rows[number] for number in numbers], name)
+            for number, candidates in zip(numbers, found, strict=True):
+                if candidates := [each for each in candidates if each.text]:
+                    yield (number, name), candidates
+
+    def _guess(self, place: Place, candidates: Sequence[Hypothesis]) -> Guess:
+        best, *others = candidates
+        own = math.exp(best.log_prob)
+        probability = self.calibration(own)
+        # The others share what calibration leaves, as they shared what the model left.
+        scale = (1 - probability) / max(1 - own, 1e-9)
+        likeliest = sorted(others, key=lambda each: -each.log_prob)[:ALTERNATIVES]
+        alternatives = tuple((each.text, scale * math.exp(each.log_prob)) for each in likeliest)
+        return Guess(*place, best.text, probability, alternatives)
+
+    def _edits(self, name: str, text: str, other: str) -> int:
+        return Levenshtein.distance(*map(self._languages[name].split, (text, other)))

@@ -1,0 +1,80 @@
+"""The lines that a user gives to be translated: checked, cleaned, and warned about."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sigmagraph.data.text.language import Language
+from sigmagraph.data.text.normalisation import clean
+from sigmagraph.data.text.vocabulary import UNK
+from sigmagraph.errors import UserError
+
+log = logging.getLogger(__name__)
+
+Line = str | Sequence[str | None] | Mapping[str, str | None]
+"""A text. For several sources: cells parted by tabs, a list of cells, or cells by language."""
+
+
+class Inputs:
+    """Reads lines as rows. It warns once for each language of tokens that training never saw."""
+
+    def __init__(self, languages: Mapping[str, Language]) -> None:
+        self._languages = languages
+        self._warned: set[str] = set()
+
+    def rows(
+        self, lines: Iterable[Line], names: Sequence[str], first_line: int = 1
+    ) -> list[dict[str, str]]:
+        """Each line's cells by language, without the empty ones."""
+        if hasattr(lines, "columns") and len(names) > 1:  # a DataFrame iterates over its headers
+            lines = lines.to_dict("records")  # type: ignore[attr-defined]
+        whole = isinstance(lines, str | bytes | Mapping) or hasattr(lines, "columns")
+        if whole or not isinstance(lines, Iterable):
+            given = "one string" if isinstance(lines, str) else f"a {type(lines).__name__}"
+            raise UserError(f"expected a list of lines, not {given}")
+        return [
+            self.row(_cells(line, names, number), f"line {number}")
+            for number, line in enumerate(lines, first_line)
+        ]
+
+    def row(self, cells: Mapping[str, str], place: str) -> dict[str, str]:
+        """The cells that have text, cleaned. `place` names the row in a warning."""
+        row = {name: text for name, cell in cells.items() if (text := clean(cell))}
+        for name, text in row.items():
+            language = self._languages[name]
+            tokens, most = language.split(text), language.options.max_length
+            if len(tokens) > most:
+                log.warning(f"{place} has {len(tokens):,} {name} tokens; only {most} are read")
+            if name not in self._warned and UNK in (ids := language.vocabulary.encode(tokens)):
+                self._warned.add(name)
+                log.warning(
+                    f"{place} has {tokens[ids.index(UNK)]!r}, which training never saw in "
+                    f"{name}. It is read as unknown, as are any later such tokens."
+                )
+        return row
+
+
+def _cells(line: Any, names: Sequence[str], number: int) -> dict[str, str]:
+    if len(names) == 1:
+        cells = [line]
+    elif isinstance(line, str):
+        cells = line.split("\t") if line.strip() else [""] * len(names)
+    elif isinstance(line, Mapping) and not line.keys().isdisjoint(names):
+        cells = [line.get(name) for name in names]
+    else:
+        cells = list(line) if isinstance(line, list | tuple) else [line]
+    if len(names) > 1:
+        cells = ["" if _is_gap(cell) else cell for cell in cells]
+    for cell in cells:
+        if not isinstance(cell, str):
+            raise UserError(f"line {number}: expected text, not {cell!r:.60}")
+    if len(cells) < len(names) or any(map(str.strip, cells[len(names) :])):
+        raise UserError(
+            f"line {number} has {len(cells)} cells, for the {len(names)} sources "
+            f"{', '.join(names)}. Part the cells with tabs, and leave a missing one empty."
+        )
+    return dict(zip(names, cells, strict=False))
+
+
+def _is_gap(cell: object) -> bool:
+    return cell is None or (str(cell) in ("nan", "<NA>") and not isinstance(cell, str))

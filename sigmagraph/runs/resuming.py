@@ -1,0 +1,60 @@
+"""Taking up a stopped run again, if its settings and its data are the same."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sigmagraph.config.flat import flat, is_place
+from sigmagraph.config.options import checked
+from sigmagraph.errors import UserError
+from sigmagraph.runs.checkpoints import load_checkpoint
+from sigmagraph.runs.folder import RunFolder
+from sigmagraph.training.choices import open_choices, with_choices
+from sigmagraph.training.config import Experiment
+from sigmagraph.training.plan import Settled
+
+MAY_CHANGE = {
+    f"train.{key}"
+    for key in ("steps", "patience", "device", "threads", "log_every", "checkpoint_every")
+}
+
+
+def saved_state(folder: RunFolder, experiment: Experiment) -> tuple[Settled, dict[str, Any] | None]:
+    """What the run had settled, and its last checkpoint if it has one."""
+    choices = open_choices(experiment, folder.choices())
+    experiment = with_choices(experiment, choices)
+    _check_same_config(folder, experiment)
+    if not (saved := load_checkpoint(folder)):
+        if folder.has("run.json"):
+            raise UserError(
+                f"{folder.path} is finished and has no checkpoints. To train its weights further, "
+                f"train into another folder with start_from={folder.path}"
+            )
+        return Settled(choices, {}), None
+    if (done := saved["loop"]["trainer"]["steps_done"]) > experiment.train.steps:
+        raise UserError(f"{folder.path} has done {done:,} steps; train.steps cannot be lower")
+    return Settled(choices, saved["languages"], saved.get("format_1", True)), saved
+
+
+def _check_same_config(folder: RunFolder, experiment: Experiment) -> None:
+    """Files may have moved, since what they hold is compared."""
+    # Through the schema, so that a key which is newer than the run has its default on both sides.
+    saved = checked(
+        Experiment, folder.read("config.json") | {"data_dir": None}, lambda _: str(folder.path)
+    )
+    before, now = (dict(flat(each.model_dump(mode="json"))) for each in (saved, experiment))
+    changes = [
+        f"{key} was {before.get(key, 'not set')} and is now {now.get(key, 'not set')}"
+        for key in before | now
+        if before.get(key) != now.get(key) and key not in MAY_CHANGE and not is_place(key)
+    ]
+    if changes:
+        raise UserError(
+            f"{folder.path} cannot be resumed with other settings: {'; '.join(changes[:8])}. "
+            "Repeat its overrides, or train a new run with start_from=FOLDER."
+        )
+
+
+def check_same_data(before: Mapping[str, str], now: Mapping[str, str], than: str) -> None:
+    """Refuse corpora whose checksums differ. `than` ends the message."""
+    if changed := [name for name in {**before, **now} if before.get(name) != now.get(name)]:
+        raise UserError(f"the data has changed: {', '.join(changed)} has other rows than {than}")

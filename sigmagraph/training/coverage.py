@@ -1,0 +1,75 @@
+"""Which edges training has taught, and since when."""
+
+from collections.abc import Iterable
+
+from sigmagraph.graph.grounding import grounded_by
+from sigmagraph.graph.paths import Hop, Walk, hops_of
+from sigmagraph.graph.routes import SUPERVISED, DrawnRoute, MultiSourceRoute, Route
+from sigmagraph.inference.routing import Router
+from sigmagraph.training.plan import Plan
+
+
+class Coverage:
+    """The routes that have been drawn. Of a family's walks it keeps those that showed news."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.draws: dict[str, int] = {}  # by route
+        self.first_drawn: dict[Walk, int] = {}  # the step
+        self.restore(self.draws, self.first_drawn)
+
+    def restore(self, draws: dict[str, int], first_drawn: dict[Walk, int]) -> None:
+        """Go on from a checkpoint's counts."""
+        self.draws, self.first_drawn = draws, first_drawn
+        self._passed = passed(first_drawn)
+        self._grounded = grounded_by(
+            [*first_drawn, *self.plan.inherited], self.plan.experiment.fixed
+        )
+
+    def note(self, route: Route, walk: Walk, step: int) -> bool:
+        """Count a step, and say whether it was the first to teach some edge from its pairs."""
+        self.draws[route.name] = self.draws.get(route.name, 0) + 1
+        if isinstance(route, MultiSourceRoute):
+            walks = route.walks if self.draws[route.name] == 1 else []
+        elif isinstance(route, DrawnRoute) and route.kind != SUPERVISED:
+            *generating, taught = hops = hops_of(walk)
+            grounds = taught not in self._grounded and self._grounded.issuperset(generating)
+            walks = [walk] if grounds or not self._passed.issuperset(hops) else []
+        else:
+            walks = [walk]
+        new = [each for each in walks if each not in self.first_drawn]
+        self.first_drawn |= dict.fromkeys(new, step)
+        self._passed |= passed(new)
+        for *generating, taught in map(hops_of, new):
+            if self._grounded.issuperset(generating):
+                self._grounded.add(taught)
+        return bool(new) and route.kind == SUPERVISED
+
+    def router(self, step: int) -> Router:
+        """What the weights of this step can translate."""
+        plan = self.plan
+        earlier = plan.warm_start.router if plan.warm_start else Router(plan.experiment, ())
+        learned = [walk for walk, first in self.first_drawn.items() if first <= step]
+        drawn = [route for route in plan.routes if route.name in self.draws]
+        return Router(
+            plan.experiment,
+            sorted(grounded_by([*learned, *plan.inherited], plan.experiment.fixed)),
+            sorted(passed([*learned, *earlier.trained])),
+            read_together(plan, drawn),
+            drawn=self.draws,
+        )
+
+
+def read_together(plan: Plan, routes: Iterable[Route]) -> dict[str, list[str]]:
+    """By target, the sources that these routes or an earlier run teach it to read at once."""
+    earlier = plan.warm_start.router.multi_source if plan.warm_start else {}
+    hops = {(source, target) for target, sources in earlier.items() for source in sources}
+    hops.update(*(route.hops for route in routes if isinstance(route, MultiSourceRoute)))
+    names = plan.experiment.languages
+    found = {target: [source for source in names if (source, target) in hops] for target in names}
+    return {target: sources for target, sources in found.items() if sources}
+
+
+def passed(walks: Iterable[Walk]) -> set[Hop]:
+    """The edges that some of the walks pass."""
+    return {(a, b) for walk in walks for a, b in hops_of(walk) if a != b}

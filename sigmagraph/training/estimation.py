@@ -1,0 +1,99 @@
+"""Giving each route an estimator that can train it, and checking that its options act."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+from sigmagraph.config.ramp import Ramp
+from sigmagraph.edges import multi_source
+from sigmagraph.edges.network import Network
+from sigmagraph.errors import UserError
+from sigmagraph.estimators.base import Estimator
+from sigmagraph.estimators.candidates import Marginal
+from sigmagraph.estimators.gradient import StraightThrough
+from sigmagraph.graph.families import FAMILIES
+from sigmagraph.graph.routes import DENOISING, DrawnRoute, MultiSourceRoute, Route
+from sigmagraph.training.choices import Choice, is_set
+from sigmagraph.training.config import Experiment
+
+log = logging.getLogger(__name__)
+
+
+def assign_estimators(
+    routes: Sequence[Route], experiment: Experiment, network: Network
+) -> tuple[dict[str, Estimator], list[Choice]]:
+    """By route: the estimator that was asked for, or if none was, the first that can work.
+
+    Where that is not the graph's, it is also given as a choice, so that the run records it.
+    """
+    found, choices = {}, []
+    for route in routes:
+        _check_modules(route, experiment, network)
+        own = experiment.routes[route.entry].estimator
+        options = [own or experiment.estimator]
+        if not own and not is_set(experiment, "estimator"):
+            options += [StraightThrough(), Marginal()]
+        found[route.name] = estimator = _first_that_works(route, options, network)
+        if estimator is not options[0]:
+            reason = f"{options[0].kind} cannot train this route"
+            listed = route.entry in FAMILIES and not isinstance(route, DrawnRoute)
+            key = f"routes.{route.name if listed else route.entry}"
+            choices.append(Choice([f"{key}.estimator"], estimator.kind, reason))
+            if listed and route.weight != 1:
+                choices.append(Choice([f"{key}.weight"], route.weight, "as in its family"))
+    return found, choices
+
+
+def check_options_act(
+    routes: Sequence[Route],
+    estimators: Mapping[str, Estimator],
+    experiment: Experiment,
+    network: Network,
+) -> None:
+    """Refuse a temperature that no route feels, and name options that others have switched off."""
+    for part in dict.fromkeys([experiment.schedule, *estimators.values()]):
+        for key, needs in part.idle().items():
+            if getattr(part, key) != type(part).model_fields[key].default:
+                log.warning(f"`{key}` of {part.kind} has no effect: it needs {needs}")
+    heads = [experiment.bottleneck, *(edge.bottleneck for edge in experiment.edges.values())]
+    felt = [
+        estimators[route.name].uses_temperature(network.along(route.walk))
+        for route in routes
+        if len(route.walk) > 2
+    ]
+    if any(head and head.temperature != Ramp.constant(1) for head in heads) and not any(felt):
+        problem = "bottleneck.temperature has no effect"
+        if felt:
+            raise UserError(
+                f"{problem} on greedy back-translation, since the likeliest symbol is the same at "
+                "any temperature. Remove it, or set estimator.sample=true or another estimator."
+            )
+        log.warning(f"{problem}: none of these routes generates a hidden text")
+
+
+def _check_modules(route: Route, experiment: Experiment, network: Network) -> None:
+    if route.kind == DENOISING and not experiment.can_denoise:
+        raise UserError(
+            "routes: denoising trains no edge unless edges share modules; see `sharing`"
+        )
+    if isinstance(route, MultiSourceRoute) and (
+        reason := multi_source.refusal(network.edges, route.hops)
+    ):
+        raise UserError(f"routes.{route.entry}: its sources cannot be read together: {reason}")
+
+
+def _first_that_works(route: Route, options: Sequence[Estimator], network: Network) -> Estimator:
+    refusals = []
+    for estimator in options:
+        reasons = (estimator.refusal(network.along(walk)) for walk in route.walks if len(walk) > 2)
+        if not (reason := next(filter(None, reasons), None)):
+            break
+        refusals.append(f"{estimator.kind} cannot train the route {route.name}: {reason}")
+    else:
+        raise UserError("\n".join(refusals))
+    if estimator.needs_prior and len(route.walk) > 2:
+        hidden = [edge.target.language for edge in network.along(route.walk)[:-1] if edge.learns]
+        if hidden and all(language.options.latent for language in hidden):
+            raise UserError(
+                f"route {route.name}: a latent language has no text to learn a prior from"
+            )
+    return estimator

@@ -1,0 +1,61 @@
+"""A plan in plain values: what a dry run gives."""
+
+from typing import Any
+
+from sigmagraph.graph.paths import name_of
+from sigmagraph.graph.routes import DrawnRoute, MultiSourceRoute, Route
+from sigmagraph.training.plan import Plan
+
+
+def summary_of(plan: Plan) -> dict[str, Any]:
+    """Languages, corpora, routes and choices. A route's `share` is the one that it ends with."""
+    data, steps = plan.data, plan.experiment.train.steps
+    scheduler = plan.experiment.schedule.start(plan.routes, steps)
+    shares = zip(plan.routes, scheduler.shares(0), scheduler.shares(2 * steps), strict=True)
+    rates = data.unknown_rates
+    return {
+        "languages": {
+            name: {
+                "tokenizer": language.tokenizer.kind,
+                "vocabulary": len(language.vocabulary.tokens),
+                "longest": language.longest,
+                "unknown_rate": {
+                    split: rates[split][name] for split in rates if name in rates[split]
+                },
+            }
+            for name, language in data.languages.items()
+        },
+        "corpora": {
+            corpus.name: {
+                "split": corpus.split,
+                "languages": list(corpus.texts),
+                "rows": len(corpus),
+                "too_long": data.too_long.get(corpus.name, 0),
+                "first_row": {name: next(iter(texts)) for name, texts in corpus.texts.items()},
+            }
+            for corpus in data.corpora
+        },
+        "routes": {
+            route.name: {
+                "kind": route.kind,
+                "estimator": plan.estimators[route.name].kind if len(route.walk) > 2 else None,
+                "rows": _rows(plan, route),
+                "first_share": float(first),
+                "share": float(last),
+            }
+            for route, first, last in shares
+        },
+        "ungrounded": list(map(name_of, plan.ungrounded)),
+        "choices": [choice._asdict() for choice in plan.choices],
+    }
+
+
+def _rows(plan: Plan, route: Route) -> int:
+    """The distinct training rows that a route can draw."""
+    if not isinstance(route, DrawnRoute | MultiSourceRoute):
+        return plan.rows(*route.ends)
+    rows: dict[str, set[int]] = {}
+    for ends in {(walk[0], walk[-1]) for walk in route.walks}:
+        for each in plan.examples[ends]:
+            rows.setdefault(each.corpus, set()).update(each.rows.tolist())
+    return sum(map(len, rows.values()))
