@@ -15,16 +15,14 @@ HOST = "127.0.0.1"
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's flags."""
     parser.add_argument("--port", type=int, default=5000, help="default 5000")
 
 
 def run(args: argparse.Namespace) -> None:
-    from sigmagraph.experiment.tracking.store import (
-        ENVIRONMENT,
-        latest_page,
-        sqlite_file,
-        tracking_uri,
-    )
+    """Print the address of the overall metrics, and become the server."""
+    from sigmagraph.experiment.tracking.store import ENVIRONMENT, sqlite_file, tracking_uri
+    from sigmagraph.experiment.tracking.view import overall_page
 
     uri = tracking_uri()
     if uri.startswith(("http:", "https:")):
@@ -37,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(
             f"port {args.port} cannot be used ({error}); choose one with --port"
         ) from None
-    address = f"http://{HOST}:{args.port}/{latest_page()}"
+    address = f"http://{HOST}:{args.port}/{overall_page()}"
     print(f"Starting the MLflow UI at {address} (Ctrl-C stops it)", flush=True)
     # With one worker and no job runner it starts four times sooner, in a sixth of the memory.
     lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}

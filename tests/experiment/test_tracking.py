@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
+from itertools import permutations
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -17,8 +18,10 @@ import pytest
 from mlflow import MlflowClient
 from servers import free_port, logged, serving
 from toys import write_graph
+from word_lists import word_list_config
 
 import sigmagraph
+from sigmagraph.experiment.tracking.keys import final_metrics
 from sigmagraph.training.trainer import Trainer
 
 
@@ -50,6 +53,35 @@ def test_names_that_mlflow_forbids_lose_nothing(config, store, tmp_path):
     config["edges"] = ["all", {"latin -> digits": {"bottleneck": "vq"}}]
     run = sigmagraph.train(write_graph(tmp_path, config), ["routes=latin-digits"], progress=False)
     assert logged(store, run.path)[1].data.params["edges.latin -_ digits.bottleneck.kind"] == "vq"
+
+
+def test_multi_source_routes_have_names_and_the_run_has_overall_metrics(store, tmp_path):
+    config = word_list_config(tmp_path, 4) | {"routes": ["multi_source", "a+b-c"]}
+    run = sigmagraph.train(write_graph(tmp_path, config), progress=False)
+    metrics, scores = logged(store, run.path)[1].data.metrics, run.evaluate("valid")["routes"]
+    assert {"train/loss", "share/a and b-c", "valid/chrf/all others-d"} <= metrics.keys()
+    assert metrics["final_valid/edit_distance/a-b"] == scores["a-b"]["edit_distance"]
+    together = [scores[f"*-{target}"] for target in "abcd"]
+    expected = sum(each["sentence_accuracy"] + each["chrf"] / 100 for each in together) / 8
+    assert metrics["final_valid/score"] == pytest.approx(expected)
+
+
+def test_the_overall_score_takes_each_languages_most_direct_routes():
+    exact = {"*-a": 1.0, "b-a": 0.0, "a-b": 0.2, "c-b": 0.4, "a-c-b": 0.0}
+    routes = {name: {"sentence_accuracy": x, "chrf": 100 * x} for name, x in exact.items()}
+    trips = {"c-a-c": {"sentence_accuracy": 0.9, "chrf": 70.0}}
+    results = {"split": "test", "routes": routes, "round_trips": trips}
+    assert final_metrics(results)["test/score"] == pytest.approx((1.0 + 0.3) / 2)
+    assert final_metrics(results | {"routes": {}})["test/score"] == pytest.approx(0.8)
+
+
+def test_a_large_graphs_final_scores_grow_with_its_languages():
+    routes = {
+        f"l{a}-l{b}": {"sentence_accuracy": 0.0, "chrf": a, "intervals": {}}
+        for a, b in permutations(range(30), 2)
+    }
+    metrics = final_metrics({"split": "test", "routes": routes, "round_trips": {}})
+    assert (len(metrics), metrics["test/chrf/one source-l0"]) == (1 + 2 * 30, 15)
 
 
 def test_a_store_that_does_not_answer_costs_nothing_and_is_made_up_for(

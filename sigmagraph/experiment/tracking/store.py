@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-from contextlib import suppress
 from getpass import getuser
 from importlib import import_module
 from itertools import count
@@ -34,10 +33,12 @@ ENVIRONMENT = {
 
 
 def tracking_uri() -> str:
+    """The store that the environment names, or else the one in the working folder."""
     return os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}{DEFAULT_STORE.absolute()}"
 
 
 def sqlite_file(uri: str) -> Path | None:
+    """The file behind a tracking URI, if it is an SQLite store."""
     return Path(uri.removeprefix(_SQLITE)).absolute() if uri.startswith(_SQLITE) else None
 
 
@@ -55,21 +56,12 @@ def masked(text: str) -> str:
 
 
 def load_mlflow() -> ModuleType:
+    """The `mlflow` module, imported with the defaults of `ENVIRONMENT`."""
     for key, value in ENVIRONMENT.items():
         os.environ.setdefault(key, value)
     mlflow = import_module("mlflow")
     logging.getLogger("alembic").setLevel(logging.WARNING)
     return mlflow
-
-
-def latest_page() -> str:
-    """The UI's list of runs around the latest one. Its front page is for other kinds of work."""
-    with suppress(Exception):  # the server will say what is wrong with a store
-        client = load_mlflow().MlflowClient(tracking_uri())
-        experiments = [each.experiment_id for each in client.search_experiments()]
-        [latest] = client.search_runs(experiments, max_results=1)
-        return f"#/experiments/{latest.info.experiment_id}/runs?workflowType=machine_learning"
-    return ""
 
 
 class Store:

@@ -6,15 +6,14 @@ so whatever a dead server missed is delivered when it is back, or when the run i
 
 import logging
 import os
-import re
 import threading
 import time
 import uuid
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from sigmagraph.config.flat import flat
+from sigmagraph.experiment.tracking.keys import final_metrics, legal
 from sigmagraph.experiment.tracking.store import (
     Store,
     load_mlflow,
@@ -42,6 +41,7 @@ class RunName:
 
     @classmethod
     def of(cls, graph: str, name: str) -> "RunName":
+        """A new run's name, in the experiment of its graph unless the environment names one."""
         return cls(os.environ.get("MLFLOW_EXPERIMENT_NAME") or graph, name)
 
 
@@ -57,6 +57,8 @@ def open_run(folder: RunFolder) -> tuple[Store, Any]:
 
 
 class Tracker:
+    """A context in which a run's new records are sent to MLflow, and at its end the scores."""
+
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self._status = ""  # set when training has ended
@@ -117,7 +119,8 @@ class Tracker:
             self._step = records[-1]["step"]
         self._read += len(fresh)
         if status == "FINISHED" and (results := self._folder.results())["split"]:
-            self._log([_final(results, self._folder.history()[-1])])
+            last = self._folder.history()[-1]
+            self._log([{"step": last["step"], "time": last["time"], **final_metrics(results)}])
             self._send("results.json")
         if status:
             client.set_terminated(run_id, status)
@@ -129,7 +132,7 @@ class Tracker:
         self._client, logged = store.client, run.data.params
         self._heard_at = time.monotonic()
         settings = {
-            re.sub(r"[^\w./ -]", "_", key, flags=re.ASCII)[:240]: str(value)[:6000]
+            legal(key): str(value)[:6000]
             for key, value in flat(self._folder.read("config.json"))
             if key != "out"  # it differs for every run, and would crowd the UI's comparisons
         }
@@ -154,20 +157,10 @@ class Tracker:
         from mlflow.entities import Metric
 
         metrics = [
-            Metric(name[:250], value, int(record["time"] * 1000), record["step"])
+            Metric(legal(name), value, int(record["time"] * 1000), record["step"])
             for record in records
             for name, value in record.items()
             if "/" in name
         ]
         self._client.log_batch(self._run_id, metrics)
         self._heard_at = time.monotonic()
-
-
-def _final(results: Mapping[str, Any], last: Mapping[str, Any]) -> dict[str, Any]:
-    """The scores, as a record of the last step."""
-    prefix = "test" if results["split"] == "test" else "final_valid"
-    return {"step": last["step"], "time": last["time"]} | {
-        f"{prefix}/{name}/{route}": scores[name]
-        for route, scores in (results["routes"] | results["round_trips"]).items()
-        for name in scores["intervals"]
-    }
