@@ -13,6 +13,8 @@ from sigmagraph.errors import UserError
 
 @SOURCES.add
 class Cogs(Public):
+    """COGS: English sentences and their logical forms."""
+
     home = "https://github.com/najoungkim/COGS"
 
     kind: str = "cogs"

@@ -13,6 +13,8 @@ _SUFFIXES = {"english": "en", "german": "de", "french": "fr"}
 
 @SOURCES.add
 class Multi30k(Public):
+    """Multi30k: image captions in English, German and French."""
+
     home = "https://github.com/multi30k/dataset"
 
     kind: str = "multi30k"

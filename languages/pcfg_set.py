@@ -32,7 +32,8 @@ SYMBOLS = [f"{letter}{number}" for letter in ascii_uppercase for number in range
 
 
 def interpret(program: str) -> str:
-    """
+    """The result of a PCFG SET program.
+
     >>> interpret("append reverse A1 B2 , echo C3 D4")
     'B2 A1 C3 D4 D4'
     """
@@ -51,6 +52,8 @@ def interpret(program: str) -> str:
 
 @SOURCES.add
 class PcfgSet(Public):
+    """PCFG SET: programs that edit strings, and their results."""
+
     home = "https://github.com/i-machine-think/am-i-compositional"
 
     kind: str = "pcfg_set"

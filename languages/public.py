@@ -10,6 +10,8 @@ from sigmagraph.errors import UserError
 
 
 class Public(Source):
+    """A source that reads a public data set from `data_dir`, in its publisher's layout."""
+
     home: ClassVar[str]  # where to get it
 
     def find(self, data_dir: Path | None, name: str, *folders: str) -> Path:
@@ -29,6 +31,7 @@ class Public(Source):
 
 
 def tab_separated(path: Path, fields: int) -> Iterator[list[str]]:
+    """The cells of each line of a file."""
     for number, line in enumerate(read_lines(path), 1):
         if len(cells := line.split("\t")) == fields:
             yield cells

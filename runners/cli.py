@@ -30,6 +30,7 @@ INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command that the first argument names, and give its exit code."""
     argv = sys.argv[1:] if argv is None else argv
     if argv and argv[0] in COMMANDS:
         return run(argv[0], argv[1:], f"sigmagraph {argv[0]}")
@@ -59,6 +60,7 @@ def run(name: str, argv: Sequence[str] | None = None, program: str | None = None
 
 
 def exit_code(work: Callable[[], object]) -> int:
+    """Do some work, and turn its errors into a message and an exit code."""
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     logger = logging.getLogger("sigmagraph")
     logger.handlers, logger.propagate = [_Notes()], False
@@ -77,6 +79,7 @@ def exit_code(work: Callable[[], object]) -> int:
 
 
 def run_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments that open a run."""
     parser.add_argument("run", help="a run folder")
     parser.add_argument("--device", default="auto", help="cpu, cuda, cuda:1, ...")
     parser.add_argument(
@@ -87,6 +90,7 @@ def run_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def search_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    """Add the flags of beam search."""
     group = parser.add_argument_group("search")
     group.add_argument("--beam", type=int, metavar="N", help="hypotheses kept (default 1)")
     group.add_argument(
@@ -97,6 +101,7 @@ def search_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGrou
 
 
 def decoding(args: argparse.Namespace) -> "Decoding":
+    """The search that the flags ask for."""
     from sigmagraph import Decoding
     from sigmagraph.config.options import checked
 

@@ -19,6 +19,7 @@ MOST_ROWS = 40  # of a table, unless everything is asked for
 
 
 def print_json(value: Any) -> None:
+    """One line of JSON."""
     print(json.dumps(value, ensure_ascii=False), flush=True)
 
 

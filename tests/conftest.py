@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
-from toys import cipher_config, write_graph
+from toys import CHANGES, cipher_config, cognate_rows, write_graph, write_table
 
 import sigmagraph
 from runners.cli import main
@@ -64,6 +64,17 @@ def unsure(tmp_path_factory, store):
     folder = tmp_path_factory.mktemp("unsure")
     graph = write_graph(folder, cipher_config(folder))
     return sigmagraph.train(graph, ["train.steps=80", "routes=supervised", f"out={folder}/run"])
+
+
+@pytest.fixture(scope="session")
+def word_list(tmp_path_factory, store):
+    """Four related languages, learned from the first 200 `cognate_rows`, which have gaps here."""
+    folder, rows = tmp_path_factory.mktemp("cognates"), cognate_rows(260)[:200]
+    for number, row in enumerate(rows[::2]):
+        row[list(row)[number % 4]] = ""
+    corpora = {"main": {"table": str(write_table(folder / "words.tsv", rows))}}
+    graph = write_graph(folder, {"languages": dict.fromkeys(CHANGES), "corpora": corpora})
+    return sigmagraph.train(graph, ["train.steps=300", f"out={folder}/run"])
 
 
 @pytest.fixture

@@ -26,9 +26,8 @@ def toy_network(names="xz", letters="abcd", limit=6, seed=0, model=(), **spec):
     torch.manual_seed(seed)
     own = {"max_length": limit, "vocabulary": "both" if spec.get("copy_head") else None}
     spec = GraphSpec(
-        languages=dict.fromkeys(names, own),
         model={"width": 12, "heads": 2, "dropout": 0} | dict(model),
-        **{"sharing": "edge"} | spec,
+        **{"sharing": "edge", "languages": dict.fromkeys(names, own)} | spec,
     )
     languages = {
         name: Language(options, Characters(), Vocabulary(letters), limit)
@@ -116,3 +115,30 @@ def plan_of(config, train=(), **changes):
 def weights_of(path):
     """Of a run's folder, or of one file."""
     return load_file(path if Path(path).is_file() else Path(path, "model.safetensors"))
+
+
+CHANGES = {  # each daughter merges two sounds, so no one of them can tell every other's word
+    "North": {"p": "f", "e": "i"},
+    "East": {"t": "s", "o": "u"},
+    "South": {"k": "tʃ", "e": "a"},
+    "West": {"p": "b", "o": "a"},
+}
+
+
+def cognate_rows(count, seed=0):
+    """Distinct words of four related languages, in spaced phones: `t e k o` is `t i k o`."""
+    syllables = [[c, v] for c in "ptkmns" for v in "aeiou"]
+    words = [[*a, *b] for a, b in product(syllables, repeat=2)]
+    return [
+        {
+            name: " ".join(change.get(sound, sound) for sound in word)
+            for name, change in CHANGES.items()
+        }
+        for word in random.Random(seed).sample(words, count)
+    ]
+
+
+def write_table(path, rows):
+    lines = [rows[0], *(row.values() for row in rows)]
+    Path(path).write_text("".join("\t".join(line) + "\n" for line in lines), encoding="utf-8")
+    return path

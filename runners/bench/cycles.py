@@ -16,12 +16,14 @@ CONTENDERS = "baseline", "floor", "straight_through", "replay", "back_translatio
 
 
 def cycle_ms(shape: Shape, rounds: int, names: tuple[str, ...] = CONTENDERS) -> dict[str, Any]:
+    """Milliseconds for a cycle's forward and backward pass, by contender."""
     return race({name: step(name, shape) for name in names}, rounds) | {"shape": asdict(shape)}
 
 
 def cycle_mb(
     shape: Shape, names: tuple[str, ...] = ("baseline", "straight_through", "replay")
 ) -> dict[str, Any]:
+    """Peak megabytes for the same."""
     return {name: in_fresh_process(_peak, name, shape) for name in names} | {"shape": asdict(shape)}
 
 
@@ -33,6 +35,7 @@ def _peak(name: str, shape: Shape) -> float:
 
 
 def step(name: str, shape: Shape) -> Work:
+    """One contender's forward and backward pass, ready to be measured."""
     torch.manual_seed(0)
     source, hidden = shape.rows(shape.source), shape.rows(shape.hidden)
     if name == "baseline":

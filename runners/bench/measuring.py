@@ -30,6 +30,7 @@ def race(contenders: Mapping[str, Work], rounds: int) -> dict[str, Any]:
 
 
 def in_fresh_process(function: Callable[..., T], *arguments: Any) -> T:
+    """A function's result from a new process, whose memory has no past."""
     context, threads = multiprocessing.get_context("spawn"), torch.get_num_threads()
     with ProcessPoolExecutor(1, context, torch.set_num_threads, (threads,)) as pool:
         return pool.submit(function, *arguments).result()

@@ -21,6 +21,8 @@ SYMBOLS = 32
 
 @dataclass(frozen=True)
 class Shape:
+    """The sizes of a model and of a batch."""
+
     width: int
     layers: int
     batch: int
@@ -60,6 +62,7 @@ def our_edges(shape: Shape) -> tuple[Network, Transducer, Transducer]:
 
 
 def bart(shape: Shape, symbols: int = SYMBOLS, dropout: float = 0) -> Any:
+    """Hugging Face's BART in this shape."""
     with needing("bench"):
         import transformers
     sizes = {"layers": shape.layers, "attention_heads": 4, "ffn_dim": 2 * shape.width}
@@ -80,6 +83,7 @@ def bart(shape: Shape, symbols: int = SYMBOLS, dropout: float = 0) -> Any:
 
 
 def bart_loss(model: Any, target: Symbols, smoothing: float = 0, **source: Tensor) -> Tensor:
+    """BART's teacher-forced loss."""
     earlier = torch.cat([torch.full_like(target.ids[:, :1], UNK), target.ids[:, :-1]], 1)
     logits = model(**source, decoder_input_ids=earlier, use_cache=False).logits
     return torch.nn.functional.cross_entropy(

@@ -24,6 +24,7 @@ DROPOUT = SMOOTHING = 0.1
 
 
 def multi30k(data_dir: Path) -> Plan:
+    """The plan whose batches the supervised steps take."""
     return Job.of("multi30k_three", [f"data_dir='{data_dir}'"]).plan()
 
 

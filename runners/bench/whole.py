@@ -56,6 +56,7 @@ def _learning_seconds(folder: str) -> float:
 
 
 def scaling(rounds: int) -> dict[str, Any]:
+    """Step time and memory against the hidden length and the number of languages."""
     shapes = [replace(SHAPES[0], hidden=length) for length in LENGTHS]
     trainers = {str(count): _ring(count) for count in LANGUAGES}
     times = race({name: partial(_steps, each) for name, each in trainers.items()}, rounds)
@@ -93,6 +94,7 @@ def _ring_peak(count: int) -> float:
 
 
 def plot_scaling(found: Mapping[str, Any], path: Path) -> None:
+    """Write those figures as a picture."""
     figure = Figure((9, 6), layout="constrained")
     units = {"ms": "milliseconds a step", "mb": "peak megabytes above idle"}
     for (by_length, by_count), (unit, label) in zip(

@@ -25,6 +25,7 @@ class Override:
 
     @classmethod
     def parse(cls, text: str) -> "Override":
+        """From its text on the command line."""
         key, equals, value = text.partition("=")
         path = tuple(key.lstrip("+~").split("."))
         if text.startswith("~"):
@@ -39,6 +40,7 @@ class Override:
         return cls(text, path, _value(value, text))
 
     def apply(self, config: dict[str, Any]) -> None:
+        """Set or remove the key, in place."""
         *parents, last = self.key
         block = config
         for parent in parents:

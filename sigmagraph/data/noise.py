@@ -8,6 +8,8 @@ from sigmagraph.data.text.vocabulary import UNK
 
 
 class Noise(Options):
+    """The damage done to a denoising route's source."""
+
     hide: Share = 0.25  # of the tokens become the unknown token
     drop: Share = 0  # of the tokens are left out
     shuffle: NonNegativeFloat = 0  # a token moves fewer places than this

@@ -12,6 +12,8 @@ from sigmagraph.data.io.rows import Row
 
 
 class Source(Part):
+    """A corpus that code generates or reads, which a graph file names by its `kind`."""
+
     @abstractmethod
     def columns(self) -> Sequence[str]:
         """The languages of its rows."""

@@ -24,6 +24,8 @@ SavedConfig = dict[str, Any]
 
 @MODELS.add
 class Pretrained(Model):
+    """A Hugging Face encoder-decoder as an edge's model."""
+
     kind: str = "pretrained"
     name: str = "google-t5/t5-small"  # on the hub, or a folder
     prefix: str = ""  # put before every source, as T5's tasks need
@@ -107,6 +109,8 @@ def _is_plain(key: str) -> bool:
 
 
 class _State(NamedTuple):
+    """The encoded source, and the model's own cache."""
+
     memory: Tensor
     mask: Tensor
     cache: Any

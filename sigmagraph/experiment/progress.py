@@ -51,10 +51,12 @@ class Progress:
         self.close()
 
     def close(self) -> None:
+        """Take the bar away."""
         if not self._bar.disable:
             self._bar.stop()
 
     def observe(self, record: Record) -> None:
+        """Show a record."""
         losses = [value for name, value in record.metrics.items() if name.startswith("loss/")]
         status = f"loss {fmean(losses):.3f}" if losses else "no finite loss"
         self._bar.update(self._task, completed=record.step, description=status)

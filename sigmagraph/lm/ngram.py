@@ -16,11 +16,11 @@ _MIX = 0x2545F4914F6CDD1D  # odd, so that products which wrap around lose nothin
 
 
 class NGramModel(nn.Module):
-    """N-grams, each order pulled towards the one below it (MacKay and Peto 1995).
+    """A 4-gram model with Dirichlet smoothing towards the order below (MacKay and Peto 1995).
 
     Counts know from the first step which sequences never occur, and no edge can bend them. The
-    pull is the one that best predicts each symbol from all the others, so that in a language
-    like random digits a chance gap in the counts does not pass for a rule.
+    concentration is the one that best predicts each symbol from all the others, so that in a
+    language like random digits a chance gap in the counts does not pass for a rule.
     """
 
     def __init__(self, rows: Iterable[Sequence[int] | np.ndarray], symbols: int) -> None:
@@ -34,7 +34,7 @@ class NGramModel(nn.Module):
         )
 
     def log_probs(self, output: Symbols) -> Tensor:
-        """[rows, length]: of each symbol, and 0 for padding."""
+        """[rows, length]: the log-probability of each symbol, and 0 for padding."""
         return (
             self._chances(output.ids, output.ids[..., None])[..., 0]
             .log()
@@ -42,7 +42,7 @@ class NGramModel(nn.Module):
         )
 
     def log_scores(self, output: Symbols) -> Tensor:
-        """[rows, length, symbols]: of each symbol, in the place of the one that was said."""
+        """[rows, length, symbols]: that of every symbol, in the place of the one written."""
         return self._chances(output.ids, torch.arange(self.symbols).to(output.ids)).log()
 
     def _chances(self, ids: Tensor, following: Tensor) -> Tensor:
@@ -90,6 +90,8 @@ def _extended(hashes: Tensor, ids: Tensor) -> Tensor:
 
 
 class _Counts(nn.Module):
+    """How often each hash occurs."""
+
     keys: Tensor
     counts: Tensor
 

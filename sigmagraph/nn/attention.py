@@ -13,6 +13,8 @@ from sigmagraph.nn.packing import PADDED, Packing
 
 
 class KeysValues(NamedTuple):
+    """What attention keeps of the positions that it can attend to."""
+
     keys: Tensor
     values: Tensor
 
@@ -36,6 +38,8 @@ def _split(x: Tensor, parts: int, heads: int) -> tuple[Tensor, ...]:
 
 
 class SelfAttention(nn.Module):
+    """Attention within a sequence, with rotary positions."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
@@ -61,6 +65,8 @@ class SelfAttention(nn.Module):
 
 
 class CrossAttention(nn.Module):
+    """The decoder's attention to the source."""
+
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads

@@ -18,12 +18,15 @@ from sigmagraph.config.ramp import Ramp
 
 
 class Bottleneck(Part):
-    """The methods here make the softmax bottleneck. A new kind overrides what differs."""
+    """An edge's output head, which turns a decoder state into one symbol.
+
+    The methods here make the softmax bottleneck. A new kind overrides what differs.
+    """
 
     exact: ClassVar[bool] = True  # whether every symbol has a probability above zero
     takes_any_logits: ClassVar[bool] = True  # such as a copy head's, or a pretrained model's
 
-    temperature: Ramp = Ramp.constant(1)  # divides the logits when training generates
+    temperature: Ramp = Ramp.constant(1)  # divides the logits where training generates
 
     @field_validator("temperature")
     @classmethod
@@ -33,7 +36,7 @@ class Bottleneck(Part):
         return temperature
 
     def logits(self, states: Tensor, dictionary: Tensor) -> Tensor:
-        """The paper has a free output layer; here the dictionary serves as one."""
+        """A logit for each symbol. The dictionary is the output layer; the paper has a free one."""
         return F.linear(states * states.shape[-1] ** -0.5, dictionary)
 
     def noise(self, shape: Sequence[int], like: Tensor) -> Tensor | None:
@@ -64,7 +67,7 @@ AnyBottleneck = Annotated[SerializeAsAny[Bottleneck], BeforeValidator(BOTTLENECK
 
 @BOTTLENECKS.add
 class Softmax(Bottleneck):
-    """Eq. 9 and 10."""
+    """The likeliest symbol under a softmax (eq. 9 and 10)."""
 
     kind: str = "softmax"
 
@@ -74,7 +77,7 @@ class Softmax(Bottleneck):
 
 @BOTTLENECKS.add
 class Gumbel(Softmax):
-    """Eq. 11 and 12. The noise enters the loss too, as it does there."""
+    """The Gumbel softmax (eq. 11 and 12). The noise enters the loss too, as it does there."""
 
     kind: str = "gumbel"
 
@@ -85,7 +88,7 @@ class Gumbel(Softmax):
 
 @BOTTLENECKS.add
 class VectorQuantizer(Softmax):
-    """Eq. 13 to 15: the nearest row, whose gradient passes unchanged to the state."""
+    """Vector quantisation (eq. 13 to 15): the nearest row, whose gradient passes to the state."""
 
     takes_any_logits = False
 
@@ -107,7 +110,7 @@ def _finite(logits: Tensor) -> Tensor:
 
 @BOTTLENECKS.add
 class Sparsemax(Bottleneck):
-    """Martins and Astudillo 2016. The right symbol may score zero, so it has its own loss."""
+    """Sparsemax (Martins and Astudillo 2016). A symbol can score zero, so it has its own loss."""
 
     exact = False
 

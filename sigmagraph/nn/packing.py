@@ -13,13 +13,16 @@ class Packing(NamedTuple):
 
     @classmethod
     def of(cls, mask: Tensor) -> "Packing":
+        """The packing of a mask, unless there is too little padding to be worth it."""
         places = mask.flatten().nonzero()[:, 0]
         return cls(places, tuple(mask.shape)) if len(places) < 0.9 * mask.numel() else cls()
 
     def pack(self, x: Tensor) -> Tensor:
+        """Leave the padding out."""
         return x if self.places is None else x.flatten(0, 1).index_select(0, self.places)
 
     def pad(self, x: Tensor) -> Tensor:
+        """Put it back."""
         if self.places is None:
             return x
         padded = x.new_zeros(self.shape[0] * self.shape[1], x.shape[1])

@@ -8,6 +8,8 @@ from torch import Tensor
 
 
 class Positions(NamedTuple):
+    """Tables of position encodings."""
+
     waves: Tensor  # [length or more, width], to add to vectors
     rotations: Tensor  # [length or more, width / 2], complex: rotary positions (Su et al. 2021)
 

@@ -117,6 +117,7 @@ class Run:
         the direct edge and every route through one pivot decide together.
         """
         names, walk = _names(source), self.route(source, target, via)
+        decoding = _checked(decoding)
         if vote and (via is not None or decoding.samples):
             raise UserError("a vote takes every short route and their beams: no pivots or samples")
         rows = dict(enumerate(self._inputs.rows(lines, names, first_line), first_line))
@@ -168,7 +169,7 @@ class Run:
         `routes` names those to score, as `a-b-c` or `a+b-c`. By default they are all scored, but
         for the pivot routes of a graph with more than twelve languages.
         """
-        rows = self._rows_to_score(corpus)
+        rows, decoding = self._rows_to_score(corpus), _checked(decoding)
         for name, language in self._network.languages.items():
             most = language.options.max_length
             if long := sum(len(language.split(r[name][0])) > most for r in rows.rows if name in r):
@@ -213,7 +214,7 @@ class Run:
 
     def _table(self, rows: Any) -> list[dict[str, str]]:
         given = checked(CorpusOptions, {"rows": rows}).rows
-        assert given
+        assert given  # None is refused above
         _, found = given.objects().select({}, self.languages)
         return [{name: clean("".join(cell[:1])) for name, cell in row.items()} for row in found]
 
@@ -253,6 +254,12 @@ class Run:
             if name not in self.languages:
                 raise UserError(unknown("language", name, self.languages))
         return EvaluationSet.of(read_corpus("to score", options, self.languages))
+
+
+def _checked(decoding: object) -> Decoding:
+    if not isinstance(decoding, Decoding):
+        raise UserError(f"expected a Decoding, as in Decoding(beam=5), not {decoding!r:.60}")
+    return decoding
 
 
 def _names(given: Any) -> list[str]:

@@ -22,6 +22,8 @@ _WARNINGS = {
 
 @dataclass
 class _Counts:
+    """What one hop has written since it was last reported."""
+
     rows: int = 0
     symbols: int = 0
     empty: int = 0

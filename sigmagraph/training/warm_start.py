@@ -13,7 +13,7 @@ from sigmagraph.nn.models.base import Architecture
 
 
 def can_unshare(spec: GraphSpec) -> bool:
-    """Whether each language can take its own copy of the one model, and say the same as before."""
+    """Whether each language can take its own copy of the one model, and write what it did."""
     return spec.sharing == "all" and isinstance(spec.model, Architecture)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from sigmagraph import UserError
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.graph.families import RouteEntry, plan_routes
 from sigmagraph.graph.grounding import grounded_by
@@ -122,3 +123,15 @@ def test_convergence_sets_off_the_shift_or_else_half_time_does(floor, shift):
         scheduler.observe(step, 0, max(floor, 3 - step / 10))
     assert scheduler.shares(shift)[2] == 0
     assert scheduler.shares(shift + 50)[2] == pytest.approx(0.25)
+
+
+def test_a_route_may_begin_at_several_languages():
+    spec = GraphSpec(languages={name: {} for name in "xyz"})
+    topology = spec.topology(map(tuple, ["xz", "yz", "zx"]))
+    [named] = plan_routes({"x + y - z": RouteEntry()}, topology)
+    assert (named.name, named.walks) == ("x+y-z", [("x", "z"), ("y", "z")])
+    [family] = plan_routes({"multi_source": RouteEntry()}, topology)
+    assert (set(map("".join, family.walks)), family.weight) == ({"xz", "yz", "zx"}, 2)
+    for text, words in ("x+z-y", "both x and y"), ("x+z-z", "twice"), ("x+y-z-x", "one hop"):
+        with pytest.raises(UserError, match=words):
+            plan_routes({text: RouteEntry()}, topology)

@@ -94,15 +94,19 @@ def test_an_ungrounded_edge_is_never_used_silently(unsure, command):
     assert "latin-greek is not grounded" in command(*request, "--direct").err
 
 
-def test_the_default_route_is_the_best_on_validation(trained):
+def test_a_pivot_is_the_default_route_only_if_it_is_clearly_better(trained):
     copy = shutil.copytree(trained.path, Path("copy"))
     info = json.loads((copy / "run.json").read_text())
     assert set(info["validation"]) == {
         *("latin-digits", "latin-greek-digits", "digits-latin", "digits-greek-latin")
     }
-    for direct, pivot, expected in (0.5, 0.6, 3), (0.6, 0.6, 2):
+    for direct, pivot, p_value, expected in (
+        (0.5, 0.6, 0.01, 3),
+        (0.5, 0.6, 0.2, 2),
+        (0.6, 0.6, 0, 2),
+    ):
         info["validation"]["latin-digits"]["score"] = direct
-        info["validation"]["latin-greek-digits"]["score"] = pivot
+        info["validation"]["latin-greek-digits"] |= {"score": pivot, "p_value": p_value}
         (copy / "run.json").write_text(json.dumps(info))
         assert len(sigmagraph.load(copy).route("latin", "digits")) == expected
     assert trained.route("latin", "greek") == ("latin", "greek")  # nothing measured: the shortest

@@ -5,7 +5,9 @@ import shutil
 import sys
 from pathlib import Path
 
+import mlflow
 import pytest
+from surface import public_surface
 
 import sigmagraph
 from sigmagraph import UserError
@@ -66,3 +68,22 @@ def test_what_a_config_names_is_not_imported_read_or_resolved(trained, monkeypat
     with pytest.raises(UserError, match="_target_"):
         sigmagraph.load("copy")
     assert "planted" not in sys.modules
+
+
+def test_a_model_that_version_1_exported_still_answers():
+    """`exported` has what MLflow stored beside the run: its description, and the code it runs."""
+    model = shutil.copytree(VERSION_1 / "exported", Path("model"))
+    (model / "model.txt").rename(model / "model.py")
+    shutil.copytree(VERSION_1 / "run", model / "artifacts/run")
+    served = mlflow.pyfunc.load_model(str(model))
+    params = {"source": "letters", "target": "digits", "beam": 2}
+    assert served.predict(["abc", "cab"], params) == ["1 2 3", "3 1 2"]
+
+
+def test_the_public_names_and_arguments_of_version_1_remain():
+    """`public.json` was written by that release, from the same function."""
+    released, now = json.loads((VERSION_1 / "public.json").read_text()), public_surface()
+    assert released.keys() <= now.keys()
+    for name, own in released.items():
+        in_order = now[name][: len(own)] == own
+        assert in_order if name.endswith("()") else set(own) <= set(now[name]), name

@@ -152,9 +152,8 @@ def test_best_weights_are_copies_and_average():
 
 @pytest.mark.parametrize("keep", ["best", "last", "average"])
 def test_the_kept_weights_are_those_that_validation_chose(config, keep):
-    loop = Loop(
-        plan_of(config, {"steps": 12, "validate_every": 2, "keep": keep, "learning_rate": 0.3})
-    )
+    train = {"steps": 12, "validate_every": 2, "keep": keep, "learning_rate": 0.3}
+    loop = Loop(plan_of(config, train, routes="latin-digits"))
     seen = {
         r.step: (r.validation.score, copy.deepcopy(loop.trainer.teacher.state_dict()))
         for r in loop.run()
@@ -167,8 +166,18 @@ def test_the_kept_weights_are_those_that_validation_chose(config, keep):
         assert_close(weight, sum(seen[step][1][name] for step in steps) / len(steps))
 
 
+def test_the_best_weights_have_seen_every_edge_that_has_pairs(config):
+    """The first validation is made to look best."""
+    loop = Loop(plan_of(config, {"steps": 30, "validate_every": 1}, routes="supervised"))
+    for record in loop.run():
+        if record.step == 1:
+            loop.best.offer(1.0, 1, loop.trainer.teacher.state_dict())
+    assert len(loop.finish().grounded) == 4
+
+
 def test_early_stopping_waits_for_the_schedule(config):
     train = {"steps": 50, "validate_every": 1, "patience": 3, "learning_rate": 1e-12}
+    config["routes"] = {"latin-digits": {"weight": 99}, "digits-latin-digits": {}}
     assert list(Loop(plan_of(config, train, schedule="joint")).run())[-1].step == 4
     late = {"shift_at": 8, "shift_over": 2}
     assert list(Loop(plan_of(config, train, schedule=late)).run())[-1].step == 12

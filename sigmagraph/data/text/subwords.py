@@ -30,6 +30,8 @@ def _load(learned: str) -> tokenizers.Tokenizer:
 
 
 class Subwords(Tokenizer):
+    """A tokenizer that the `tokenizers` library runs."""
+
     learned: str = Field("", repr=False)  # the `tokenizers` library's JSON, set by `fit`
 
     def inventory(self) -> Iterable[str]:
@@ -37,7 +39,7 @@ class Subwords(Tokenizer):
 
 
 class Trained(Subwords):
-    """Tokens are plain pieces of the text, spaces and all, so no script or marker can clash."""
+    """Subwords learned from the text. They are plain pieces of it, so no marker can clash."""
 
     size: Positive = 2000
 
@@ -69,6 +71,8 @@ class Trained(Subwords):
 
 @TOKENIZERS.add
 class BytePairs(Trained):
+    """Byte-pair encoding (Sennrich et al. 2016)."""
+
     kind: str = "bpe"
 
     def untrained(self) -> tuple[models.Model, trainers.Trainer]:
@@ -79,6 +83,8 @@ class BytePairs(Trained):
 
 @TOKENIZERS.add
 class Unigram(Trained):
+    """The unigram language model's subwords (Kudo 2018)."""
+
     kind: str = "unigram"
 
     def untrained(self) -> tuple[models.Model, trainers.Trainer]:

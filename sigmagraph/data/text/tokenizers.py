@@ -13,6 +13,8 @@ from sigmagraph.config.options import Part, Registry
 
 
 class Tokenizer(Part):
+    """Splits a text into tokens, and joins them again."""
+
     def fit(self, texts: Iterable[str]) -> Self:
         """A copy that has learned what it needs from training text. The run stores that copy."""
         return self
@@ -36,6 +38,8 @@ _WORD = re.compile(r"[\S\u202f]+")  # the narrow no-break space joins Mongolian 
 
 @TOKENIZERS.add
 class Words(Tokenizer):
+    """Whatever stands between spaces is a token: a word, or a phone of a spaced transcription."""
+
     kind: str = "word"
 
     def split(self, text: str) -> list[str]:
@@ -47,6 +51,8 @@ class Words(Tokenizer):
 
 @TOKENIZERS.add
 class Characters(Tokenizer):
+    """Each character is a token, and so is a space."""
+
     kind: str = "char"
 
     def split(self, text: str) -> list[str]:

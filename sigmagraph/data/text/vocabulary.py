@@ -7,7 +7,7 @@ UNKNOWN = "\N{REPLACEMENT CHARACTER}"
 
 
 class Vocabulary:
-    """The special ids have no spelling, so `</s>` or `<pad>` in a text is a token like any other.
+    """Numbers for tokens. The special ids have no spelling, so `</s>` is a token like any other.
 
     >>> vocabulary = Vocabulary(["</s>", "a"])
     >>> vocabulary.encode(["a", "</s>", "b"])
@@ -23,8 +23,10 @@ class Vocabulary:
         return len(self._spellings)
 
     def encode(self, tokens: Iterable[str]) -> list[int]:
+        """The ids of tokens."""
         ids = self._ids
         return [ids.get(token, UNK) for token in tokens]
 
     def decode(self, ids: Iterable[int]) -> list[str]:
+        """The tokens of ids."""
         return [self._spellings[number] for number in ids]

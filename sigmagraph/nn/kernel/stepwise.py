@@ -22,6 +22,8 @@ _KEPT = "kept_normed", "kept_scale", "kept_queries", "kept_mixed", "by_inner", "
 
 
 class Kind(IntEnum):
+    """What a sublayer does. The kernel has the same numbers."""
+
     FEED_FORWARD = 0
     ATTEND_TO_PAST = 1
     ATTEND_TO_SOURCE = 2
@@ -207,6 +209,8 @@ class _Weights(torch.autograd.Function):
 
 
 class _Position(torch.autograd.Function):
+    """One position, as autograd sees it."""
+
     @staticmethod
     def forward(
         ctx: Any, tape: Tape, position: int, x: Tensor, link: Tensor

@@ -13,6 +13,8 @@ from sigmagraph.nn.positions import positions
 
 @MODELS.add
 class DecoderOnly(Transformer):
+    """A prefix language model: one stack of layers for the source and the target."""
+
     kind: str = "decoder_only"
 
     def encoder(self, dictionary_width: int) -> Encoder:
@@ -23,6 +25,8 @@ class DecoderOnly(Transformer):
 
 
 class Prefix(NamedTuple):
+    """The key/value cache."""
+
     mask: Tensor  # [rows, source length]
     past: list[KeysValues]  # for each layer: the source's, then the target's so far
 
@@ -31,7 +35,7 @@ class Prefix(NamedTuple):
 
 
 class PrefixDecoder(WithDropout, Decoder[Prefix]):
-    """The source sees all of itself. Its positions are negative, so padding shifts nothing."""
+    """The one stack. The source sees all of itself, at negative positions, clear of padding."""
 
     def __init__(self, options: DecoderOnly, dictionary_width: int) -> None:
         super().__init__(options)

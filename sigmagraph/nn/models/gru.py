@@ -12,6 +12,8 @@ from sigmagraph.nn.models.base import MODELS, Decoder, Encoder, Layered, WithDro
 
 @MODELS.add
 class Gru(Layered):
+    """A recurrent encoder-decoder with attention."""
+
     kind: str = "gru"
 
     def encoder(self, dictionary_width: int) -> Encoder:
@@ -22,6 +24,8 @@ class Gru(Layered):
 
 
 class GruEncoder(WithDropout, Encoder):
+    """Bidirectional GRUs."""
+
     def __init__(self, options: Gru, dictionary_width: int) -> None:
         super().__init__(options)
         self.input = nn.Linear(dictionary_width, options.width)
@@ -40,6 +44,8 @@ class GruEncoder(WithDropout, Encoder):
 
 
 class Recurrence(NamedTuple):
+    """The decoder's hidden state, and the source that it attends to."""
+
     visible: Tensor  # [rows, 1, 1, source length]
     source: KeysValues
     hidden: Tensor  # [layers, rows, width]
@@ -49,7 +55,7 @@ class Recurrence(NamedTuple):
 
 
 class GruDecoder(WithDropout, Decoder[Recurrence]):
-    """Each layer attends after its recurrence, so the next one remembers what was attended to."""
+    """GRU layers. Each attends after its recurrence, so the next remembers what was attended to."""
 
     def __init__(self, options: Gru, dictionary_width: int) -> None:
         super().__init__(options)

@@ -10,6 +10,8 @@ from sigmagraph.nn.models.transformer import Cache, Transformer, TransformerDeco
 
 @MODELS.add
 class OneStep(Transformer):
+    """A non-autoregressive transformer."""
+
     kind: str = "one_step"
 
     def decoder(self, dictionary_width: int) -> Decoder:
@@ -17,6 +19,8 @@ class OneStep(Transformer):
 
 
 class Slots(NamedTuple):
+    """The decoder's state."""
+
     steps: int
     waiting: Cache | Tensor  # the cache, and after the one pass the outputs not yet given
 

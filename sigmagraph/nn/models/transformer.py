@@ -17,6 +17,8 @@ from sigmagraph.nn.positions import positions
 
 @MODELS.add
 class Transformer(Layered):
+    """A pre-norm transformer encoder-decoder."""
+
     kind: str = "transformer"
     feed_forward: Positive = 2  # the hidden layer's size, in widths
     convolution: bool = True  # mix each source symbol with its neighbours first
@@ -94,6 +96,8 @@ class Layer(WithDropout):
 
 
 class TransformerEncoder(SourceInput):
+    """Layers of self-attention over the source."""
+
     def __init__(self, options: Transformer, dictionary_width: int) -> None:
         super().__init__(options, dictionary_width)
         self.layers = nn.ModuleList(Layer(options) for _ in range(options.layers))
@@ -109,6 +113,8 @@ class TransformerEncoder(SourceInput):
 
 
 class Cache(NamedTuple):
+    """The key/value cache."""
+
     visible: Tensor  # [rows, 1, 1, source length]
     source: list[KeysValues]  # for each layer
     past: list[KeysValues]  # for each layer; empty before the first step
@@ -122,6 +128,8 @@ class Cache(NamedTuple):
 
 
 class TransformerDecoder(WithDropout, Decoder[Cache | KernelState]):
+    """Causal layers that attend to the source. Generation runs them in the kernel if it can."""
+
     kernel_dtype: torch.dtype | None = None  # by default that of the weights
 
     def __init__(self, options: Transformer, dictionary_width: int) -> None:

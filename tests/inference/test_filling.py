@@ -1,0 +1,73 @@
+"""Filling a table's gaps."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+from scipy.special import expit, logit
+from toys import cognate_rows, write_table
+
+from sigmagraph.inference.calibration import Calibration
+
+UNSEEN = cognate_rows(260)[200:]
+TABLE = "ID,West,note,North,East\n7,b e t a,=A1,?,p e s u\n\n8,m i n a,,,m i n a\n9,?,x,?,\n"
+
+
+def test_calibration_recovers_a_known_distortion():
+    rng = np.random.default_rng(0)
+    stated = rng.uniform(0.02, 0.98, 20_000)
+    right = rng.random(len(stated)) < expit(0.5 * logit(stated) - 1)
+    assert Calibration.fit(stated, right) == pytest.approx((0.5, -1), abs=0.05)
+    assert Calibration.fit([], []) == (1, 0)
+
+
+def test_only_the_marked_cells_change_or_else_the_empty_ones(word_list, command):
+    Path("t.csv").write_text(TABLE)
+    marked = command("fill", word_list.path, "t.csv", "--missing", "?")
+    assert marked.out == TABLE.replace("=A1,?", "=A1,f i t o")
+    assert "2 gaps stay" in marked.err
+    empty = command("fill", word_list.path, "t.csv", "--out", "out.csv")
+    assert Path("out.csv").read_text() == TABLE.replace(",,,", ",,m i n a,")
+    assert (empty.out, "'?' are neither read nor filled" in empty.err) == ("", True)
+    refused = command("fill", word_list.path, "t.csv", "--out", "./t.csv")
+    assert (refused.code, Path("t.csv").read_text()) == (2, TABLE)
+
+
+def test_a_workbook_has_tints_and_notes(word_list, command):
+    Path("t.csv").write_text(TABLE)
+    assert command("fill", word_list.path, "t.csv", "--missing=?", "--out=t.xlsx").code == 0
+    sheet = openpyxl.load_workbook("t.xlsx").active
+    assert (sheet["D2"].value, sheet["C2"].value, sheet["C2"].data_type) == ("f i t o", "=A1", "s")
+    assert "% likely" in sheet["D2"].comment.text and sheet["D2"].fill.fill_type
+    assert not sheet["B2"].comment and not sheet["B2"].fill.fill_type
+
+
+def test_an_ambiguous_gap_is_less_sure_and_is_asked_about_first(word_list, command):
+    """West's `a` comes from `a` and from `o`, which East keeps apart."""
+    rows = [{"North": "", "East": "m u n u", "West": "m a n a"}, {"East": "", "West": "m a n a"}]
+    rows[1] = {"North": "", **rows[1]}
+    sure, unsure, _ = word_list.fill(rows)
+    assert (sure.text, unsure.row, unsure.language) == ("m o n o", 1, "North")
+    assert unsure.probability < 0.7 < sure.probability
+    assert len(unsure.alternatives) == 3
+    assert unsure.probability + sum(chance for _, chance in unsure.alternatives) <= 1
+    listed = command("fill", word_list.path, write_table("t.tsv", rows), "--ask=2", "--json").out
+    assert [json.loads(line)["place"] for line in listed.splitlines()] == ["line 3"] * 2
+
+
+def test_a_typing_mistake_is_found_first(word_list, command):
+    rows = [dict(row) for row in UNSEEN[:30]]
+    right = rows[11]["East"]
+    rows[11]["East"] = ("n" if right[0] != "n" else "m") + right[1:]
+    doubts = word_list.check(rows)
+    assert doubts[0].row == 11
+    assert (11, "East", right) in [(each.row, each.language, each.text) for each in doubts[:2]]
+    assert "line 13" in command("fill", word_list.path, write_table("t.tsv", rows), "--check=1").out
+
+
+def test_any_run_fills_by_its_routes_and_other_headers_can_be_named(trained, command):
+    Path("t.tsv").write_text("Word\tgreek\ncafe\t\n")
+    assert command("fill", trained.path, "t.tsv", "columns.latin=Word").out.endswith("\tγαζε\n")
+    assert "only one of the run's languages" in command("fill", trained.path, "t.tsv").err
