@@ -15,6 +15,7 @@ from sigmagraph import UserError
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's flags."""
     add = parser.add_argument
     add("runs", nargs="+", type=Path, metavar="FOLDER", help="a run, or a folder of runs")
     add(
@@ -22,10 +23,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--metric", default="sentence_accuracy", help="as in `evaluate --json`")
     add("--out", type=Path, metavar="FOLDER", help="for compare.md, .csv and .png (default .)")
+    add("--all", action="store_true", help="print every route, however many there are")
     add("--json", action="store_true", help="print JSON, not a table")
 
 
 def run(args: argparse.Namespace) -> None:
+    """Print the comparison, and write its files."""
     from runners.printing import print_json, print_table
     from sigmagraph.reports.comparison import Comparison
     from sigmagraph.reports.files import write_files
@@ -34,16 +37,17 @@ def run(args: argparse.Namespace) -> None:
     settings = settings_of(find_runs(args.runs))
     comparison = Comparison.of(settings, choose(settings, args.baseline), args.metric)
     if args.json:
-        cells = list(map(asdict, comparison.cells))
-        print_json({"metric": args.metric, "baseline": comparison.baseline.name, "cells": cells})
+        about = {"metric": args.metric, "baseline": comparison.baseline.name}
+        cells, means = (list(map(asdict, each)) for each in (comparison.cells, comparison.means))
+        print_json({**about, "cells": cells, "means": means})
     else:
-        header, rows = comparison.table()
+        header, rows = comparison.table(args.all)
         print_table(
             [title.replace(" ", "\n", title.count("=")) for title in header], rows, len(header)
         )
-        print(comparison.legend)
+        print(comparison.legend(args.all))
     try:
-        written = write_files(comparison, args.out or Path())
+        written = write_files(comparison, args.out or Path(), args.all)
     except OSError as error:
         raise UserError(f"{error.filename} cannot be written: {error.strerror}") from None
     print(f"wrote {', '.join(map(str, written))}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Write one HTML page that shows a run: its graph, scores, curves and round trips."""
+"""Write one HTML page that shows a run: its scores, errors, correspondences and curves."""
 
 import argparse
 import sys
@@ -9,15 +9,20 @@ from sigmagraph import UserError
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's flags."""
     cli.run_arguments(parser)
     parser.add_argument("--out", type=Path, metavar="FILE", help="default RUN/inspect.html")
 
 
 def run(args: argparse.Namespace) -> None:
+    """Write the page, and print its path."""
+    import torch
+
     import sigmagraph
     from sigmagraph.reports.page import page_of
     from sigmagraph.runs.folder import RunFolder
 
+    torch.set_num_threads(1)  # on a few short texts, threads would only wait for each other
     trained = sigmagraph.load(args.run, args.device, trust_code=args.trust_code)
     out = args.out or RunFolder(trained.path).inside("inspect.html")
     page = page_of(trained)

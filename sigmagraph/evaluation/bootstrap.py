@@ -1,7 +1,6 @@
-"""Confidence intervals and paired tests, by resampling the scored rows."""
+"""Confidence intervals, by resampling the scored rows."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from scipy.stats import bootstrap
@@ -15,17 +14,6 @@ def intervals(statistics: Mapping[str, Statistics]) -> dict[str, list[float]]:
     """95% percentile bootstrap intervals over the rows."""
     ends = np.percentile(_resampled(list(statistics.values())), [2.5, 97.5], axis=1)
     return dict(zip(statistics, ends.T.tolist(), strict=True))
-
-
-def paired_difference(own: Sequence[Statistics], base: Sequence[Statistics]) -> dict[str, Any]:
-    """Between two groups' means, with every run scored on the same resampled rows (Koehn 2004)."""
-    resampled = _resampled([*own, *base])
-    gaps = resampled[: len(own)].mean(0) - resampled[len(own) :].mean(0)
-    own_mean, base_mean = (np.mean([each.value() for each in group]) for group in (own, base))
-    low, high = np.percentile(gaps, [2.5, 97.5]).tolist()
-    against = min((gaps <= 1e-12).sum(), (gaps >= -1e-12).sum())
-    p_value = min(1.0, 2 * (int(against) + 1) / (len(gaps) + 1))
-    return {"difference": float(own_mean - base_mean), "low": low, "high": high, "p_value": p_value}
 
 
 def _resampled(statistics: Sequence[Statistics]) -> np.ndarray:

@@ -1,22 +1,29 @@
 """Routes against settings: the mean and spread over seeds, and a paired test against a baseline."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
+import numpy as np
+
 from sigmagraph.errors import UserError, unknown
-from sigmagraph.evaluation.bootstrap import paired_difference
-from sigmagraph.evaluation.metrics import METRICS, Outputs, Statistics
-from sigmagraph.graph.paths import walk_of
+from sigmagraph.evaluation.metrics import METRICS
+from sigmagraph.graph.paths import Walk, is_multi_source, name_of
+from sigmagraph.reports.scored import ScoredRun, duration, group_of
 from sigmagraph.reports.settings import Setting
-from sigmagraph.runs.folder import RunFolder
+from sigmagraph.reports.significance import paired_difference, row_effects
 
 log = logging.getLogger(__name__)
+
+MEAN = "mean"
+MOST_ROUTES = 40  # in a table, unless all are asked for
 
 
 @dataclass(frozen=True)
 class Cell:
+    """A setting's score on a route, or on the mean of several."""
+
     route: str
     setting: str
     runs: int
@@ -28,94 +35,148 @@ class Cell:
     low: float | None = None
     high: float | None = None
     p_value: float | None = None
+    seconds: float = 0.0  # that a run trained, on average
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """One metric of several settings, for each route and for means of routes."""
+
     metric: str
     settings: Sequence[Setting]
     baseline: Setting
+    routes: list[Walk]
     cells: list[Cell]
+    means: list[Cell]  # over the routes that every run has; of many routes, also by their kind
+    seconds: dict[str, float]  # by setting
 
     @classmethod
     def of(cls, settings: Sequence[Setting], baseline: Setting, metric: str) -> "Comparison":
+        """Read the runs' scores, and test each setting against the baseline."""
         if metric not in (known := [name for name, each in METRICS.items() if not each.forced]):
             raise UserError(unknown("metric", metric, known))
-        runs = {each.name: list(map(_Scored, each.runs)) for each in settings}
+        runs = {each.name: list(map(ScoredRun, each.runs)) for each in settings}
         everyone = [run for each in runs.values() for run in each]
         if len({run.split for run in everyone}) > 1:
             raise UserError(
                 "some of these runs were scored on test rows and some on validation rows"
             )
-        cells, unpaired = [], []
-        for route in dict.fromkeys(route for run in everyone for route in run.scores):
-            having = {name: [r for r in each if route in r.scores] for name, each in runs.items()}
-            base = having[baseline.name]
-            base_tallies = [run.statistics(route, metric) for run in base]
-            for name, own in having.items():
-                if not own:
-                    continue
-                values = [run.scores[route][metric] for run in own]
-                spread = stdev(values) if len(values) > 1 else None
-                ratio = fmean(run.supervision_ratio for run in own)
-                cell = Cell(route, name, len(own), fmean(values), spread, ratio)
-                if base and own is not base:
-                    if all(run.rows(route) == base[0].rows(route) for run in [*own, *base]):
-                        statistics = [run.statistics(route, metric) for run in own]
-                        cell = replace(cell, **paired_difference(statistics, base_tallies))
-                    else:
-                        unpaired.append(name)
-                cells.append(cell)
-        for name in dict.fromkeys(unpaired):
+        routes = list(dict.fromkeys(walk for run in everyone for walk in run.scores))
+        common = [walk for walk in routes if all(walk in run.scores for run in everyone)]
+        groups: dict[str, list[Walk]] = {}
+        for walk in common if len(routes) > MOST_ROUTES else ():
+            groups.setdefault(f"{MEAN} of {group_of(walk)}", []).append(walk)
+        groups = (groups if len(groups) > 1 else {}) | ({MEAN: common} if common else {})
+        scorer = _Scorer(runs, baseline.name, metric)
+        cells = [cell for walk in routes for cell in scorer.cells(name_of(walk), [walk])]
+        means = [cell for label, walks in groups.items() for cell in scorer.cells(label, walks)]
+        for name in scorer.unpaired:
             log.warning(f"{name} was not scored on the baseline's rows, so it has no paired test")
-        return cls(metric, settings, baseline, cells)
+        seconds = {name: fmean(run.seconds for run in each) for name, each in runs.items()}
+        return cls(metric, settings, baseline, routes, cells, means, seconds)
 
-    def table(self) -> tuple[list[str], list[list[str]]]:
-        """A header, and a row for each route."""
-        digits = METRICS[self.metric].digits
-        cells = {(each.route, each.setting): _worded(each, digits) for each in self.cells}
+    def shown(self, everything: bool = False) -> list[Cell]:
+        """The cells of the table. Of many routes it has the multi-source ones, if those are few."""
+        routes = self.routes
+        if len(routes) > MOST_ROUTES and not everything:
+            routes = list(filter(is_multi_source, routes))
+            routes = routes if len(routes) <= MOST_ROUTES else []
+        names = set(map(name_of, routes))
+        return [cell for cell in self.cells if cell.route in names] + self.means
+
+    def table(self, everything: bool = False) -> tuple[list[str], list[list[str]]]:
+        """A header, a row for each route and mean, and a row for the time."""
+        digits, shown = METRICS[self.metric].digits, self.shown(everything)
+        texts = {(each.route, each.setting): _formatted(each, digits) for each in shown}
         header = [
             f"{each.name} ({len(each.runs)} run{'s' * (len(each.runs) > 1)}"
             f"{', baseline' * (each is self.baseline and len(self.settings) > 1)})"
             for each in self.settings
         ]
-        return ["route", *header], [
-            [route, *(cells.get((route, each.name), "") for each in self.settings)]
-            for route in dict.fromkeys(each.route for each in self.cells)
+        rows = [
+            [route, *(texts.get((route, each.name), "") for each in self.settings)]
+            for route in dict.fromkeys(each.route for each in shown)
         ]
+        return ["route", *header], [*rows, ["training time", *map(duration, self.seconds.values())]]
 
-    @property
-    def legend(self) -> str:
-        return (
-            f"{self.metric.replace('_', ' ')}: mean ± standard deviation over runs, then the "
-            "difference from the baseline with its 95% paired bootstrap interval over the rows."
-        )
+    def legend(self, everything: bool = False) -> str:
+        """How to read the table."""
+        lines = [f"{self.metric.replace('_', ' ')}: mean ± standard deviation over runs."]
+        others = [each for each in self.settings if each is not self.baseline]
+        if others:
+            lines += [
+                "Then the difference from the baseline, with a 95% interval and a p-value that "
+                "count the luck of rows and of seeds."
+            ]
+        if len(self.baseline.runs) == 1 and any(len(each.runs) == 1 for each in others):
+            lines += ["With one run on each side only rows count: add seeds to trust a difference."]
+        if len(self.cells) < len(self.routes) * len(self.settings):
+            lines += ["The mean is over the routes that every run has."]
+        if len(self.routes) > MOST_ROUTES and not everything:
+            lines += [f"--all shows each of the {len(self.routes):,} routes, as compare.csv does."]
+        return "\n".join(lines)
 
 
-def _worded(cell: Cell, digits: int) -> str:
+def _formatted(cell: Cell, digits: int) -> str:
     text, signed = f"{cell.mean:.{digits}f}", f"+.{digits}f"
     if cell.spread is not None:
         text += f" ± {cell.spread:.{digits}f}"
-    if cell.difference is not None:
+    if cell.p_value is not None:
         text += f"  {cell.difference:{signed}} [{cell.low:{signed}}, {cell.high:{signed}}]"
-        text += f" p={cell.p_value:.3f}"
+        text += " p<0.001" if cell.p_value < 0.001 else f" p={cell.p_value:.3f}"
     return text
 
 
-class _Scored:
-    """A run's scores, and the rows and translations behind them."""
+class _Scorer:
+    """Makes the cells of a table's row, and notes the settings that it could not test."""
 
-    def __init__(self, folder: RunFolder) -> None:
-        results = folder.results()
-        self.split, self.supervision_ratio = results["split"], folder.info().supervision_ratio
-        self.scores = results["routes"] | results["round_trips"]
-        self._exam, self._languages = folder.evaluation_set(self.split), folder.languages()
-        self._outputs = folder.read("translations.json")
+    def __init__(self, runs: Mapping[str, list[ScoredRun]], baseline: str, metric: str) -> None:
+        self._runs, self._baseline, self._metric = runs, baseline, metric
+        self._effects: dict[tuple[ScoredRun, Walk], np.ndarray] = {}
+        self.unpaired: dict[str, None] = {}
 
-    def rows(self, route: str) -> tuple[list[str], list[list[str]]]:
-        names = walk_of(route)
-        return self._exam.between(names[0], names[-1])
+    def cells(self, label: str, walks: Sequence[Walk]) -> list[Cell]:
+        """Each setting's mean over these routes, if it has them."""
+        having = {
+            name: [run for run in runs if all(walk in run.scores for walk in walks)]
+            for name, runs in self._runs.items()
+        }
+        base, cells = having[self._baseline], []
+        for name, own in having.items():
+            if not own:
+                continue
+            values = [self._score(run, walks) for run in own]
+            spread = stdev(values) if len(values) > 1 else None
+            ratio = fmean(run.info.supervision_ratio for run in own)
+            seconds = fmean(run.seconds for run in own)
+            cell = Cell(label, name, len(own), fmean(values), spread, ratio, seconds=seconds)
+            if base and own is not base:
+                if all(run.rows(w) == base[0].rows(w) for w in walks for run in [*own, *base[1:]]):
+                    scores = (self._by_row(group, walks, base[0]) for group in (own, base))
+                    cell = replace(cell, **paired_difference(*scores)._asdict())
+                else:
+                    self.unpaired[name] = None
+            cells.append(cell)
+        return cells
 
-    def statistics(self, route: str, metric: str) -> Statistics:
-        scored = self._outputs[route], self.rows(route)[1], self._languages[walk_of(route)[-1]]
-        return METRICS[metric].measure(Outputs(*scored))
+    def _score(self, run: ScoredRun, walks: Sequence[Walk]) -> float:
+        return fmean(run.score(walk, self._metric) for walk in walks)
+
+    def _by_row(self, runs: list[ScoredRun], walks: Sequence[Walk], base: ScoredRun) -> np.ndarray:
+        """[runs, rows]: scores whose mean over the rows is each run's mean over the routes.
+
+        Routes share rows, so a hard row is one piece of bad luck and not one for each route.
+        """
+        effects = np.zeros((len(runs), len(base.evaluation_set.rows)))
+        used = np.zeros(effects.shape[1], bool)
+        for walk in walks:
+            places = base.places(walk)
+            used[places] = True
+            effects[:, places] += np.array([self._effect(run, walk) for run in runs]) / len(places)
+        means = np.array([[self._score(run, walks)] for run in runs])
+        return np.asarray(means + effects[:, used] * used.sum() / len(walks))
+
+    def _effect(self, run: ScoredRun, walk: Walk) -> np.ndarray:
+        if (run, walk) not in self._effects:
+            self._effects[run, walk] = row_effects(run.statistics(walk, self._metric))
+        return self._effects[run, walk]

@@ -1,69 +1,59 @@
-"""One HTML page that shows a run and needs nothing else. The template escapes every text."""
+"""One HTML page that shows a run and needs nothing else. The templates escape every text."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import jinja2
 
-from sigmagraph.graph.paths import name_of
+from sigmagraph.graph.paths import is_multi_source, name_of
 from sigmagraph.graph.routes import kind_of
 from sigmagraph.reports import charts
+from sigmagraph.reports.correspondences import correspondences
+from sigmagraph.reports.examples import Error, round_trips, worst_errors
+from sigmagraph.reports.scored import ScoredRun, duration
+from sigmagraph.reports.scores import Scale, ScoreTables, mean_of, scale_of, training_pairs
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.run import Run
 
-SAMPLES = 4  # of each round trip
-MOST_TRIPS = 12
-
-
-class Trip(NamedTuple):
-    source: str
-    hidden: str
-    back: str
-    same: bool
+MOST_ARROWS = 20  # more of them hide each other, and the table of edges says it all
 
 
 def page_of(run: Run) -> str:
+    """The page's HTML."""
     folder = RunFolder(run.path)
-    info, results, history = folder.info(), folder.results(), folder.history()
-    graph = folder.spec().graph()
-    # Where rows were not kept or training was stopped, validation is all that was measured.
-    routes = results["routes"] if results["split"] else info.validation
-    # Free text is hardly ever exact, so there sentence accuracy would show nothing.
-    exact = max((each["sentence_accuracy"] for each in routes.values()), default=1) > 0.1
-    scores = {
-        name: each["sentence_accuracy"] if exact else each["chrf"] / 100
-        for name, each in routes.items()
-    }
-    kinds: dict[str, list[str]] = {}
-    for name in sorted(info.draws):
-        kind = kind_of(name)
-        kinds.setdefault(kind, []).append(name)
-    prefix = "valid/sentence_accuracy/" if exact else "valid/chrf/"
-    judged = sorted(
-        {k.removeprefix(prefix) for each in history for k in each if k.startswith(prefix)}
+    scored, spec = ScoredRun(folder), folder.spec()
+    scale = scale_of(scored, word_list=spec.model.kind == "aligner")
+    tables, graph, picture = ScoreTables.of(scored, scale), spec.graph(), None
+    if len(graph.edges) <= MOST_ARROWS:
+        counted = scored.info.rows or scored.info.draws  # format 1 tells only what was drawn
+        paired = [hop for hop in graph.edges if counted.get(name_of(hop))]
+        values = {hop: score.value for hop, score in tables.edges.items()}
+        picture = charts.scored_graph(graph, values, paired, scale)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    metric = "sentence accuracy" if exact else "chrF / 100"
-    figures = {"Schedule": charts.shares(history, kinds)} if kinds and history else {}
-    if judged:
-        figures["Validation"] = charts.curves(history, prefix, judged, metric.partition(" /")[0])
-    for kind, names in kinds.items() if history else ():
-        figures[f"Loss: {kind}"] = charts.curves(history, "loss/", names, "loss per token")
-    direct = {hop: scores[name_of(hop)] for hop in graph.edges if name_of(hop) in scores}
-    paired = [hop for hop in graph.edges if name_of(hop) in info.draws]
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
-    return environment.from_string(template).render(
+    environment.filters |= {"thousands": "{:,.0f}".format, "mean": mean_of}
+    return environment.get_template("page.html").render(
         title=_title(folder),
-        info=info,
-        split={"test": "test"}.get(results["split"], "validation"),
-        metric=metric,
-        graph=charts.scored_graph(graph, direct, paired),
+        info=scored.info,
+        time=duration(scored.seconds),
+        split="test" if scored.split == "test" else "validation",
         languages=run.languages,
-        matrix=_matrix(scores),
-        colours=charts.colours,
-        figures=figures,
-        trips=dict(_round_trips(run, folder)),
+        scale=scale,
+        colours=partial(charts.colours, scale),
+        tables=tables,
+        pairs=partial(training_pairs, scored),
+        graph=picture,
+        errors=_errors(scored),
+        correspondences=list(correspondences(run, scored)),
+        figures=_figures(scored, scale),
+        trips=dict(round_trips(run, scored)),
+        choices=folder.choices(),
     )
 
 
@@ -74,34 +64,34 @@ def _title(folder: RunFolder) -> str:
     return f"{label['experiment']} {label['name']}" if label["sweep"] else str(label["name"])
 
 
-def _matrix(scores: Mapping[str, float]) -> dict[tuple[str, str], dict[str, Any]]:
-    """For each source and target, the direct score and the best one through pivots."""
-    cells: dict[tuple[str, str], dict[str, Any]] = {}
-    for name, score in scores.items():
-        source, *pivots, target = name.split("-")
-        cell = cells.setdefault((source, target), {"direct": None, "pivoted": None})
-        if not pivots:
-            cell["direct"] = score
-        elif cell["pivoted"] is None or score > cell["pivoted"]:
-            cell |= {"pivoted": score, "via": ", ".join(pivots)}
-    return cells
+def _errors(run: ScoredRun) -> dict[str, list[Error]]:
+    """The worst errors of the routes of one hop, under their headings."""
+    direct = [walk for walk in run.scores if len(walk) == 2 and run.has_outputs]
+    groups = {
+        "From several sources": [walk for walk in direct if is_multi_source(walk)],
+        "From one source": [walk for walk in direct if not is_multi_source(walk)],
+    }
+    return {heading: worst_errors(run, walks) for heading, walks in groups.items() if walks}
 
 
-def _round_trips(run: Run, folder: RunFolder) -> Iterator[tuple[tuple[str, str], list[Trip]]]:
-    spec, rows = (
-        folder.spec(),
-        folder.evaluation_set("test").rows + folder.evaluation_set("valid").rows,
+def _figures(run: ScoredRun, scale: Scale) -> dict[str, str]:
+    """The charts of training, under their captions."""
+    history, figures = run.folder.history(), {}
+    kinds: dict[str, list[str]] = {}
+    for name in sorted(run.info.draws) if history else ():
+        kinds.setdefault(kind_of(name), []).append(name)
+    if len(kinds) > 1:
+        figures["Schedule"] = charts.shares(history, kinds)
+    metric = "chrf" if scale.metric == "chrf" else "sentence_accuracy"
+    if validated := _routes_under(f"valid/{metric}/", history):
+        label = "chrF" if metric == "chrf" else "sentence accuracy"
+        figures["Validation"] = charts.curves(history, f"valid/{metric}/", validated, label)
+    for kind, names in kinds.items():
+        figures[f"Loss: {kind}"] = charts.curves(history, "loss/", names, "loss per token")
+    return figures
+
+
+def _routes_under(prefix: str, history: charts.History) -> Sequence[str]:
+    return sorted(
+        {k.removeprefix(prefix) for each in history for k in each if k.startswith(prefix)}
     )
-    learned = [hop for hop in folder.info().trained if hop not in spec.fixed]
-    hops = [(a, b) for a, b in learned if (b, a) in learned and any(a in row for row in rows)]
-    for source, hidden in hops[:: -(-len(hops) // MOST_TRIPS) or 1]:
-        texts = [row[source][0] for row in rows if source in row]
-        texts = texts[:: -(-len(texts) // SAMPLES)]
-        found, same = run.search(texts, source, source, hidden), spec.languages[source].comparable
-        yield (
-            (source, hidden),
-            [
-                Trip(text, best.intermediate[0], best.text, same(text) == same(best.text))
-                for text, (best, *_) in zip(texts, found, strict=True)
-            ],
-        )

@@ -18,21 +18,25 @@ _NO_EFFECT = "train.device", "train.threads", "train.log_every", "train.checkpoi
 
 @dataclass(frozen=True)
 class Setting:
+    """Runs that differ only in their seeds."""
+
     values: dict[str, str]  # of the keys that set it apart
     runs: list[RunFolder]
 
     @property
     def name(self) -> str:
+        """Its `key=value` words."""
         return name_of(self.values)
 
 
 def name_of(values: dict[str, str]) -> str:
+    """Keys and their values as on the command line."""
     return " ".join(f"{key}={value}" for key, value in values.items()) or "all runs"
 
 
 def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
     """The scored runs in or under these folders, each once."""
-    found = {folder.path.resolve(): folder for path in paths for folder in _under(path)}
+    found = {folder.path.resolve(): folder for path in paths for folder in _runs_under(path)}
     for folder in found.values():
         if not folder.has("results.json"):
             log.warning(f"{folder.path} is left out: it is unfinished, or had no rows to score")
@@ -43,7 +47,7 @@ def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
     return runs
 
 
-def _under(path: Path) -> Iterator[RunFolder]:
+def _runs_under(path: Path) -> Iterator[RunFolder]:
     if not path.is_dir():
         raise UserError(f"{path}: there is no such folder")
     configs = sorted(path.rglob("config.json"), key=lambda each: (len(str(each)), each))
@@ -51,8 +55,9 @@ def _under(path: Path) -> Iterator[RunFolder]:
 
 
 def settings_of(runs: Sequence[RunFolder]) -> list[Setting]:
+    """The runs in groups, each named by the keys in which it differs from the others."""
     saved = [run.read("config.json") for run in runs]
-    configs = [dict(_telling(each)) for each in saved]
+    configs = [dict(_effective_values(each)) for each in saved]
     seeds = [{k: v for k, v in flat(each) if k.endswith(".seed")} for each in saved]
     same_division = len({str(each | {"train.seed": 0}) for each in seeds}) == 1
     data = [run.info().data[:8] if same_division else "" for run in runs]
@@ -62,11 +67,11 @@ def settings_of(runs: Sequence[RunFolder]) -> list[Setting]:
     for config, checksum in zip(configs, data, strict=True):  # files of one name may still differ
         config["data"] = checksum
     for key in *keys, "data":
-        if _kinds(configs, [*shown, key]) > _kinds(configs, shown):
+        if _count_distinct(configs, [*shown, key]) > _count_distinct(configs, shown):
             shown.append(key)
     settings: dict[str, Setting] = {}
     for run, config in zip(runs, configs, strict=True):
-        values = {_short(key, shown): config.get(key, "null") for key in shown}
+        values = {_short_key(key, shown): config.get(key, "null") for key in shown}
         settings.setdefault(name_of(values), Setting(values, [])).runs.append(run)
     if len({*map(str, zip(configs, seeds, strict=True))}) < len(runs):
         log.warning("some runs have the same settings and seeds, so their spread is too small")
@@ -74,7 +79,7 @@ def settings_of(runs: Sequence[RunFolder]) -> list[Setting]:
 
 
 def choose(settings: Sequence[Setting], wanted: str | None) -> Setting:
-    """By a run's folder, or by as many of its key=value words as set it apart."""
+    """The setting that is wanted: by a run's folder, or by enough of its key=value words."""
     if wanted is None:
         return settings[0]
     fitting = [
@@ -90,7 +95,7 @@ def choose(settings: Sequence[Setting], wanted: str | None) -> Setting:
     return fitting[0]
 
 
-def _telling(config: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _effective_values(config: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in flat(config):
         if not (key.endswith(".seed") or key in (*_NO_EFFECT, "out", "data_dir")):
             if is_place(key) and key != "start_from":  # a file's name stays when its folder moves
@@ -100,11 +105,11 @@ def _telling(config: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield key, value.replace(", ", ",") if isinstance(value, str) else json.dumps(value)
 
 
-def _kinds(configs: Sequence[dict[str, str]], keys: Sequence[str]) -> int:
+def _count_distinct(configs: Sequence[dict[str, str]], keys: Sequence[str]) -> int:
     return len({tuple(map(config.get, keys)) for config in configs})
 
 
-def _short(key: str, shown: Sequence[str]) -> str:
+def _short_key(key: str, shown: Sequence[str]) -> str:
     """As on the command line, but without the long way to a corpus's key where that is clear."""
     last = key.rpartition(".")[2]
     if ".divide." in key and sum(other.endswith(f".{last}") for other in shown) == 1:

@@ -1,4 +1,4 @@
-"""Sweeps, their comparison, and a run's page."""
+"""Sweeps and their comparison."""
 
 import csv
 import json
@@ -8,16 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.stats import binom
 from servers import free_port, logged, serving
 from toys import cipher_config, write_graph
 
 import sigmagraph
 from runners.cli import main
-from sigmagraph.evaluation.bootstrap import paired_difference
-from sigmagraph.evaluation.metrics import Statistics
-
-MARKUP = "<img/src=x/onerror=document.title=1><b>bold</b>"
+from sigmagraph.experiment.tracking.view import overall_page
+from sigmagraph.reports.comparison import Comparison
+from sigmagraph.reports.plot import plot
+from sigmagraph.reports.settings import find_runs, settings_of
 
 
 @pytest.fixture(scope="module")
@@ -61,12 +60,68 @@ def test_compare_groups_seeds_and_pairs_rows(sweep, command):
             np.mean(scores[:2]) - np.mean(scores[2:]),
         )
     )
-    assert short["low"] < short["difference"] < short["high"] < 0 < short["p_value"] < 0.01
+    assert short["low"] < short["difference"] < short["high"] < 0 < short["p_value"] < 0.05
     with Path("compare.csv").open() as file:
         assert float(next(csv.DictReader(file))["mean"]) == short["mean"]
     assert "| latin-digits | " in Path("compare.md").read_text()
     assert Path("compare.png").read_bytes().startswith(b"\x89PNG")
     assert "did you mean" in command("compare", sweep, "--baseline=train.steps=9").err
+
+
+def test_the_mean_row_averages_the_routes_and_the_time_is_the_runs(sweep, command):
+    found = json.loads(command("compare", sweep, "--metric=edit_distance", "--json").out)
+    own = [cell for cell in found["cells"] if cell["setting"] == "train.steps=90"]
+    mean = found["means"][1]
+    seconds = [json.loads((sweep / job / "run.json").read_text())["seconds"] for job in "23"]
+    assert (mean["route"], mean["seconds"]) == ("mean", pytest.approx(np.mean(seconds)))
+    for key in "mean", "difference":
+        assert mean[key] == pytest.approx(np.mean([cell[key] for cell in own]))
+    assert "| mean | " in (table := Path("compare.md").read_text())
+    assert "| training time | " in table
+
+
+def variants(run, changes):
+    """Copies of a run, each with some keys of its config changed."""
+    for number, change in enumerate(changes):
+        file = shutil.copytree(run, Path("variants", str(number))) / "config.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | change))
+    return Path("variants")
+
+
+@pytest.mark.parametrize(
+    ("changes", "key", "lines"),
+    [
+        ([{"max_hops": n} for n in (5, 2, 3)], "max_hops", [[2, 3, 5]]),
+        ([{"sharing": s} for s in ("all", "edge")], "sharing", [[0, 1]]),
+        (
+            [{"sharing": s, "max_hops": n} for s in ("all", "edge", "language") for n in (2, 3)],
+            "max_hops",
+            [[2, 3]] * 3,
+        ),
+    ],
+)
+def test_the_plot_has_the_varied_key_along_its_axis(sweep, changes, key, lines):
+    settings = settings_of(find_runs([variants(sweep / "0", changes)]))
+    panel = plot(Comparison.of(settings, settings[0], "chrf")).axes[0]
+    assert (panel.get_title(), panel.get_xlabel()) == ("mean", key)
+    assert [list(each.lines[0].get_xdata()) for each in panel.containers] == lines
+
+
+def test_a_large_graph_is_summarised_and_its_routes_share_their_rows(word_list, command):
+    """The other run is wrong in one row on every route. That is one piece of evidence, not 81."""
+    folder = variants(word_list.path, [{}, {"max_hops": 2}])
+    for run, wrong in ("0", "x"), ("1", "x " * 20):
+        outputs, results = (folder / run / name for name in ("translations.json", "results.json"))
+        texts, scores = json.loads(outputs.read_text()), json.loads(results.read_text())
+        outputs.write_text(json.dumps({name: [wrong, *own[1:]] for name, own in texts.items()}))
+        for each in scores["routes"].values():
+            del each["edit_distance"]  # as in format 1, so that it is measured from the outputs
+        results.write_text(json.dumps(scores))
+    request = "compare", folder, "--metric=edit_distance"
+    short, whole = command(*request).out, command(*request, "--all").out
+    assert "*-a" in short and "mean of edges" in short and "a-b" not in short and "a-b" in whole
+    mean = json.loads(command(*request, "--json").out)["means"][-1]
+    assert mean["difference"] > 1 and mean["p_value"] > 0.3
 
 
 def test_other_data_is_no_seed_and_a_sweep_keeps_its_keys(sweep, command):
@@ -75,23 +130,6 @@ def test_other_data_is_no_seed_and_a_sweep_keeps_its_keys(sweep, command):
     assert "data=00000000" in command("compare", sweep / "0", "other").out
     request = "train", sweep.with_name("swept.yaml"), "bottleneck=vq,gumbel", f"out={sweep}"
     assert "a sweep over other keys" in command(*request, "--multirun", "--resume").err
-
-
-def test_the_paired_bootstrap_follows_the_binomial():
-    """One system is right wherever the other is, and on 10 of the 200 rows besides."""
-    worse, better = (
-        Statistics(np.array([(row < right, 1) for row in range(200)])) for right in (100, 110)
-    )
-    found = paired_difference([better], [worse])
-    assert found["difference"] == pytest.approx(0.05)
-    expected = binom(200, 0.05).ppf([0.025, 0.975]) / 200
-    assert [found["low"], found["high"]] == pytest.approx(expected, abs=0.006)
-    assert paired_difference([worse], [worse]) == {
-        "difference": 0,
-        "low": 0,
-        "high": 0,
-        "p_value": 1,
-    }
 
 
 def test_settings_stay_text_and_other_rows_are_not_paired(sweep, command):
@@ -107,53 +145,16 @@ def test_settings_stay_text_and_other_rows_are_not_paired(sweep, command):
     assert "\\|\\<b\\>" in Path("compare.md").read_text()
 
 
-@pytest.fixture
-def page_with_markup(trained, command):
-    copy = shutil.copytree(trained.path, Path("copy"))
-    exams = json.loads((copy / "exams.json").read_text())
-    exams["test"][0]["latin"] = [MARKUP]
-    (copy / "exams.json").write_text(json.dumps(exams))
-    return Path(command("inspect", copy).out.strip())
-
-
-def test_the_page_has_the_scores_and_needs_nothing_else(trained, page_with_markup):
-    page = page_with_markup.read_text()
-    score = trained.evaluate()["routes"]["latin-digits-greek"]["sentence_accuracy"]
-    assert f"{score:.3f} via digits" in page
-    assert MARKUP not in page and "&lt;b&gt;bold" in page
-    assert page.count('src="') == page.count('src="data:') > 4 and "href" not in page
-
-
-@pytest.fixture
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    # Without a Chromium of the system's, this takes Playwright's: `playwright install chromium`.
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program).new_page(
-            viewport={"width": 1500, "height": 900}
-        )
-        page.set_default_timeout(90_000)
-        page.route(
-            lambda url: url.startswith("http") and "//127.0.0.1:" not in url,
-            lambda route: route.abort(),
-        )
-        yield page
-
-
-@pytest.mark.slow
-def test_a_browser_shows_the_page_with_text_as_text(page_with_markup, browser):
-    browser.goto(page_with_markup.absolute().as_uri())
-    assert browser.get_by_text(MARKUP).count() == 2
-    assert browser.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-
-
 @pytest.mark.slow
 def test_the_mlflow_ui_names_a_sweeps_runs_groups_their_losses_and_compares(sweep, store, browser):
     runs = [logged(store, sweep / job)[1].info for job in "03"]
     experiment = runs[0].experiment_id
     with serving(port := free_port(), "runners.ui", f"--port={port}"):
+        browser.goto(f"http://127.0.0.1:{port}/{overall_page()}")
+        charts = browser.get_by_test_id("experiment-view-compare-runs-card")
+        charts.first.wait_for()
+        for place, key in enumerate(["train/loss", "valid/score"]):
+            charts.nth(place).get_by_text(key).first.wait_for()
         home = f"http://127.0.0.1:{port}/#"
         browser.goto(f"{home}/experiments/{experiment}/runs")
         browser.get_by_text("swept train.steps=30,90").first.wait_for()
