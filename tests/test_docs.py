@@ -7,8 +7,17 @@ import sys
 from pathlib import Path
 
 import pytest
-from openpyxl import Workbook
-from toys import cipher_rows, weights_of
+import torch
+from openpyxl import Workbook, load_workbook
+from toys import SOURCES, cipher_rows, cognate_rows, weights_of
+
+from sigmagraph import parts
+from sigmagraph.data.text.language import Language
+from sigmagraph.data.text.tokenizers import Characters
+from sigmagraph.data.text.vocabulary import Vocabulary
+from sigmagraph.edges.network import Network
+from sigmagraph.edges.spec import GraphSpec
+from sigmagraph.nn.symbols import Symbols
 
 ROOT = Path(__file__).parents[1]
 
@@ -18,18 +27,59 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
+def shell(line):
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    return subprocess.check_output(line, shell=True, env=os.environ | path, encoding="utf-8")
+
+
 @pytest.mark.slow
-def test_the_bottleneck_from_outside_trains(command):
-    part, use = blocks("extending.md", "python")
-    Path("cosine.py").write_text(part)
-    spy = "cosine.Cosine.logits = lambda *_: sys.exit(7)\n"  # so that its use cannot be missed
-    spy += "run.translate(['one'], 'english', 'digits')"
-    result = subprocess.run(
-        [sys.executable, "-c", f"import sys\n{use}{spy}"], capture_output=True, text=True
-    )
-    assert (result.returncode, result.stdout[:2]) == (7, "['"), result.stderr
-    assert all(each.isfinite().all() for each in weights_of("runs/cosine").values())
-    assert "unknown bottleneck 'cosine'" in command("evaluate", "runs/cosine").err
+def test_the_parts_from_outside_train_from_the_command_line(command):
+    Path("my_parts.py").write_text("\n".join(blocks("extending.md", "python")))
+    shell(*blocks("extending.md", "sh"))
+    assert all(each.isfinite().all() for each in weights_of("runs/mine").values())
+    assert "import your plug-in (my_parts)" in command("evaluate", "runs/mine").err
+    assert "english-digits" in shell("sigmagraph evaluate runs/mine --trust-code --split valid")
+
+
+def test_the_example_estimator_teaches_the_first_hop_of_the_example_model(monkeypatch):
+    for registry in parts.MODELS, parts.ESTIMATORS, parts.BOTTLENECKS:
+        monkeypatch.setattr(registry, "_parts", dict(registry._parts))
+    exec("\n".join(blocks("extending.md", "python")), {})
+    spec = GraphSpec(languages={"x": {}, "z": {}}, model="bag", bottleneck="cosine")
+    languages = {
+        n: Language(e, Characters(), Vocabulary("abcd"), 4) for n, e in spec.languages.items()
+    }
+    there, back = Network(spec, languages).double().along(tuple("xzx"))
+    source = Symbols.of(SOURCES)
+    parts.ESTIMATORS.parse("sampled").loss(
+        parts.Lesson([there, back], source, source)
+    ).total.backward()
+    assert there.encoder.layer.weight.grad.abs().sum() > 0
+    found = there.search(source, 1)
+    torch.testing.assert_close(found.log_prob, there.chance(source, found))
+
+
+def test_the_python_example_runs():
+    exec(*blocks("python.md", "python"), names := {})
+    assert names["run"].graph.edges["english", "digits"]["rows"] == 3
+
+
+@pytest.mark.slow
+def test_the_word_list_tutorial_ends_with_a_filled_sheet():
+    rows, book = cognate_rows(120), Workbook()
+    book.active.append(["Concept", *rows[0]])
+    for number, row in enumerate(rows):
+        book.active.append(
+            [
+                f"thing {number}",
+                *("?" if (number + n) % 9 == 0 else text for n, text in enumerate(row.values())),
+            ]
+        )
+    book.save("words.xlsx")
+    for line in blocks("word-lists.md", "sh"):
+        shell(line)
+    filled = [list(row[1:]) for row in load_workbook("filled.xlsx").active.values][1:]
+    assert sum(found == list(row.values()) for found, row in zip(filled, rows, strict=True)) > 105
 
 
 @pytest.mark.slow
@@ -46,11 +96,7 @@ def test_the_tutorial_goes_from_a_spreadsheet_to_a_pivot_translation():
             "\n".join(row[column] for row in rows[100:]), encoding="utf-8"
         )
     Path("names.yaml").write_text(blocks("tutorial.md", "yaml")[0] + "train: {steps: 100}")
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    *_, translation, page = (
-        subprocess.check_output(line, shell=True, env=os.environ | path, encoding="utf-8")
-        for line in blocks("tutorial.md", "sh")
-    )
+    *_, translation, page = map(shell, blocks("tutorial.md", "sh"))
     assert re.fullmatch("[a-f]+\t[1-6 ]+\n", translation) and Path(page.strip()).is_file()
 
 

@@ -5,7 +5,7 @@ parts:
   memory       its peak memory
   translation  greedy and beam-5 search, beside `generate`
   supervised   steps on Multi30k batches; needs --data-dir
-  flagship     the share of a whole run that is not forward, backward or update
+  flagship     the share of the demo's run that is not forward, backward or update
   scaling      step time and memory against hidden length and languages
 """
 

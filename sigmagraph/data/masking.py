@@ -1,11 +1,14 @@
 """Multi-source batches: a row's cells, each to be predicted from some of the others."""
 
-from collections.abc import Collection, Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from sigmagraph.data.batches import Sequences, by_weight
+from sigmagraph.data.batches import Sequences
+from sigmagraph.data.text.vocabulary import UNK
 from sigmagraph.graph.paths import Hop
 
 MOST_CELLS = 8  # of a row in one step, so that a step costs no more with a hundred languages
@@ -28,22 +31,26 @@ class MaskedRows:
         weight: float,
         hops: Collection[Hop],
         targets: Collection[str],
+        hide: float = 0.05,  # of the source symbols, so that an unknown one is no surprise later
     ) -> None:
-        self._ids, self._names = ids, list(ids)
+        self._ids, self._names, self._hide = ids, list(ids), hide
         self._filled = np.stack([each.lengths > 0 for each in ids.values()], 1)
         self._reads = np.array([[b in targets and (a, b) in hops for a in ids] for b in ids])
         self._predictable = self._filled & (self._filled @ self._reads.T)
         self._rows = np.flatnonzero(self._predictable.any(1))
-        self.weight = weight * int(self._predictable.sum())
+        self._lengths = np.max([each.lengths for each in ids.values()], 0)
+        cells = self._predictable.sum(1)
+        self.weight = weight * int(cells.sum())
+        self._per_row = cells.clip(max=MOST_CELLS).sum() / max(1, len(self._rows))
 
-    def draw(self, rng: np.random.Generator, size: int) -> list[Masked]:
-        """`size` examples. Those of one row come together, so that they share its encoding."""
-        found: list[Masked] = []
-        for row in rng.choice(self._rows, min(size, len(self._rows)), replace=False):
-            found += self._of_row(row, rng)
-            if len(found) >= size:
-                break
-        return found[:size]
+    def draw(self, rng: np.random.Generator, size: int, buckets: int = 1) -> list[Masked]:
+        """Up to `size` examples, from few rows of like length, so that they share encodings."""
+        count = math.ceil(size / self._per_row)
+        buckets = min(buckets, max(1, len(self._rows) // count))
+        pool = rng.choice(self._rows, min(buckets * count, len(self._rows)), replace=False)
+        pool = pool[np.argsort(self._lengths[pool], kind="stable")]
+        rows = rng.permutation(np.array_split(pool, buckets)[rng.integers(buckets)])
+        return [example for row in rows for example in self._of_row(row, rng)][:size]
 
     def _of_row(self, row: int, rng: np.random.Generator) -> list[Masked]:
         first = rng.choice(np.flatnonzero(self._predictable[row]))
@@ -52,22 +59,16 @@ class MaskedRows:
         places.sort(key=lambda place: (place != first, not self._reads[first, place]))
         del places[MOST_CELLS:]
         names = [self._names[place] for place in places]
-        cells = [(name, tuple(self._ids[name][row].tolist())) for name in names]
-        found = []
-        for name, readable in zip(names, self._reads[np.ix_(places, places)], strict=True):
-            if len(sources := np.flatnonzero(readable)):
-                kept = rng.permutation(sources)[: _how_many(len(sources), rng)]
-                found.append(Masked([cells[each] for each in kept], name, self._ids[name][row]))
-        return found
-
-
-def draw_masked(tables: Sequence[MaskedRows], rng: np.random.Generator, size: int) -> list[Masked]:
-    """A batch from one of the tables, which is chosen by its weight times its cells."""
-    return by_weight(tables, [each.weight for each in tables], rng).draw(rng, size)
-
-
-def _how_many(sources: int, rng: np.random.Generator) -> int:
-    """Most of the sources, as in a table with few gaps, and at times few: any subset must do."""
-    return 1 + int(
-        rng.binomial(sources - 1, 0.75) if rng.random() > 0.15 else rng.integers(sources)
-    )
+        texts = (self._ids[name][row] for name in names)
+        hidden = (np.where(rng.random(len(ids)) < self._hide, UNK, ids) for ids in texts)
+        cells = [(name, tuple(ids.tolist())) for name, ids in zip(names, hidden, strict=True)]
+        readable = self._reads[np.ix_(places, places)]
+        # Mostly three sources in four, as in a table with gaps, and at times any share of them.
+        shares = np.where(rng.random(len(places)) < 0.85, 0.75, rng.random(len(places)))
+        draws = np.where(readable, rng.random(readable.shape), np.inf)
+        kept = readable & (draws <= np.maximum(shares, draws.min(1))[:, None])
+        return [
+            Masked(list(compress(cells, own)), name, self._ids[name][row])
+            for name, own in zip(names, kept.tolist(), strict=True)
+            if any(own)
+        ]

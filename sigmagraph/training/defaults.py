@@ -1,5 +1,6 @@
 """What the data says about the keys that a graph file leaves out."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -44,7 +45,7 @@ def choose(experiment: Experiment, corpora: Sequence[Corpus], old: Sequence[str]
 
 def steps_for(cells: int) -> int:
     """How long a word list with this many words trains."""
-    return 100 * round(min(3000, 300 + 15 * cells**0.5) / 100)
+    return 100 * math.ceil(min(2000, 20 * math.sqrt(cells)) / 100)
 
 
 def _reads_together(experiment: Experiment) -> bool:
@@ -112,9 +113,9 @@ def _word_list_routes(languages: int, unpaired: float) -> Iterator[Choice]:
     yield Choice(["routes"], routes, reason)
     yield Choice(["max_hops"], 1, "a pivot knows less than its source")
     reason = "it suits word lists"
-    yield Choice(["train.batch_size"], 96, reason)
-    yield Choice(["train.learning_rate"], 0.01, reason)
-    yield Choice(["train.weight_decay"], 0.1, reason)
+    yield Choice(["train.batch_size"], 64, reason)
+    yield Choice(["train.buckets"], 4, reason)
+    yield Choice(["train.learning_rate"], 0.006, reason)
     yield Choice(["train.label_smoothing"], 0.05, reason)
     yield Choice(["train.keep"], "last", "so few validation rows would choose by luck")
     yield Choice(["train.validate_every"], 0.25, "validation only shows the progress")

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from sigmagraph.data.batches import draw_batch
-from sigmagraph.data.masking import MaskedRows, draw_masked
+from sigmagraph.data.batches import by_weight, draw_batch
+from sigmagraph.data.masking import MaskedRows
 from sigmagraph.edges.multi_source import Cells, written_together
 from sigmagraph.edges.network import choose_device
 from sigmagraph.graph.paths import Walk
@@ -103,7 +103,9 @@ class Trainer:
         size, tokens = options.batch_size * group.size, options.batch_tokens
         source: Symbols
         if isinstance(route, MultiSourceRoute):
-            examples = draw_masked(self._tables[route.name], rng, size)
+            tables = self._tables[route.name]
+            table = by_weight(tables, [each.weight for each in tables], rng)
+            examples = table.draw(rng, size, options.buckets)
             own, targets = group.shard(examples), [each.answer for each in examples]
             source = Cells.gather([e.sources for e in own], [e.target for e in own], self.device)
         else:

@@ -18,9 +18,12 @@ def table(names, filled):
 
 def test_a_cell_is_predicted_from_every_subset_of_its_rows_other_cells():
     ids = table("abcd", [[1, 1, 1, 1], [1, 0, 0, 1], [0, 0, 1, 0]])
-    rows, rng = MaskedRows(ids, 1, set(permutations("abcd", 2)), "abcd"), np.random.default_rng(0)
+    rows, rng = (
+        MaskedRows(ids, 1, set(permutations("abcd", 2)), "abcd", hide=0),
+        np.random.default_rng(0),
+    )
     seen = set()
-    for example in (each for _ in range(600) for each in rows.draw(rng, 4)):
+    for example in (each for _ in range(600) for each in rows.draw(rng, 6)):
         row, column = example.answer
         assert example.target == "abcd"[column]
         assert all(cell == (row, "abcd".index(name)) for name, cell in example.sources)

@@ -24,9 +24,8 @@ class Aligner(Layered):
     copies = True
 
     kind: str = "aligner"
-    width: Positive = 32
     layers: Positive = 1
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.15
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
 
     def encoder(self, dictionary_width: int) -> Encoder:
         return AlignerEncoder(self, dictionary_width)
@@ -65,6 +64,7 @@ class Alignment(NamedTuple):
     memory: Tensor  # [rows, sources, length, width]
     mask: Tensor  # [rows, sources, length]
     tag: Tensor | None = None  # [rows, 1, width]: the first input, which names the target
+    hidden: Tensor | None = None  # [rows, 1, width]: the GRU's
     place: Tensor | None = None  # [rows, sources, length]: the last step's attention
     fit: Tensor | None = None  # [rows, sources, 1]: how well each source has matched so far
     done: int = 0  # steps
@@ -84,6 +84,7 @@ class AlignerDecoder(WithDropout, Decoder[Alignment]):
         super().__init__(options)
         width, gates = options.width, options.heads + 1  # the last gate is for copying
         self.input = projection(dictionary_width, width)
+        self.summary, self.gru = nn.Linear(width, width), nn.GRU(width, width, batch_first=True)
         self.query, self.match, self.code = (nn.Linear(width, KEY) for _ in range(3))
         self.jumps, self.sameness = nn.Parameter(torch.tensor(JUMPS)), nn.Parameter(torch.ones(()))
         self.pair = nn.Sequential(
@@ -91,7 +92,7 @@ class AlignerDecoder(WithDropout, Decoder[Alignment]):
         )
         self.before, self.gate = nn.Linear(width, width), nn.Linear(width, gates)
         self.evidence = nn.Linear(2, width + gates, bias=False)
-        self.hidden, self.mix = nn.Linear(2 * width, 2 * width), nn.Linear(2 * width, width + 1)
+        self.combine, self.mix = nn.Linear(2 * width, 2 * width), nn.Linear(2 * width, width + 1)
         self.output = projection(width, dictionary_width)
 
     def begin(self, memory: Tensor, mask: Tensor, steps: int) -> Alignment:
@@ -106,7 +107,13 @@ class AlignerDecoder(WithDropout, Decoder[Alignment]):
             [KEY, KEY, width, width, KEY], -1
         )
         tag = written[:, :1] if state.tag is None else state.tag
-        x = self.drop(written + tag)
+        # A side input, such as feature tags, aligns with nothing and is in view at every step.
+        shares = F.normalize(F.normalize(state.mask.to(symbols), 1, -1).flatten(1), 1, -1)
+        x = self.drop(written + tag + self.summary(4 * shares[:, None] @ symbols.flatten(1, 2)))
+        recurrent, hidden = self.gru(
+            x, None if state.hidden is None else state.hidden.transpose(0, 1)
+        )
+        x, state = x + self.drop(recurrent), state._replace(hidden=hidden.transpose(0, 1))
 
         wanted = _dots(self.query(x) * KEY**-0.5, keys)
         matches = _dots(self.match(written) * KEY**-0.5, match_keys)
@@ -128,8 +135,8 @@ class AlignerDecoder(WithDropout, Decoder[Alignment]):
 
         pooled = (read.unflatten(-1, (heads, -1)) * gates[..., :-1, None]).sum(1).flatten(2)
         copied = (attention * gates[..., -1:]).transpose(1, 2).flatten(2) @ symbols.flatten(1, 2)
-        hidden = F.gelu(self.hidden(torch.cat([self.drop(2 * pooled), x], -1)))
-        own, copying = self.mix(self.drop(hidden)).split([width, 1], -1)
+        combined = F.gelu(self.combine(torch.cat([self.drop(2 * pooled), x], -1)))
+        own, copying = self.mix(self.drop(combined)).split([width, 1], -1)
         place, done = attention[:, :, -1], state.done + len(counts)
         state = state._replace(tag=tag, place=place, fit=total[..., -1:], done=done)
         return self.output(own + copying.sigmoid() * copied), state
