@@ -1,6 +1,6 @@
 """A picture of the graph, with each edge coloured by what teaches it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from sigmagraph.graph.paths import Hop
+from sigmagraph.graph.paths import Hop, Walk
 from sigmagraph.training.plan import Plan
 
 MOST_ARROWS = 30  # more of them hide each other, so the graph is drawn as its adjacency matrix
@@ -29,7 +29,8 @@ def draw_graph(plan: Plan, path: Path) -> None:
     graph = plan.experiment.graph()
     paired = {w for route in plan.routes if route.kind == "supervised" for w in route.walks}
     fixed, grounded = plan.experiment.fixed, plan.grounded
-    kinds = [paired, grounded - paired - fixed, fixed, graph.edges - grounded]
+    kinds: list[Collection[Walk]] = [paired, grounded - paired - fixed, fixed]
+    kinds.append(set(graph.edges) - grounded)
     groups = {
         label: hops
         for label, kind in zip(STYLES, kinds, strict=True)

@@ -56,7 +56,7 @@ def scored_graph(
     axes.set(xlim=(-1.25, 1.25), ylim=(-1.15, 1.15))
     axes.set_axis_off()
     palette = PALETTE if scale.worst < scale.best else PALETTE.reversed()
-    ends = Normalize(*sorted((scale.worst, scale.best)))
+    ends = Normalize(min(scale.worst, scale.best), max(scale.worst, scale.best))
     figure.colorbar(ScalarMappable(ends, palette), ax=axes, shrink=0.6)
     return _embedded(figure)
 

@@ -89,7 +89,7 @@ class Comparison:
         digits, shown = METRICS[self.metric].digits, self.shown(everything)
         texts = {(each.route, each.setting): _formatted(each, digits) for each in shown}
         header = [
-            f"{each.name} ({len(each.runs)} run{'s' * (len(each.runs) > 1)}"
+            f"{_shortened(each.name)} ({len(each.runs)} run{'s' * (len(each.runs) > 1)}"
             f"{', baseline' * (each is self.baseline and len(self.settings) > 1)})"
             for each in self.settings
         ]
@@ -110,15 +110,22 @@ class Comparison:
             ]
         if len(self.baseline.runs) == 1 and any(len(each.runs) == 1 for each in others):
             lines += ["With one run on each side only rows count: add seeds to trust a difference."]
-        if len(self.cells) < len(self.routes) * len(self.settings):
+        if not self.means:
+            lines += ["There is no mean, since no route is in every run."]
+        elif len(self.cells) < len(self.routes) * len(self.settings):
             lines += ["The mean is over the routes that every run has."]
         if len(self.routes) > MOST_ROUTES and not everything:
             lines += [f"--all shows each of the {len(self.routes):,} routes, as compare.csv does."]
         return "\n".join(lines)
 
 
+def _shortened(setting: str) -> str:
+    """A setting's name without the middle of a long value, such as a list of many languages."""
+    return " ".join(w if len(w) <= 80 else f"{w[:45]}…{w[-15:]}" for w in setting.split(" "))
+
+
 def _formatted(cell: Cell, digits: int) -> str:
-    text, signed = f"{cell.mean:.{digits}f}", f"+.{digits}f"
+    text, signed = f"{cell.mean:.{digits}f}", f"+z.{digits}f"
     if cell.spread is not None:
         text += f" ± {cell.spread:.{digits}f}"
     if cell.p_value is not None:

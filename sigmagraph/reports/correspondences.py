@@ -93,13 +93,11 @@ def _differences(
     word: list[str], output: list[str], partners: Mapping[str, str]
 ) -> Iterator[tuple[int, str, str]]:
     """Where a word and its output differ once aligned: the place in the word, and both symbols."""
-    for _, start, end, first, last in Levenshtein.opcodes(
-        [partners.get(s, s) for s in word], output
-    ):
-        aligned = zip_longest(word[start:end], output[first:last], fillvalue="")
-        for place, (old, new) in enumerate(aligned, start):
+    for block in Levenshtein.opcodes([partners.get(symbol, symbol) for symbol in word], output):
+        sides = word[block.src_start : block.src_end], output[block.dest_start : block.dest_end]
+        for place, (old, new) in enumerate(zip_longest(*sides, fillvalue=""), block.src_start):
             if old != new:
-                yield min(place, end), old, new
+                yield min(place, block.src_end), old, new
 
 
 def _splitter(texts: Sequence[str]) -> Split | None:
@@ -125,7 +123,8 @@ def _from_nearest(hops: Sequence[Hop], scored: ScoredRun, splits: Mapping[str, S
     ]
 
     def distance(hop: Hop) -> float:
-        shared = (map(row.get, hop) for row in rows if hop[0] in row and hop[1] in row)
+        a, b = hop
+        shared = [(row[a], row[b]) for row in rows if a in row and b in row]
         # One imagined row of unrelated words keeps a single lucky match from winning.
         return fmean([1.0, *(Levenshtein.normalized_distance(*words) for words in shared)])
 

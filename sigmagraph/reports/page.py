@@ -11,7 +11,7 @@ from sigmagraph.graph.routes import kind_of
 from sigmagraph.reports import charts
 from sigmagraph.reports.correspondences import correspondences
 from sigmagraph.reports.examples import Error, round_trips, worst_errors
-from sigmagraph.reports.scored import ScoredRun, duration
+from sigmagraph.reports.scored import ScoredRun, duration, title_of
 from sigmagraph.reports.scores import Scale, ScoreTables, mean_of, scale_of, training_pairs
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.run import Run
@@ -39,7 +39,7 @@ def page_of(run: Run) -> str:
     )
     environment.filters |= {"thousands": "{:,.0f}".format, "mean": mean_of}
     return environment.get_template("page.html").render(
-        title=_title(folder),
+        title=title_of(folder),
         info=scored.info,
         time=duration(scored.seconds),
         split="test" if scored.split == "test" else "validation",
@@ -55,13 +55,6 @@ def page_of(run: Run) -> str:
         trips=dict(round_trips(run, scored)),
         choices=folder.choices(),
     )
-
-
-def _title(folder: RunFolder) -> str:
-    if not folder.has("mlflow.json"):
-        return folder.path.name
-    label = folder.read("mlflow.json")
-    return f"{label['experiment']} {label['name']}" if label["sweep"] else str(label["name"])
 
 
 def _errors(run: ScoredRun) -> dict[str, list[Error]]:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from sigmagraph.reports.comparison import Cell, Comparison
+from sigmagraph.reports.scored import title_of
 from sigmagraph.reports.settings import Setting, name_of
 
 MOST_PANELS = 12
@@ -38,7 +39,9 @@ def plot(comparison: Comparison) -> Figure:
     """A panel for each mean and for the first routes. Other keys that vary give a line each."""
     settings = comparison.settings
     axes = [Axis.of(settings, key) for key in settings[0].values or ["all runs"]]
-    axis = max(axes, key=lambda each: (each.numeric, len(each.places)))
+    # One key may change the defaults of many, but a run is named by those that the user set.
+    named = " ".join(title_of(run) for each in settings for run in each.runs)
+    axis = max(axes, key=lambda each: (f"{each.key}=" in named, each.numeric, len(each.places)))
     # A key that only changes along with the axis would break its line into single points.
     others = [each.key for each in axes if not _follows(each.key, axis.key, settings)]
     lines: dict[str, list[Setting]] = {}

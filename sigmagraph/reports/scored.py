@@ -83,6 +83,14 @@ class ScoredRun:
         return dict(self.folder.read("translations.json"))
 
 
+def title_of(folder: RunFolder) -> str:
+    """A run's graph and overrides, as MLflow names it, or else its folder's name."""
+    if not folder.has("mlflow.json"):
+        return folder.path.name
+    label = folder.read("mlflow.json")
+    return f"{label['experiment']} {label['name']}" if label["sweep"] else str(label["name"])
+
+
 def group_of(walk: Walk) -> str:
     """The heading under which a scored route is listed."""
     if is_multi_source(walk):

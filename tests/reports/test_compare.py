@@ -46,6 +46,32 @@ def test_a_sweep_is_one_parent_with_children_named_by_what_differs(sweep, store)
     assert clients[0].get_run(parent).info.run_name.startswith("swept train.steps=30,90")
 
 
+@pytest.mark.slow
+def test_the_mlflow_ui_names_a_sweeps_runs_groups_their_losses_and_compares(sweep, store, browser):
+    """It comes before the tests that train, since the UI opens on the latest run."""
+    runs = [logged(store, sweep / job)[1].info for job in "03"]
+    experiment = runs[0].experiment_id
+    with serving(port := free_port(), "runners.ui", f"--port={port}"):
+        browser.goto(f"http://127.0.0.1:{port}/{overall_page()}")
+        charts = browser.get_by_test_id("experiment-view-compare-runs-card")
+        charts.first.wait_for()
+        for place, key in enumerate(["train/loss", "valid/score"]):
+            charts.nth(place).get_by_text(key).first.wait_for()
+        charts.first.get_by_text(runs[1].run_name).first.wait_for()
+        home = f"http://127.0.0.1:{port}/#"
+        browser.goto("about:blank")
+        browser.goto(f"{home}/experiments/{experiment}/runs")
+        browser.get_by_text("swept train.steps=30,90").first.wait_for()
+        browser.goto(f"{home}/experiments/{experiment}/runs/{runs[0].run_id}/model-metrics")
+        browser.get_by_text("loss/latin-digits").first.wait_for()
+        browser.get_by_text("loss", exact=True).first.wait_for()
+        ids = json.dumps([each.run_id for each in runs])
+        browser.goto(f'{home}/compare-runs?runs={ids}&experiments=["{experiment}"]')
+        for each in runs:
+            browser.get_by_text(each.run_name).first.wait_for()
+        browser.get_by_text("Comparing 2 Runs").first.wait_for()
+
+
 def test_compare_groups_seeds_and_pairs_rows(sweep, command):
     result = command("compare", sweep, "--baseline", "train.steps=90", "--metric=chrf", "--json")
     short, long = (c for c in json.loads(result.out)["cells"] if c["route"] == "latin-digits")
@@ -93,6 +119,11 @@ def variants(run, changes):
     [
         ([{"max_hops": n} for n in (5, 2, 3)], "max_hops", [[2, 3, 5]]),
         ([{"sharing": s} for s in ("all", "edge")], "sharing", [[0, 1]]),
+        (  # the run's name says that the user set train.steps, and so the other key follows it
+            [{"max_hops": n, "train": {"steps": s}} for n, s in ((2, "few"), (3, "many"))],
+            "train.steps",
+            [[0, 1]],
+        ),
         (
             [{"sharing": s, "max_hops": n} for s in ("all", "edge", "language") for n in (2, 3)],
             "max_hops",
@@ -143,26 +174,3 @@ def test_settings_stay_text_and_other_rows_are_not_paired(sweep, command):
     with Path("compare.csv").open() as file:
         assert next(csv.DictReader(file))["setting"] == "'=1+1=a"
     assert "\\|\\<b\\>" in Path("compare.md").read_text()
-
-
-@pytest.mark.slow
-def test_the_mlflow_ui_names_a_sweeps_runs_groups_their_losses_and_compares(sweep, store, browser):
-    runs = [logged(store, sweep / job)[1].info for job in "03"]
-    experiment = runs[0].experiment_id
-    with serving(port := free_port(), "runners.ui", f"--port={port}"):
-        browser.goto(f"http://127.0.0.1:{port}/{overall_page()}")
-        charts = browser.get_by_test_id("experiment-view-compare-runs-card")
-        charts.first.wait_for()
-        for place, key in enumerate(["train/loss", "valid/score"]):
-            charts.nth(place).get_by_text(key).first.wait_for()
-        home = f"http://127.0.0.1:{port}/#"
-        browser.goto(f"{home}/experiments/{experiment}/runs")
-        browser.get_by_text("swept train.steps=30,90").first.wait_for()
-        browser.goto(f"{home}/experiments/{experiment}/runs/{runs[0].run_id}/model-metrics")
-        browser.get_by_text("loss/latin-digits").first.wait_for()
-        browser.get_by_text("loss", exact=True).first.wait_for()
-        ids = json.dumps([each.run_id for each in runs])
-        browser.goto(f'{home}/compare-runs?runs={ids}&experiments=["{experiment}"]')
-        for each in runs:
-            browser.get_by_text(each.run_name).first.wait_for()
-        browser.get_by_text("Comparing 2 Runs").first.wait_for()

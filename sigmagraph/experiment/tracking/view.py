@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from typing import Any
 
 from sigmagraph.experiment.tracking.store import load_mlflow, tracking_uri
 
@@ -26,27 +25,28 @@ def overall_page() -> str:
         experiments = [each.experiment_id for each in client.search_experiments()]
         [latest] = client.search_runs(experiments, max_results=1)
         experiment = latest.info.experiment_id
-        other = "final_valid/score" if "test/score" in latest.data.metrics else "test/score"
-        # A run that is still training has neither score yet.
-        unused = other if {"test/score", "final_valid/score"} & {*latest.data.metrics} else ""
-        view = _view([key for key in CHARTS if key != unused])
-        client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", json.dumps(view))
+        client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", _view())
         query = f"workflowType=machine_learning&compareRunsMode=CHART&viewStateShareKey={VIEW}"
         return f"#/experiments/{experiment}/runs?{query}"
     return ""
 
 
-def _view(keys: list[str]) -> dict[str, Any]:
-    """The UI's state with these metrics as its first charts, and as columns of its table."""
+def _view() -> str:
+    """The UI's state as JSON: these charts come first, and it hides those that have no data."""
     chart = {"metricSectionId": VIEW, "deleted": False, "isGenerated": False, "xAxisKey": "step"}
     chart |= {"scaleType": "linear", "lineSmoothness": 0, "runsCountToCompare": 10}
-    return {
-        "selectedColumns": [f"metrics.`{key}`" for key in keys],
+    state = {
+        # In its default order the UI folds a sweep's runs away, and their charts with them.
+        "orderByKey": "attributes.`created`",
+        "searchFilter": "tags.run_folder != ''",  # without the parents, which have no metrics
+        "selectedColumns": [f"metrics.`{key}`" for key in CHARTS],
         "compareRunSections": [
             {"uuid": VIEW, "name": "Overall", "display": True, "isReordered": True}
         ],
         "compareRunCharts": [
-            {"uuid": key, "type": CHARTS[key], "metricKey": key, **chart} for key in keys
+            {"uuid": key, "type": CHARTS[key], "metricKey": key, **chart} for key in CHARTS
         ],
         "isAccordionReordered": True,
+        "hideEmptyCharts": True,
     }
+    return json.dumps(state)
