@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from sigmagraph import Failure, UserError
 
 if TYPE_CHECKING:
-    from sigmagraph import Decoding
+    from sigmagraph import Decoding, Run
 
 COMMANDS = (
     "init",
@@ -87,6 +87,19 @@ def run_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="import the run's plug-ins, and its edges that are functions",
     )
+
+
+def open_run(args: argparse.Namespace) -> "Run":
+    """The run that those arguments name. A narrow one gets one thread, as in training."""
+    import torch
+
+    import sigmagraph
+    from sigmagraph.runs.folder import RunFolder
+
+    trained = sigmagraph.load(args.run, args.device, trust_code=args.trust_code)
+    if RunFolder(trained.path).spec().is_narrow:
+        torch.set_num_threads(1)
+    return trained
 
 
 def search_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":

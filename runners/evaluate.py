@@ -29,7 +29,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    import sigmagraph
     from runners.printing import print_json, print_report
     from sigmagraph.config.overrides import Override
 
@@ -38,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     corpus: dict[str, Any] = {}
     for text in args.corpus:
         Override.parse(text).apply(corpus)
-    report = sigmagraph.load(args.run, args.device, trust_code=args.trust_code).evaluate(
+    report = cli.open_run(args).evaluate(
         corpus or args.split or "test",
         decoding=cli.decoding(args),
         bleu_tokenizer=args.bleu_tokenizer,

@@ -39,12 +39,11 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    import sigmagraph
     from sigmagraph.data.io.sheet import Entry, Sheet, check_output
 
     if min(args.ask, args.check) < 0:
         raise UserError("--ask and --check take a number of cells")
-    trained = sigmagraph.load(args.run, args.device, trust_code=args.trust_code)
+    trained = cli.open_run(args)
     options = _reading(trained, args.table, args.corpus)
     check_output(args.table, args.out, options)
     sheet = Sheet.open(args.table, options, options.columns, trained.languages)

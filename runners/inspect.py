@@ -16,14 +16,11 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Write the page, and print its path."""
-    import torch
 
-    import sigmagraph
     from sigmagraph.reports.page import page_of
     from sigmagraph.runs.folder import RunFolder
 
-    torch.set_num_threads(1)  # on a few short texts, threads would only wait for each other
-    trained = sigmagraph.load(args.run, args.device, trust_code=args.trust_code)
+    trained = cli.open_run(args)
     out = args.out or RunFolder(trained.path).inside("inspect.html")
     page = page_of(trained)
     try:

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from sigmagraph.evaluation.metrics import METRICS, overall
 from sigmagraph.graph.paths import is_multi_source, walk_of
+from sigmagraph.reports.scored import group_of
 
 MOST_ROWS = 40  # of a table, unless everything is asked for
 
@@ -114,11 +115,7 @@ def _summary(routes: Mapping[str, Mapping[str, Any]]) -> dict[str, Mapping[str, 
     """The multi-source routes if they are few, and the mean, best and worst of each kind."""
     kinds: dict[str, list[str]] = {}
     for name in routes:
-        walk = walk_of(name)
-        kind = (
-            "edges" if len(walk) == 2 else "round trips" if walk[0] == walk[-1] else "pivot routes"
-        )
-        kinds.setdefault("multi-source routes" if is_multi_source(walk) else kind, []).append(name)
+        kinds.setdefault(group_of(walk_of(name)), []).append(name)
     shown: dict[str, Mapping[str, Any]] = {}
     for kind, names in kinds.items():
         if not (is_multi_source(walk_of(names[0])) and len(names) <= MOST_ROWS):

@@ -62,7 +62,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    import sigmagraph
     from runners.printing import print_json
     from sigmagraph.data.io.lines import read_lines, stream_lines
     from sigmagraph.data.io.streams import as_they_come
@@ -70,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
     _check(args)
     args.beam = args.n_best if args.beam is None else args.beam
     decoding = cli.decoding(args)
-    trained = sigmagraph.load(args.run, args.device, trust_code=args.trust_code)
+    trained = cli.open_run(args)
     route = trained.route(args.source, args.target, args.via)
     request = args.source, args.target, None if args.vote else route[1:-1]
     name = "vote" if args.vote else "-".join(route)

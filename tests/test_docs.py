@@ -56,7 +56,7 @@ def test_the_example_estimator_teaches_the_first_hop_of_the_example_model(monkey
     ).total.backward()
     assert there.encoder.layer.weight.grad.abs().sum() > 0
     found = there.search(source, 1)
-    torch.testing.assert_close(found.log_prob, there.chance(source, found))
+    torch.testing.assert_close(found.log_prob, there.score(source, found))
 
 
 def test_the_python_example_runs():

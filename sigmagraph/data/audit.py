@@ -14,6 +14,7 @@ from sigmagraph.data.text.vocabulary import UNK
 log = logging.getLogger(__name__)
 
 MANY_UNKNOWN = 0.05
+MOST_NAMED = 5  # languages in a warning
 
 
 def report_overlap(corpora: Sequence[Corpus], languages: Mapping[str, Language]) -> None:
@@ -28,11 +29,11 @@ def report_overlap(corpora: Sequence[Corpus], languages: Mapping[str, Language])
         for pair in combinations(own, 2):
             pairs |= _seen(own, training, pair)
         sides = {name: int(_seen(own, training, (name,)).sum()) for name in own}
-        if any(sides.values()):
+        if seen := [f"{count:,} in {name}" for name, count in sides.items() if count]:
             log.warning(
                 f"corpus '{corpus.name}' overlaps the training data: of its {len(corpus):,} "
                 f"{corpus.split} rows, {pairs.sum():,} are training pairs too; the same text is "
-                f"seen for {', '.join(f'{n:,} in {name}' for name, n in sides.items() if n)}"
+                f"seen for {', '.join(seen[:MOST_NAMED])}{', …' * (len(seen) > MOST_NAMED)}"
             )
 
 
@@ -82,13 +83,17 @@ def report_unknown(
         }
         for split, statistics in counts.items()
     }
-    for name in languages:
-        rate, split = max((rates[split].get(name, 0), split) for split in rates)
-        if rate > MANY_UNKNOWN:
-            log.warning(
-                f"{rate:.0%} of the {name} tokens in the {split} rows are unknown. A finer "
-                f"tokenizer would cover more: languages.{name}.tokenizer=bpe, or char"
-            )
+    worst = [(*max((rates[s].get(name, 0), s) for s in rates), name) for name in languages]
+    many = sorted((each for each in worst if each[0] > MANY_UNKNOWN), reverse=True)
+    for rate, split, name in many[:MOST_NAMED]:
+        log.warning(
+            f"{rate:.0%} of the {name} tokens in the {split} rows are unknown. A finer "
+            f"tokenizer would cover more: languages.{name}.tokenizer=bpe, or char"
+        )
+    if len(many) > MOST_NAMED:
+        log.warning(
+            f"{len(many) - MOST_NAMED} more languages have many; `--dry-run --all` shows them"
+        )
     return rates
 
 

@@ -17,7 +17,7 @@ from sigmagraph.errors import unknown
 from sigmagraph.graph.paths import Hop
 from sigmagraph.graph.topology import Topology
 from sigmagraph.nn.bottlenecks import BOTTLENECKS, AnyBottleneck, Softmax
-from sigmagraph.nn.models.base import MODELS, AnyModel
+from sigmagraph.nn.models.base import MODELS, AnyModel, Architecture
 from sigmagraph.nn.models.transformer import Transformer
 
 SMALL_GRAPH = 60  # edges; eight languages have 56
@@ -82,6 +82,12 @@ class GraphSpec(Options):
     def is_large(self) -> bool:
         """Whether there are too many edges to validate and score every route along them."""
         return len(self.graph().edges) > SMALL_GRAPH
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether every model's products are too small to be shared out among threads."""
+        models = [self.model, *(edge.model for edge in self.edges.values() if edge.model)]
+        return all(isinstance(model, Architecture) and model.width < 128 for model in models)
 
     @property
     def can_denoise(self) -> bool:

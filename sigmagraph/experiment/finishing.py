@@ -3,8 +3,9 @@
 import hashlib
 import logging
 
+from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.evaluation.report import as_report, evaluate
-from sigmagraph.graph.paths import is_multi_source, name_of, some_of
+from sigmagraph.graph.paths import Walk, is_multi_source, name_of, some_of
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.translator import Translator, for_inference
 from sigmagraph.runs.folder import RunFolder, RunInfo
@@ -29,11 +30,11 @@ def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Router:
         data=hashlib.sha256("".join(plan.data.digests.values()).encode()).hexdigest(),
         multi_source={target: list(sources) for target, sources in router.multi_source.items()},
         rows={name_of(ends): plan.rows(*ends) for ends in plan.examples},
-        seconds=seconds,
     )
     if loop.skipped:
         log.warning(f"{loop.skipped:,} steps had no finite loss; lower train.learning_rate")
     rows = {"valid": loop.evaluation_set, "test": plan.data.evaluation_set("test")}
+    folder.write("time.json", {"seconds": seconds})
     folder.save(loop.trainer.teacher, rows, info)
     return router
 
@@ -41,13 +42,9 @@ def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Router:
 def score_run(folder: RunFolder, loop: Loop, router: Router) -> None:
     """Score the saved weights on the test rows, or else on the validation rows."""
     translator = Translator(for_inference(loop.trainer.teacher, loop.trainer.device))
-    walks = router.scored_walks()
-    edges = [walk for walk in walks if not is_multi_source(walk)]
-    if router.spec.is_large and len(edges) > MOST_EDGES:
-        log.info(f"{MOST_EDGES} of the {len(edges):,} edges are scored; `evaluate` scores them all")
-        walks = router.multi_source_walks + some_of(edges, MOST_EDGES)
     for split in "test", "valid":
         if (rows := folder.evaluation_set(split)).rows:
+            walks = _walks(router, rows)
             log.info(f"scoring the weights of step {max(loop.kept_steps):,} on the {split} rows")
             if scored := evaluate(translator, router, rows, walks):
                 texts = {name_of(walk): each.translations for walk, each in scored.items()}
@@ -55,3 +52,12 @@ def score_run(folder: RunFolder, loop: Loop, router: Router) -> None:
                 folder.write("results.json", {"split": split, **as_report(scored)})
                 return
     log.warning("no test or validation rows fit a route, so the run has no scores")
+
+
+def _walks(router: Router, rows: EvaluationSet) -> list[Walk]:
+    walks = router.scored_walks()
+    edges = [w for w in walks if not is_multi_source(w) and rows.between(w[0], w[-1])[0]]
+    if not router.spec.is_large or len(edges) <= MOST_EDGES:
+        return walks
+    log.info(f"{MOST_EDGES} of the {len(edges):,} edges are scored; `evaluate` scores them all")
+    return router.multi_source_walks + some_of(edges, MOST_EDGES)

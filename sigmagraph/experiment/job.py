@@ -21,7 +21,6 @@ from sigmagraph.experiment.finishing import save_run, score_run
 from sigmagraph.experiment.growth import warm_start_of, with_old_graph
 from sigmagraph.experiment.recorder import Recorder
 from sigmagraph.experiment.tracking.tracker import RunName
-from sigmagraph.nn.models.base import Architecture
 from sigmagraph.runs.locking import check_unused, fresh_folder, locked
 from sigmagraph.runs.resuming import check_same_data, saved_state
 from sigmagraph.training.config import GROUPS, Experiment
@@ -167,10 +166,7 @@ def _interruption(signals: Sequence[int]) -> BaseException:
 def _own_torch(experiment: Experiment) -> Iterator[None]:
     """Set threads and seeds for the job, and give the caller's back afterwards."""
     before = torch.get_num_threads()
-    models = [experiment.model, *(edge.model for edge in experiment.edges.values() if edge.model)]
-    # A narrow model's products are too small to share out.
-    narrow = all(isinstance(model, Architecture) and model.width < 128 for model in models)
-    torch.set_num_threads(experiment.train.threads or (1 if narrow else before))
+    torch.set_num_threads(experiment.train.threads or (1 if experiment.is_narrow else before))
     try:
         with torch.random.fork_rng([]), torch.enable_grad():
             yield

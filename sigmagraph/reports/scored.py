@@ -27,11 +27,8 @@ class ScoredRun:
 
     @cached_property
     def seconds(self) -> float:
-        """How long it trained. In format 1 it is the time from the first record to the last."""
-        if self.info.seconds is not None:
-            return self.info.seconds
-        times = [each["time"] for each in self.folder.history()]
-        return float(times[-1] - times[0]) if times else 0.0
+        """How long it trained."""
+        return self.folder.seconds()
 
     @cached_property
     def held_out(self) -> list[dict[str, list[str]]]:

@@ -22,7 +22,7 @@ from sigmagraph.graph.paths import Hop
 from sigmagraph.inference.routing import Router
 from sigmagraph.training.choices import Choice
 
-FORMAT_VERSION = 2  # version 1 lacks the fields that have defaults below, and `choices.json`
+FORMAT_VERSION = 2  # version 1 lacks the fields that have defaults below
 PARTIAL = ".partial"  # the file that is being written
 
 
@@ -40,7 +40,6 @@ class RunInfo(BaseModel):
     data: str  # a checksum of all the corpora's text
     multi_source: dict[str, list[str]] = {}  # for each target, the sources that it reads at once
     rows: dict[str, int] = {}  # training pairs by edge, and texts by `x-x`
-    seconds: float | None = None  # from the first step to the last
 
 
 class RunFolder:
@@ -184,6 +183,14 @@ class RunFolder:
         nothing: dict[str, Any] = {"split": None, "routes": {}, "round_trips": {}}
         with self._reading("results.json"):
             return nothing | self.read("results.json") if self.has("results.json") else nothing
+
+    def seconds(self) -> float:
+        """How long it trained. In format 1 it is the time from the first record to the last."""
+        if self.has("time.json"):
+            with self._reading("time.json"):
+                return float(self.read("time.json")["seconds"])
+        times = [each["time"] for each in self.history()]
+        return float(times[-1] - times[0]) if times else 0.0
 
     def history(self, skip: int = 0) -> list[dict[str, Any]]:
         """The records of `metrics.jsonl` after the first `skip`, without one that was cut short."""

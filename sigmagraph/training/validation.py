@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import NamedTuple
 
 import networkx as nx
@@ -12,10 +13,11 @@ from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.edges.spec import SMALL_GRAPH
 from sigmagraph.evaluation import metrics
 from sigmagraph.evaluation.report import rows_for
-from sigmagraph.graph.paths import Hop, Walk, name_of, paths_between, some_of
+from sigmagraph.graph.paths import Hop, Walk, is_multi_source, name_of, paths_between, some_of
 from sigmagraph.inference.translator import Input, Translator
 
 SAMPLES = 5  # of each route
+MOST_CELLS = 10_000  # that all the multi-source routes read in one validation
 
 
 class Sample(NamedTuple):
@@ -89,7 +91,11 @@ def validate(
         sources, references = rows_for(walk, rows, multi_source)
         if not sources:
             continue
-        stride = -(-len(sources) // most)
+        limit = most
+        if is_multi_source(walk):  # or the work would grow with the square of the languages
+            cells = len(multi_source) * fmean(map(len, sources))
+            limit = min(most, max(3, int(MOST_CELLS / cells)))
+        stride = -(-len(sources) // limit)
         sources, references = sources[::stride], references[::stride]
         best = [each[0] for each in translator.translate(sources, walk)]
         language = translator.network.languages[walk[-1]]

@@ -98,7 +98,7 @@ def test_the_mean_row_averages_the_routes_and_the_time_is_the_runs(sweep, comman
     found = json.loads(command("compare", sweep, "--metric=edit_distance", "--json").out)
     own = [cell for cell in found["cells"] if cell["setting"] == "train.steps=90"]
     mean = found["means"][1]
-    seconds = [json.loads((sweep / job / "run.json").read_text())["seconds"] for job in "23"]
+    seconds = [json.loads((sweep / job / "time.json").read_text())["seconds"] for job in "23"]
     assert (mean["route"], mean["seconds"]) == ("mean", pytest.approx(np.mean(seconds)))
     for key in "mean", "difference":
         assert mean[key] == pytest.approx(np.mean([cell[key] for cell in own]))

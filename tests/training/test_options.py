@@ -49,7 +49,9 @@ def learned(tmp_path_factory):
 
 @pytest.mark.parametrize(("job", "kind", "key"), CASES)
 def test_an_option_acts_or_is_said_not_to(learned, caplog, job, kind, key):
-    part = {"kind": kind} | ({"revise": 0.9} if kind == "back_translation" else {})
+    part = {"kind": kind} | (
+        {"revise": 0.9, "prior": 0, "trust": 0} if kind == "back_translation" else {}
+    )
     plain, changed = learned(**{job: part}), learned(**{job: part | {key: OTHER[key]}})
     assert torch.equal(plain, changed) == (f"`{key}` of {kind} has no effect" in caplog.text)
 

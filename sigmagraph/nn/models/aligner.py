@@ -3,7 +3,7 @@
 Shapes: `rows` examples, each with `sources` cells of `length` symbols, and `steps` target symbols.
 """
 
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import torch
 from pydantic import Field
@@ -58,19 +58,37 @@ class AlignerEncoder(WithDropout, Encoder):
         return torch.cat([self.output(x), symbols, self.code(tags).expand(-1, x.shape[1], -1)], -1)
 
 
-class Alignment(NamedTuple):
-    """Where the decoder stands in each source."""
+class Sources(NamedTuple):
+    """What the decoder keeps of its sources. Each has [rows, sources, length] first."""
 
-    memory: Tensor  # [rows, sources, length, width]
-    mask: Tensor  # [rows, sources, length]
-    tag: Tensor | None = None  # [rows, 1, width]: the first input, which names the target
+    keys: Tensor  # for what the decoder looks for next
+    match_keys: Tensor  # for the symbol that it has just written
+    values: Tensor
+    symbols: Tensor
+    codes: Tensor  # of their languages, at the first symbol only
+    mask: Tensor
+
+
+class Alignment(NamedTuple):
+    """Where the decoder stands in each source. The first input sets what is None."""
+
+    sources: Sources
+    origins: Tensor  # [rows]: which of the first rows each has come from
+    context: Tensor | None = None  # [rows, 1, width]: the target's tag, and the sources' mean
+    pair: Tensor | None = None  # [rows, sources, 1, ...]: how to read each for this target
     hidden: Tensor | None = None  # [rows, 1, width]: the GRU's
     place: Tensor | None = None  # [rows, sources, length]: the last step's attention
     fit: Tensor | None = None  # [rows, sources, 1]: how well each source has matched so far
     done: int = 0  # steps
 
     def select(self, rows: Tensor) -> "Alignment":
-        return Alignment(*(x.index_select(0, rows) if isinstance(x, Tensor) else x for x in self))  # type: ignore[arg-type]
+        sources, origins = self.sources, self.origins[rows]
+        if not origins.equal(self.origins):  # a beam mostly reorders rows of the same sources
+            sources = Sources(*(each.index_select(0, rows) for each in sources))
+        own: dict[str, Any] = {
+            n: x.index_select(0, rows) for n, x in self._asdict().items() if torch.is_tensor(x)
+        }
+        return self._replace(sources=sources, **own)
 
 
 class AlignerDecoder(WithDropout, Decoder[Alignment]):
@@ -96,24 +114,23 @@ class AlignerDecoder(WithDropout, Decoder[Alignment]):
         self.output = projection(width, dictionary_width)
 
     def begin(self, memory: Tensor, mask: Tensor, steps: int) -> Alignment:
-        return Alignment(memory[:, None], mask[:, None])
+        return self.begin_several(memory[:, None], mask[:, None], steps)
 
     def begin_several(self, memory: Tensor, mask: Tensor, steps: int) -> Alignment:
-        return Alignment(memory, mask)
+        width = self.options.width
+        keys, match_keys, values, symbols, codes = memory.split([KEY, KEY, width, width, KEY], -1)
+        sources = Sources(keys, match_keys, values, symbols, codes[:, :, :1], mask)
+        return Alignment(sources, torch.arange(len(mask), device=mask.device))
 
     def forward(self, vectors: Tensor, state: Alignment) -> tuple[Tensor, Alignment]:
         width, heads, written = self.options.width, self.options.heads, self.input(vectors)
-        keys, match_keys, values, symbols, codes = state.memory.split(
-            [KEY, KEY, width, width, KEY], -1
-        )
-        tag = written[:, :1] if state.tag is None else state.tag
-        # A side input, such as feature tags, aligns with nothing and is in view at every step.
-        shares = F.normalize(F.normalize(state.mask.to(symbols), 1, -1).flatten(1), 1, -1)
-        x = self.drop(written + tag + self.summary(4 * shares[:, None] @ symbols.flatten(1, 2)))
-        recurrent, hidden = self.gru(
-            x, None if state.hidden is None else state.hidden.transpose(0, 1)
-        )
-        x, state = x + self.drop(recurrent), state._replace(hidden=hidden.transpose(0, 1))
+        keys, match_keys, values, symbols, _, mask = state.sources
+        if state.context is None:
+            state = self._for_target(state, written[:, :1])
+        assert state.context is not None and state.pair is not None and state.hidden is not None
+        x = self.drop(written + state.context)
+        recurrent, hidden = self.gru(x, state.hidden.transpose(0, 1))
+        x = x + self.drop(recurrent)
 
         wanted = _dots(self.query(x) * KEY**-0.5, keys)
         matches = _dots(self.match(written) * KEY**-0.5, match_keys)
@@ -123,13 +140,11 @@ class AlignerDecoder(WithDropout, Decoder[Alignment]):
         counts = torch.arange(1, fits.shape[2] + 1).to(fits) + state.done
         evidence = self.evidence(torch.stack([fits, total / counts.sqrt()], -1))
 
-        source, target = codes[:, :, 0], self.code(tag).expand_as(codes[:, :, 0])
-        pair = self.pair(torch.cat([source, target, source * target], -1))[:, :, None]
-        scale, shift, trust = pair.split([width, width, heads + 1], -1)
+        scale, shift, trust = state.pair.split([width, width, heads + 1], -1)
         read = torch.addcmul(shift, attention @ values, 1 + scale)
         read = (read + self.before(x)[:, None] + evidence[..., :width]).relu()
         gates = self.gate(read) + evidence[..., width:] + trust
-        gates = gates.masked_fill(~state.mask[..., :1, None], -torch.inf)
+        gates = gates.masked_fill(~mask[..., :1, None], -torch.inf)
         # A slot for no source at all, so that many that agree say more than one.
         gates = F.pad(gates, (0, 0, 0, 0, 0, 1), value=1.0).softmax(1)[:, :-1] * 2
 
@@ -137,9 +152,23 @@ class AlignerDecoder(WithDropout, Decoder[Alignment]):
         copied = (attention * gates[..., -1:]).transpose(1, 2).flatten(2) @ symbols.flatten(1, 2)
         combined = F.gelu(self.combine(torch.cat([self.drop(2 * pooled), x], -1)))
         own, copying = self.mix(self.drop(combined)).split([width, 1], -1)
-        place, done = attention[:, :, -1], state.done + len(counts)
-        state = state._replace(tag=tag, place=place, fit=total[..., -1:], done=done)
+        state = state._replace(
+            hidden=hidden.transpose(0, 1),
+            place=attention[:, :, -1],
+            fit=total[..., -1:],
+            done=state.done + len(counts),
+        )
         return self.output(own + copying.sigmoid() * copied), state
+
+    def _for_target(self, state: Alignment, tag: Tensor) -> Alignment:
+        """Work out once what depends on the target's language, and not on its symbols."""
+        *_, symbols, codes, mask = state.sources
+        # A side input, such as feature tags, aligns with nothing and is in view at every step.
+        shares = F.normalize(F.normalize(mask.to(symbols), 1, -1).flatten(1), 1, -1)
+        context = tag + self.summary(4 * shares[:, None] @ symbols.flatten(1, 2))
+        target = self.code(tag)[:, None].expand_as(codes)
+        pair = self.pair(torch.cat([codes, target, codes * target], -1))
+        return state._replace(context=context, pair=pair, hidden=torch.zeros_like(context))
 
     def _follow(self, wanted: Tensor, matches: Tensor, state: Alignment) -> tuple[Tensor, Tensor]:
         """Attention [rows, sources, steps, length], and each input's log-match with each source.
@@ -147,8 +176,8 @@ class AlignerDecoder(WithDropout, Decoder[Alignment]):
         The last attention is corrected by the symbol that was then written, moved on by a jump,
         and weighed by what the decoder looks for now.
         """
-        places = torch.arange(state.mask.shape[2], device=wanted.device)
-        visible = state.mask | (places == 0)  # an absent source must attend to something
+        places = torch.arange(wanted.shape[-1], device=wanted.device)
+        visible = state.sources.mask | (places == 0)  # an absent source must attend to something
         wanted = (wanted.masked_fill(~visible, -torch.inf).softmax(-1) + 1e-6) * visible
         # [from, to], with a first row for the place before the start.
         distances = places - F.pad(places, (1, 0), value=-1)[:, None]

@@ -1,0 +1,78 @@
+"""What a whole run costs as a graph gains languages, at equal steps and rows.
+
+`words` is a generated word list, in which each language has a few sound changes and a quarter of
+the cells are gaps. `chain` has as many pairs, spread along a chain of languages with their own
+symbols, so that it trains transformers by cycles.
+"""
+
+import argparse
+import os
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+CONSONANTS, VOWELS = "ptkbdgmnslrfh", "aeiou"
+ROWS = 400
+
+
+def table(languages: int, kind: str) -> list[list[str]]:
+    """A header and its rows."""
+    rng, names = random.Random(0), [f"l{number}" for number in range(languages)]
+    changes = [
+        {
+            sound: rng.choice(group)
+            for group in (CONSONANTS, VOWELS)
+            for sound in rng.sample(group, 2)
+        }
+        for _ in names
+    ]
+    rows = [names]
+    for number in range(ROWS):
+        word = [rng.choice(each) for each in (CONSONANTS, VOWELS) * rng.randint(2, 3)]
+        link, cells = number % (languages - 1), []
+        for place, change in enumerate(changes):
+            own = "" if kind == "words" else str(place)
+            filled = rng.random() < 0.75 if kind == "words" else place in (link, link + 1)
+            cells.append(" ".join(change.get(sound, sound) + own for sound in word) * filled)
+        rows.append(cells)
+    return rows
+
+
+def cost(languages: int, kind: str, steps: int, folder: Path) -> str:
+    """The seconds and megabytes of `init` and `train`, in a folder with its own MLflow store."""
+    folder.mkdir(parents=True)
+    (folder / "table.tsv").write_text("".join("\t".join(r) + "\n" for r in table(languages, kind)))
+    began = time.monotonic()
+    for command in (
+        ["init", "table.tsv"],
+        ["train", "table.yaml", f"train.steps={steps}", "out=run"],
+    ):
+        line = [sys.executable, "-m", f"runners.{command[0]}", *command[1:]]
+        environment = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
+        with (folder / "log").open("a") as log:
+            subprocess.run(line, cwd=folder, env=environment, stdout=log, stderr=log, check=True)
+    run, store = (
+        sum(file.stat().st_size for file in (folder / part).rglob("*")) / 1e6
+        for part in ("run", "runs")
+    )
+    seconds = time.monotonic() - began
+    return (
+        f"{kind}, {languages} languages: {seconds:.0f} s, run {run:.1f} MB, MLflow {store:.1f} MB"
+    )
+
+
+if __name__ == "__main__":
+    add = (parser := argparse.ArgumentParser(description=__doc__)).add_argument
+    add("languages", type=int, nargs="*", default=[3, 30, 100])
+    add("--kinds", nargs="+", choices=["words", "chain"], default=["words", "chain"])
+    add("--steps", type=int, default=500)
+    add("--out", type=Path, help="keep the runs here")
+    args = parser.parse_args()
+    with TemporaryDirectory() as temporary:
+        for kind in args.kinds:
+            for count in args.languages:
+                folder = (args.out or Path(temporary)) / f"{kind}-{count}"
+                print(cost(count, kind, args.steps, folder), flush=True)
