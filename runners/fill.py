@@ -65,12 +65,16 @@ def run(args: argparse.Namespace) -> None:
         )
     if args.ask:
         _list(
-            "ask", sorted(guesses, key=lambda each: each.probability)[: args.ask], sheet, args.json
+            "ask",
+            sorted(guesses, key=lambda each: each.probability)[: args.ask],
+            sheet,
+            marks,
+            args.json,
         )
     if args.check:
-        _list("check", trained.check(rows, marks)[: args.check], sheet, args.json)
+        _list("check", trained.check(rows, marks)[: args.check], sheet, marks, args.json)
     if args.json and not (args.ask or args.check):
-        _list("fill", guesses, sheet, as_json=True)
+        _list("fill", guesses, sheet, marks, as_json=True)
 
 
 def _reading(trained: "Run", table: Path, overrides: Sequence[str]) -> "CorpusOptions":
@@ -103,7 +107,9 @@ def _note(guess: "Guess") -> str:
     )
 
 
-def _list(kind: str, guesses: Sequence["Guess"], sheet: "Sheet", as_json: bool) -> None:
+def _list(
+    kind: str, guesses: Sequence["Guess"], sheet: "Sheet", marks: Sequence[str], as_json: bool
+) -> None:
     from runners.printing import print_json, print_table
 
     rows = []
@@ -111,7 +117,11 @@ def _list(kind: str, guesses: Sequence["Guess"], sheet: "Sheet", as_json: bool) 
         place, cell = sheet.place(guess.row, guess.language), sheet.rows[guess.row][guess.language]
         if as_json:
             print_json({"list": kind, "place": place, "cell": cell, **vars(guess)})
-        others = [text for name, text in sheet.rows[guess.row].items() if text not in ("", cell)]
+        others = [
+            text
+            for name, text in sheet.rows[guess.row].items()
+            if text not in ("", *marks) and name != guess.language
+        ]
         rows.append(
             [
                 place,
@@ -119,12 +129,13 @@ def _list(kind: str, guesses: Sequence["Guess"], sheet: "Sheet", as_json: bool) 
                 cell,
                 guess.text,
                 " | ".join(others[:4]),
-                f"{guess.probability:.0%}",
+                *[f"{guess.probability:.0%}"] * (kind == "ask"),
             ]
         )
     if not as_json:
         title = {"ask": "worth asking", "check": "worth checking"}[kind]
-        print_table([title, "language", "has", "guess", "others in the row", "likely"], rows, 5)
+        header = [title, "language", "has", "guess", "others in the row"]
+        print_table(header + ["likely"] * (kind == "ask"), rows, len(header))
 
 
 if __name__ == "__main__":

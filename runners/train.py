@@ -113,9 +113,12 @@ def _suggest(path: Path, program: str) -> None:
         text = next((row[source][0] for row in rows if source in row), f"some {source} text")
         translate = f"{program}translate {quoted} --from {source} --to {target}"
         print(f"  printf '%s\\n' {shlex.quote(text)} | {translate}")
-    tables = [each.table for each in folder.corpora() if each.table and each.split == "train"]
-    for table in tables[: bool(info.multi_source)]:
-        print(f"  {program}fill {quoted} {shlex.quote(str(table))} --out filled.xlsx")
+    tables = [each for each in folder.corpora() if each.table and each.split == "train"]
+    for corpus in tables[: bool(info.multi_source)]:
+        marks = [f"--missing={mark}" for mark in corpus.missing or ()]
+        print(
+            f"  {program}fill {quoted} {shlex.join([str(corpus.table), *marks])} --out filled.xlsx"
+        )
     rows_to_score = "" if folder.evaluation_set("test").rows else " table=YOUR_TEST_ROWS"
     rows_to_score += " --trust-code" * bool(fixed)
     print(

@@ -12,6 +12,7 @@ from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.edges.network import Network
 from sigmagraph.graph.paths import some_of
 from sigmagraph.inference.calibration import Calibration
+from sigmagraph.inference.regularity import Regularity
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.translator import Decoding, Hypothesis
 from sigmagraph.inference.voting import Voting
@@ -26,6 +27,7 @@ Place = tuple[int, str]
 ALTERNATIVES = 3
 CALIBRATION_CELLS = 600  # at most
 FEW_CELLS = 30
+LEAST_ODDS = math.log(0.1)  # of a rival against a filled cell, for the cell to be doubted
 CHUNK = 256  # cells between two looks at the clock
 
 
@@ -56,23 +58,28 @@ class Filler:
         """Guesses for the filled cells that their rows contradict, the likeliest mistake first.
 
         A slip of the hand is one edit that the relatives make very unlikely, whereas an unrelated
-        word is many. So a cell ranks by the log-odds of the guess against it, for each edit.
+        word is many. So a cell ranks by the log-odds of its best rival against it, for each edit.
+        The odds are the model's times those of regular correspondences, since the model may have
+        learned the mistake by heart.
         """
         places = [(number, name) for number, row in enumerate(rows) for name in row]
-        guesses: dict[str, list[Guess]] = {}
-        odds: dict[Guess, float] = {}
-        for (number, name), candidates in self._search(rows, places, "checked"):
-            if self._edits(name, candidates[0].text, rows[number][name]):
-                guesses.setdefault(name, []).append(
-                    guess := self._guess((number, name), candidates)
-                )
-                odds[guess] = candidates[0].log_prob
-        for name, own in guesses.items():
-            texts = [rows[each.row][name] for each in own]
-            scores = self._voting.score([rows[each.row] for each in own], texts, name)
-            for guess, text, score in zip(own, texts, scores, strict=True):
-                odds[guess] = (odds[guess] - score) / self._edits(name, guess.text, text)
-        return sorted((each for each in odds if odds[each] > 0), key=lambda each: -odds[each])
+        rivals: dict[str, dict[int, list[Hypothesis]]] = {}
+        for (number, name), found in self._search(rows, places, "checked"):
+            if others := [e for e in found if self._edits(name, e.text, rows[number][name])]:
+                rivals.setdefault(name, {})[number] = others
+        ranked = []
+        for name, own in rivals.items():
+            texts = [rows[number][name] for number in own]
+            scores = self._voting.score([rows[number] for number in own], texts, name)
+            regular = Regularity(rows, name, self._languages)
+            for (number, others), text, score in zip(own.items(), texts, scores, strict=True):
+                row = rows[number]
+                merits = {each: each.log_prob + regular.log_prob(row, each.text) for each in others}
+                others.sort(key=merits.__getitem__, reverse=True)
+                if (odds := merits[others[0]] - score - regular.log_prob(row, text)) > LEAST_ODDS:
+                    odds = min(odds, odds / self._edits(name, others[0].text, text))
+                    ranked.append((odds, self._guess((number, name), others)))
+        return [guess for _, guess in sorted(ranked, key=lambda each: -each[0])]
 
     @cached_property
     def calibration(self) -> Calibration:

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import product, zip_longest
+from itertools import product
 from statistics import fmean
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+from sigmagraph.data.text.alignment import aligned
 from sigmagraph.graph.paths import Hop, some_of
 from sigmagraph.reports.scored import ScoredRun
 from sigmagraph.runs.run import Run
@@ -93,11 +94,8 @@ def _differences(
     word: list[str], output: list[str], partners: Mapping[str, str]
 ) -> Iterator[tuple[int, str, str]]:
     """Where a word and its output differ once aligned: the place in the word, and both symbols."""
-    for block in Levenshtein.opcodes([partners.get(symbol, symbol) for symbol in word], output):
-        sides = word[block.src_start : block.src_end], output[block.dest_start : block.dest_end]
-        for place, (old, new) in enumerate(zip_longest(*sides, fillvalue=""), block.src_start):
-            if old != new:
-                yield min(place, block.src_end), old, new
+    like = [partners.get(symbol, symbol) for symbol in word]
+    return ((place, old, new) for place, old, new in aligned(word, output, like) if old != new)
 
 
 def _splitter(texts: Sequence[str]) -> Split | None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
+import mlflow
 import psutil
 import pytest
 from mlflow import MlflowClient
@@ -158,6 +159,13 @@ def test_logging_a_model_leaves_the_default_store_in_place(trained, monkeypatch)
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
     assert sigmagraph.log_model(trained.path).startswith("models:/")
     assert "MLFLOW_TRACKING_URI" not in os.environ and Path("runs/mlflow.db").exists()
+
+
+@pytest.mark.slow
+def test_a_logged_model_reads_several_sources(word_list):
+    model = mlflow.pyfunc.load_model(sigmagraph.log_model(word_list.path))
+    params = {"source": "East South", "target": "North"}
+    assert model.predict(["p e s u\tp a t o", "\tm i t o"], params) == ["f i t o", "m i t o"]
 
 
 @pytest.mark.slow

@@ -9,7 +9,10 @@ import pytest
 from scipy.special import expit, logit
 from toys import cognate_rows, write_table
 
+import sigmagraph
+from sigmagraph.config.compose import shipped_folder
 from sigmagraph.inference.calibration import Calibration
+from sigmagraph.inference.regularity import Regularity
 
 UNSEEN = cognate_rows(260)[200:]
 TABLE = "ID,West,note,North,East\n7,b e t a,=A1,?,p e s u\n\n8,m i n a,,,m i n a\n9,?,x,?,\n"
@@ -71,3 +74,23 @@ def test_any_run_fills_by_its_routes_and_other_headers_can_be_named(trained, com
     Path("t.tsv").write_text("Word\tgreek\ncafe\t\n")
     assert command("fill", trained.path, "t.tsv", "columns.latin=Word").out.endswith("\tγαζε\n")
     assert "only one of the run's languages" in command("fill", trained.path, "t.tsv").err
+
+
+def test_regularity_by_hand(word_list):
+    """Without the last row, East's `s` goes with North's `t` twice, and `a` with `a` twice."""
+    rows = [{"East": "s a", "North": text} for text in ("t a", "t a", "k a")]
+    regular = Regularity(rows, "North", word_list.network.languages)
+    assert np.exp(regular.log_prob(rows[2], "t a")) == pytest.approx(2.05 / 4 * 2.5 / 4)
+    assert np.exp(regular.log_prob(rows[2], "k a")) == pytest.approx(0.05 / 4 * 2.5 / 4)
+
+
+@pytest.mark.slow
+def test_the_shipped_word_list_is_filled_and_its_learned_mistake_is_found(command):
+    run, table = sigmagraph.train("word_list"), shipped_folder() / "word_list.tsv"
+    listed = command(
+        "fill", run.path, table, "--missing=?", "--check=2", "--json", "--out=f.tsv"
+    ).out
+    assert "?" not in Path("f.tsv").read_text(encoding="utf-8")
+    assert ("n u w u", "m u w u") in [
+        (g["cell"], g["text"]) for g in map(json.loads, listed.splitlines())
+    ]
