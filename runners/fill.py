@@ -64,13 +64,8 @@ def run(args: argparse.Namespace) -> None:
             file=sys.stderr,
         )
     if args.ask:
-        _list(
-            "ask",
-            sorted(guesses, key=lambda each: each.probability)[: args.ask],
-            sheet,
-            marks,
-            args.json,
-        )
+        unsure = sorted(guesses, key=lambda each: each.probability)
+        _list("ask", unsure[: args.ask], sheet, marks, args.json)
     if args.check:
         _list("check", trained.check(rows, marks)[: args.check], sheet, marks, args.json)
     if args.json and not (args.ask or args.check):
@@ -117,25 +112,13 @@ def _list(
         place, cell = sheet.place(guess.row, guess.language), sheet.rows[guess.row][guess.language]
         if as_json:
             print_json({"list": kind, "place": place, "cell": cell, **vars(guess)})
-        others = [
-            text
-            for name, text in sheet.rows[guess.row].items()
-            if text not in ("", *marks) and name != guess.language
-        ]
-        rows.append(
-            [
-                place,
-                guess.language,
-                cell,
-                guess.text,
-                " | ".join(others[:4]),
-                *[f"{guess.probability:.0%}"] * (kind == "ask"),
-            ]
-        )
+        row = sheet.rows[guess.row]
+        others = [row[n] for n in row if row[n] not in ("", *marks) and n != guess.language]
+        shown = f"{guess.text} ({guess.probability:.0%})" if kind == "ask" else guess.text
+        rows.append([place, guess.language, cell, shown, " | ".join(others[:4])])
     if not as_json:
         title = {"ask": "worth asking", "check": "worth checking"}[kind]
-        header = [title, "language", "has", "guess", "others in the row"]
-        print_table(header + ["likely"] * (kind == "ask"), rows, len(header))
+        print_table([title, "language", "has", "guess", "others in the row"], rows, words=5)
 
 
 if __name__ == "__main__":

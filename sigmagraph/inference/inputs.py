@@ -1,9 +1,12 @@
-"""The lines that a user gives to be translated: checked, cleaned, and warned about."""
+"""The lines and tables that a user gives to be translated: checked, cleaned, and warned about."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from sigmagraph.config.options import checked
+from sigmagraph.data.gaps import MarkCounter
+from sigmagraph.data.loading import CorpusOptions
 from sigmagraph.data.text.language import Language
 from sigmagraph.data.text.normalisation import clean
 from sigmagraph.data.text.vocabulary import UNK
@@ -13,6 +16,13 @@ log = logging.getLogger(__name__)
 
 Line = str | Sequence[str | None] | Mapping[str, str | None]
 """A text. For several sources: cells parted by tabs, a list of cells, or cells by language."""
+
+
+class Table(NamedTuple):
+    """A table whose gaps are to be filled."""
+
+    known: list[dict[str, str]]  # each row's cells that are text, by language
+    gaps: list[tuple[int, str]]  # rows and languages
 
 
 class Inputs:
@@ -33,11 +43,41 @@ class Inputs:
             given = "one string" if isinstance(lines, str) else f"a {type(lines).__name__}"
             raise UserError(f"expected a list of lines, not {given}")
         return [
-            self.row(_cells(line, names, number), f"line {number}")
+            self._row(_cells(line, names, number), f"line {number}")
             for number, line in enumerate(lines, first_line)
         ]
 
-    def row(self, cells: Mapping[str, str], place: str) -> dict[str, str]:
+    def table(
+        self, rows: Any, marks: Sequence[str], in_training: Sequence[Sequence[str] | None]
+    ) -> Table:
+        """Rows in memory, whose gaps hold one of the marks.
+
+        Other marks are no text either: each training corpus's `missing`, and the usual ones.
+        """
+        given, counter = (
+            checked(CorpusOptions, {"rows": () if rows is None else rows}).rows,
+            MarkCounter(),
+        )
+        assert given
+        found = counter.watch(given.objects().select({}, self._languages)[1])
+        cells = [{name: clean("".join(cell[:1])) for name, cell in row.items()} for row in found]
+        others = set(() if [] in in_training else counter.marks(rare=True))
+        others.update(*filter(None, in_training))
+        if others := others & {text for row in cells for text in row.values()} - set(marks):
+            log.warning(
+                f"cells that hold {' or '.join(map(repr, sorted(others)))} are neither read nor "
+                "filled. To fill them, name the mark with --missing (in Python, missing=)."
+            )
+        others.update(marks)
+        return Table(
+            [
+                self._row({n: text for n, text in row.items() if text not in others}, f"row {i}")
+                for i, row in enumerate(cells, 1)
+            ],
+            [(i, name) for i, row in enumerate(cells) for name in row if row[name] in marks],
+        )
+
+    def _row(self, cells: Mapping[str, str], place: str) -> dict[str, str]:
         """The cells that have text, cleaned. `place` names the row in a warning."""
         row = {name: text for name, cell in cells.items() if (text := clean(cell))}
         for name, text in row.items():

@@ -13,15 +13,13 @@ import torch
 from sigmagraph.config.imports import import_plugins
 from sigmagraph.config.options import checked
 from sigmagraph.data.corpus import EvaluationSet
-from sigmagraph.data.gaps import MarkCounter
 from sigmagraph.data.loading import CorpusOptions, read_corpus
-from sigmagraph.data.text.normalisation import clean
 from sigmagraph.edges.network import Network, choose_device
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.report import Report, as_report, evaluate
 from sigmagraph.graph.paths import parse_walk
 from sigmagraph.inference.filling import Filler, Guess
-from sigmagraph.inference.inputs import Inputs, Line
+from sigmagraph.inference.inputs import Inputs, Line, Table
 from sigmagraph.inference.routing import Via
 from sigmagraph.inference.translator import (
     GREEDY,
@@ -190,16 +188,15 @@ class Run:
 
         `rows` is what a corpus takes as `rows`, with the languages' names as its keys.
         """
-        marks, table = set(_names(missing)) or {""}, self._table(rows)
-        places = [(n, name) for n, row in enumerate(table) for name in row if row[name] in marks]
-        guesses = self._filler.guess(self._known(table, marks), places)
-        if left := len(places) - len(guesses):
+        table = self._table(rows, _names(missing) or [""])
+        guesses = self._filler.guess(table.known, table.gaps)
+        if left := len(table.gaps) - len(guesses):
             log.warning(f"{left:,} gaps stay, since their rows have no cell to guess them from")
         return guesses
 
     def check(self, rows: Any, missing: str | Sequence[str] = ()) -> list[Guess]:
         """Guesses for the filled cells that their rows contradict, the likeliest mistake first."""
-        return self._filler.doubts(self._known(self._table(rows), set(_names(missing))))
+        return self._filler.doubts(self._table(rows, _names(missing)).known)
 
     def to_dgl(self) -> Any:
         """The graph as a `dgl.DGLGraph`, whose node i is `languages[i]`.
@@ -212,30 +209,8 @@ class Run:
     def _filler(self) -> Filler:
         return Filler(self._network, self._router, self._folder.evaluation_set("valid"))
 
-    def _table(self, rows: Any) -> list[dict[str, str]]:
-        given = checked(CorpusOptions, {"rows": rows}).rows
-        assert given  # None is refused above
-        _, found = given.objects().select({}, self.languages)
-        return [{name: clean("".join(cell[:1])) for name, cell in row.items()} for row in found]
-
-    def _known(self, table: Sequence[Mapping[str, str]], marks: set[str]) -> list[dict[str, str]]:
-        """The cells that are text: not one of these marks, of training's, or of the usual ones."""
-        counter, cells = MarkCounter(), {text for row in table for text in row.values()}
-        list(counter.watch(table))
-        named = [each.missing for each in self._folder.corpora()]
-        others = set(counter.marks(rare=True) if [] not in named else ()).union(
-            *filter(None, named)
-        )
-        if others := others & cells - marks:
-            log.warning(
-                f"cells that hold {' or '.join(map(repr, sorted(others)))} are neither read nor "
-                "filled. To fill them, name the mark with --missing (in Python, missing=)."
-            )
-        marks = marks | others
-        return [
-            self._inputs.row({n: text for n, text in row.items() if text not in marks}, f"row {i}")
-            for i, row in enumerate(table, 1)
-        ]
+    def _table(self, rows: Any, marks: Sequence[str]) -> Table:
+        return self._inputs.table(rows, marks, [each.missing for each in self._folder.corpora()])
 
     def _rows_to_score(self, corpus: Any) -> EvaluationSet:
         if isinstance(corpus, str):
