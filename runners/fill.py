@@ -39,20 +39,14 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sigmagraph.data.io.sheet import Entry, Sheet, check_output
+    from sigmagraph.data.io.sheet import Entry, check_output
 
     if min(args.ask, args.check) < 0:
         raise UserError("--ask and --check take a number of cells")
     trained = cli.open_run(args)
-    options = _reading(trained, args.table, args.corpus)
+    options, sheet = _opened(trained, args.table, args.corpus)
     check_output(args.table, args.out, options)
-    sheet = Sheet.open(args.table, options, options.columns, trained.languages)
-    if len(sheet.languages) < 2:
-        raise UserError(
-            f"{args.table} has a column for only one of the run's languages, {sheet.languages[0]}. "
-            "Add an empty column for the language to fill, or name it with columns.LANGUAGE=HEADER."
-        )
-    marks, rows = [*(args.missing or ()), *(options.missing or ())], sheet.rows
+    marks, rows = args.missing or [], sheet.rows
     writes = args.out or not (args.ask or args.check or args.json)
     guesses = trained.fill(rows, marks) if writes or args.ask or not args.check else []
     if writes:
@@ -72,34 +66,38 @@ def run(args: argparse.Namespace) -> None:
         _list("fill", guesses, sheet, marks, as_json=True)
 
 
-def _reading(trained: "Run", table: Path, overrides: Sequence[str]) -> "CorpusOptions":
-    """How to read the table: by the run's own headers, unless the overrides say otherwise."""
-    from sigmagraph.config.options import checked
+def _opened(
+    trained: "Run", table: Path, overrides: Sequence[str]
+) -> tuple["CorpusOptions", "Sheet"]:
+    """The table, read by the run's own headers unless the overrides say otherwise."""
     from sigmagraph.config.overrides import Override
-    from sigmagraph.data.io.tables import TableOptions
-    from sigmagraph.data.loading import CorpusOptions
-    from sigmagraph.errors import unknown
+    from sigmagraph.data.io.sheet import Sheet
     from sigmagraph.runs.folder import RunFolder
+    from sigmagraph.runs.reading import first_that_reads, readings
 
-    corpus: dict[str, Any] = {"columns": {}}
-    for each in RunFolder(trained.path).corpora():
-        if each.table and each.table.name == table.name:
-            corpus = each.model_dump(include={*TableOptions.model_fields, "columns"})
-            break
-        corpus["columns"] |= {n: own for n, own in each.columns.items() if isinstance(own[0], str)}
+    def read(options: "CorpusOptions") -> tuple["CorpusOptions", "Sheet"]:
+        sheet = Sheet.open(table, options, options.columns, trained.languages)
+        if len(sheet.languages) < 2:
+            raise UserError(
+                f"{table} has a column for only one of the run's languages, {sheet.languages[0]}. "
+                "Add an empty one for the language to fill, or name it: columns.LANGUAGE=HEADER."
+            )
+        return options, sheet
+
+    block: dict[str, Any] = {"table": table}
     for text in overrides:
-        Override.parse(text).apply(corpus)
-    options = checked(CorpusOptions, corpus | {"table": table})
-    for name in options.columns.keys() - set(trained.languages):
-        raise UserError(unknown("language", name, trained.languages))
-    return options
+        Override.parse(text).apply(block)
+    if "missing" in block:
+        raise UserError("name the cells to fill with --missing MARK")
+    training = RunFolder(trained.path).corpora()
+    return first_that_reads(readings(block, training, trained.languages, merge=True), read)
 
 
 def _note(guess: "Guess") -> str:
+    from sigmagraph.data.io.formats.xlsx import GUESS
+
     others = [f"{text}  ({chance:.0%})" for text, chance in guess.alternatives if chance >= 0.01]
-    return "\n".join(
-        [f"A guess, {guess.probability:.0%} likely.", *["Or:"] * bool(others), *others]
-    )
+    return "\n".join([f"{GUESS} {guess.probability:.0%} likely.", *["Or:"] * bool(others), *others])
 
 
 def _list(

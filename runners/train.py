@@ -101,6 +101,7 @@ def _train_in_a_sweep(args: argparse.Namespace, job: "Job") -> int:
 
 
 def _suggest(path: Path, program: str) -> None:
+    from sigmagraph.graph.paths import name_of
     from sigmagraph.runs.folder import RunFolder
 
     folder, quoted = RunFolder(path), shlex.quote(str(path))
@@ -109,10 +110,18 @@ def _suggest(path: Path, program: str) -> None:
     print(f"The run is in {path}. Try next:")
     learned = [edge for edge in info.grounded or info.trained if edge not in fixed]
     # An edge that had no pairs of its own shows best what the graph has learned.
-    for source, target in sorted(learned, key=lambda e: "-".join(e) in info.draws)[:1]:
-        text = next((row[source][0] for row in rows if source in row), f"some {source} text")
-        translate = f"{program}translate {quoted} --from {source} --to {target}"
-        print(f"  printf '%s\\n' {shlex.quote(text)} | {translate}")
+    ways = [
+        ([source], target)
+        for source, target in sorted(learned, key=lambda e: name_of(e) in info.rows)
+    ]
+    if info.multi_source:
+        ways = [(sources[:2], target) for target, sources in info.multi_source.items()]
+    for sources, target in ways[:1]:
+        examples = ([row[name][0] for name in sources] for row in rows if row.keys() >= {*sources})
+        cells = next(examples, [f"some {name} text" for name in sources])
+        form, flags = "\\t".join(["%s"] * len(cells)), " ".join(f"--from {n}" for n in sources)
+        translate = f"{program}translate {quoted} {flags} --to {target}"
+        print(f"  printf '{form}\\n' {shlex.join(cells)} | {translate}")
     tables = [each for each in folder.corpora() if each.table and each.split == "train"]
     for corpus in tables[: bool(info.multi_source)]:
         marks = [f"--missing={mark}" for mark in corpus.missing or ()]

@@ -36,8 +36,10 @@ def hold_out(
             log.info(f"the {len(held):,} {of} that the earlier run validated on stay held out")
         else:
             held = np.sort(np.random.default_rng(0).permutation(len(corpus))[:count])
+            others = (c.texts for c in corpora if c.split == "train" and c is not corpus)
+            held = _sparing(corpus, held, set(old_languages).union(*others))
             log.info(
-                f"no corpus has `split: valid`, so {count:,} {of} are held out for validation "
+                f"no corpus has `split: valid`, so {len(held):,} {of} are held out for validation "
                 "(train.hold_out=0 keeps them)"
             )
             if len(corpus.texts.keys() & set(old_languages)) > 1:
@@ -46,7 +48,8 @@ def hold_out(
                     "these rows, the validation scores will be too good."
                 )
         yield corpus.take(np.delete(np.arange(len(corpus)), held))
-        yield replace(corpus.take(held), name=f"{corpus.name}.held_out", split="valid")
+        if len(held):
+            yield replace(corpus.take(held), name=f"{corpus.name}.held_out", split="valid")
 
 
 def _found_again(corpus: Corpus, earlier: EvaluationSet) -> np.ndarray:
@@ -63,7 +66,19 @@ def _found_again(corpus: Corpus, earlier: EvaluationSet) -> np.ndarray:
             number for name, cell in row.items() for number in places.get((name, cell[0]), ())
         ]
         numbers, counts = np.unique(shared, return_counts=True)
-        if shared and row.keys() <= corpus.texts.keys() and 2 * counts.max() >= len(row):
-            matches.append(numbers[counts.argmax()])
+        if shared and row.keys() <= corpus.texts.keys():
+            alone = (counts == counts.max()).sum() == 1  # a label, say, is in many rows
+            if counts.max() == len(row) or (alone and 2 * counts.max() >= len(row)):
+                matches.append(numbers[counts.argmax()])
     found = np.unique(matches).astype(int)
-    return found if len(found) < len(corpus) else found[:0]
+    # A few matches are chance: another corpus, that happens to have some of the same words.
+    possible = sum(row.keys() <= corpus.texts.keys() for row in earlier.rows)
+    return found if possible <= 4 * len(found) and len(found) < len(corpus) else found[:0]
+
+
+def _sparing(corpus: Corpus, held: np.ndarray, elsewhere: Collection[str]) -> np.ndarray:
+    """The held rows, less those that would leave a language with no training text at all."""
+    for name, texts in corpus.texts.items():
+        if name not in elsewhere and not np.delete(texts.filled(), held).any():
+            held = held[~texts.filled()[held]]
+    return held

@@ -15,6 +15,7 @@ from sigmagraph.config.options import mistake
 from sigmagraph.data.corpus import Corpus, Split
 from sigmagraph.data.divide import Division
 from sigmagraph.data.gaps import MarkCounter, without_marks
+from sigmagraph.data.io.formats.xlsx import has_guesses
 from sigmagraph.data.io.grid import AnyColumn, Column
 from sigmagraph.data.io.lines import read_lines
 from sigmagraph.data.io.memory import AnyRows
@@ -83,6 +84,11 @@ def read_corpus(
         raise UserError(f"corpus '{name}': {error}") from None
     _report_marks(name, counter.marks(), options.missing or [])
     _report_other_answers(corpus, options)
+    if options.table and has_guesses(options.table):
+        log.warning(
+            f"corpus '{name}': {options.table} has cells that `fill` guessed, and they are read as "
+            "facts. Enter corrections in the table that still has the gaps, and train on that."
+        )
     if options.single_cells and options.split == "train" and not options.divide:
         return _with_single_cells(corpus)
     if options.single_cells:
@@ -196,6 +202,8 @@ def _without_blanks(corpus: Corpus) -> Corpus:
         log.warning(
             f"corpus '{corpus.name}': dropped {(~kept).sum():,} of {len(corpus):,} rows as blank "
             f"({(filled == 0).sum():,} wholly, {(~kept & (filled > 0)).sum():,} on one side)"
+            + "; `single_cells: true` keeps the latter as unpaired text"
+            * bool(filled[~kept].any())
         )
     for language, texts in corpus.texts.items():
         if not texts.filled()[kept].any():

@@ -20,8 +20,9 @@ from sigmagraph.data.io.lines import unpacked_name
 from sigmagraph.data.io.objects import Objects, leaves
 from sigmagraph.data.io.rows import Cell
 from sigmagraph.data.io.tables import TableOptions, data_records, open_table, read_table
-from sigmagraph.data.survey import Finding, is_spaced, survey
+from sigmagraph.data.survey import Finding, survey
 from sigmagraph.data.text.normalisation import clean
+from sigmagraph.data.text.spelling import is_spaced
 from sigmagraph.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ def _graph_file(table: Path, folder: Path, options: TableOptions, missing: Seque
     keys = {"table": f"./{path}" if path.startswith("~") else path}
     keys |= options.model_dump(exclude_none=True)
     lines = [
-        "# Training chooses the tokenizers, the model and the number of steps from the data.",
+        "# Training prints the settings that it chooses from the data. A key here overrides them.",
         "languages:",
         *(_language_line(each) for each in found.values()),
         "",

@@ -9,6 +9,7 @@ import regex
 from anyascii import anyascii
 
 from sigmagraph.data.io.grid import header_key
+from sigmagraph.data.text.spelling import LETTER, is_spaced
 
 
 def _words(words: str) -> re.Pattern[str]:
@@ -29,9 +30,8 @@ _SOURCES = _words("source reference")  # notes in a word list, but languages bes
 _TARGETS = _words("target translation hypothesis")
 _NUMERALS = _words("digit numeral decimal arabic")
 _GLOSSING_LANGUAGES = _words("english eng en french spanish portuguese german russian chinese")
+_HAN = regex.compile(r"\p{Han}")  # one such character is a word
 _LANGUAGE_NAMES = re.compile("doculect|language( id| name)?|variety|taxon")
-
-_LETTER = regex.compile(r"[\p{Ll}\p{Lu}\p{Lo}]")  # not accents, length marks or tones
 
 
 @dataclass(frozen=True)
@@ -80,13 +80,6 @@ def language_names(headers: Sequence[str]) -> list[str]:
     return [names[place] for place in range(len(headers))]
 
 
-def is_spaced(cells: Sequence[str]) -> bool:
-    """Whether cells are written as phones with spaces between them, as `tʰ a ŋ` is."""
-    tokens = [token for cell in cells for token in cell.split()]
-    letters = sum(len(_LETTER.findall(token)) for token in tokens)
-    return len(tokens) > 1.5 * len(cells) and 0.5 * len(tokens) < letters < 1.6 * len(tokens)
-
-
 def _plain(header: str) -> str:
     """A header as lower-case words: `ConceptID` is `concept id`."""
     split = re.sub("(?<=[a-z])(?=[A-Z])", " ", anyascii(header))
@@ -131,8 +124,8 @@ def _by_cells(header: str, cells: Sequence[str], spaced: int) -> str | None:
     if len(cells) >= 10 and len(set(cells)) == 1:
         return "all its cells are the same"
     if spaced >= (2 if _GLOSSING_LANGUAGES.search(words) else 3) and not is_spaced(cells):
-        if _mostly(not _LETTER.search(cell) for cell in cells):
+        if _mostly(not LETTER.search(cell) for cell in cells):
             return "it holds numbers, among columns of spaced phones"
-        if _mostly(len(_LETTER.findall(cell.split()[0])) > 1 for cell in cells):
+        if _mostly(len(LETTER.findall(c.split()[0])) > 1 or _HAN.match(c) for c in cells):
             return "it holds whole words, like glosses, among columns of spaced phones"
     return None

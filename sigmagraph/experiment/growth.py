@@ -22,7 +22,7 @@ def with_old_graph(config: dict[str, Any]) -> dict[str, Any]:
     try:
         folder.info()
     except UserError as error:
-        raise UserError(f"start_from, which --resume needs too: {error}") from None
+        raise UserError(f"start_from: {error}. It is needed for --resume too.") from None
     spec = folder.spec()
     old = spec.model_dump(mode="json")
     grown = old | config

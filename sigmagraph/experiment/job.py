@@ -23,6 +23,7 @@ from sigmagraph.experiment.recorder import Recorder
 from sigmagraph.experiment.tracking.tracker import RunName
 from sigmagraph.runs.locking import check_unused, fresh_folder, locked
 from sigmagraph.runs.resuming import check_same_data, saved_state
+from sigmagraph.training.choices import described
 from sigmagraph.training.config import GROUPS, Experiment
 from sigmagraph.training.distributed import ProcessGroup
 from sigmagraph.training.loop import Loop
@@ -63,8 +64,8 @@ class Job:
             if edge.function:  # it may lie beside the graph file
                 import_function(edge.function, self.file.parent.absolute())
         plan = Plan.of(self.experiment, settled, warm_start_of(self.experiment))
-        for choice in plan.choices:
-            log.info(f"chose {choice}")
+        for line in described(plan.choices):
+            log.info(line)
         return plan
 
     def train(self, progress: bool = True, resume: bool = False) -> Path:
@@ -87,9 +88,10 @@ class Job:
                 check_unused(out)
             plan = self.plan(settled)
             if saved:
+                first = "" if folder.has("run.json") else "finish it with its old rows, and then "
                 advice = (
-                    "when the run was saved. To go on from its weights with the new rows, train "
-                    f"into another folder with start_from={out}"
+                    f"when the run was saved. To go on from its weights with the new rows, {first}"
+                    f"train into another folder with start_from={out}"
                 )
                 check_same_data(saved["data"], plan.data.digests, advice)
             if not begun:  # only now, so that a mistake leaves no folder behind

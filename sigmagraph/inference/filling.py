@@ -45,13 +45,20 @@ class Guess:
 class Filler:
     """Predicts cells with all that a run knows of their rows."""
 
-    def __init__(self, network: Network, router: Router, validation: EvaluationSet) -> None:
+    def __init__(
+        self, network: Network, router: Router, validation: EvaluationSet, words: Mapping[str, int]
+    ) -> None:
+        """`words` says from how many training words each language was learned."""
+        self._words = words
         self._languages, self._validation = network.languages, validation
         self._voting = Voting(network, router, Decoding(batch_size=32))
 
     def guess(self, rows: Rows, places: Sequence[Place]) -> list[Guess]:
         """A guess for each place that some other cell of its row leads to, in their order."""
         found = dict(self._search(rows, places, "guessed"))
+        for name in dict.fromkeys(name for _, name in found):
+            if (words := self._words.get(name, FEW_CELLS)) < FEW_CELLS:
+                log.warning(f"{name} has only {words} training words, so its guesses are unsure")
         return [self._guess(place, found[place]) for place in places if place in found]
 
     def doubts(self, rows: Rows) -> list[Guess]:
@@ -110,7 +117,7 @@ class Filler:
             for name, numbers in by_language.items()
             for start in range(0, len(numbers), CHUNK)
         ]
-        for name, numbers in announced(chunks, f"columns or parts of them {done}"):
+        for name, numbers in announced(chunks, f"batches {done}"):
             found = self._voting.search([rows[number] for number in numbers], name)
             for number, candidates in zip(numbers, found, strict=True):
                 if candidates := [each for each in candidates if each.text]:
@@ -119,7 +126,9 @@ class Filler:
     def _guess(self, place: Place, candidates: Sequence[Hypothesis]) -> Guess:
         best, *others = candidates
         own = math.exp(best.log_prob)
-        probability = self.calibration(own)
+        # Calibration pools the languages, and says little of one that has only a few words.
+        words = self._words.get(place[1], math.inf)
+        probability = min(self.calibration(own), 1 - 3 / (words + 3.5))
         # The others share what calibration leaves, as they shared what the model left.
         scale = (1 - probability) / max(1 - own, 1e-9)
         likeliest = sorted(others, key=lambda each: -each.log_prob)[:ALTERNATIVES]

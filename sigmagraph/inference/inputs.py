@@ -4,13 +4,12 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sigmagraph.config.options import checked
 from sigmagraph.data.gaps import MarkCounter
 from sigmagraph.data.loading import CorpusOptions
 from sigmagraph.data.text.language import Language
 from sigmagraph.data.text.normalisation import clean
 from sigmagraph.data.text.vocabulary import UNK
-from sigmagraph.errors import UserError
+from sigmagraph.errors import UserError, unknown
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +27,12 @@ class Table(NamedTuple):
 class Inputs:
     """Reads lines as rows. It warns once for each language of tokens that training never saw."""
 
-    def __init__(self, languages: Mapping[str, Language]) -> None:
+    def __init__(
+        self, languages: Mapping[str, Language], missing: Sequence[Sequence[str] | None] = ()
+    ) -> None:
+        """`missing` has each training corpus's marks for a gap."""
+        self._marks = {mark for each in missing for mark in each or ()}
+        self._usual_marks = [] not in missing
         self._languages = languages
         self._warned: set[str] = set()
 
@@ -37,32 +41,30 @@ class Inputs:
     ) -> list[dict[str, str]]:
         """Each line's cells by language, without the empty ones."""
         if hasattr(lines, "columns") and len(names) > 1:  # a DataFrame iterates over its headers
+            for name in set(names) - set(lines.columns):
+                raise UserError(unknown("column", name, map(str, lines.columns)))
             lines = lines.to_dict("records")  # type: ignore[attr-defined]
         whole = isinstance(lines, str | bytes | Mapping) or hasattr(lines, "columns")
         if whole or not isinstance(lines, Iterable):
             given = "one string" if isinstance(lines, str) else f"a {type(lines).__name__}"
             raise UserError(f"expected a list of lines, not {given}")
         return [
-            self._row(_cells(line, names, number), f"line {number}")
+            self._row(_cells(line, names, number, self._marks), f"line {number}")
             for number, line in enumerate(lines, first_line)
         ]
 
-    def table(
-        self, rows: Any, marks: Sequence[str], in_training: Sequence[Sequence[str] | None]
-    ) -> Table:
+    def table(self, options: CorpusOptions, marks: Sequence[str]) -> Table:
         """Rows in memory, whose gaps hold one of the marks.
 
-        Other marks are no text either: each training corpus's `missing`, and the usual ones.
+        Other marks are no text either: training's, and the usual ones unless it turned those off.
         """
-        given, counter = (
-            checked(CorpusOptions, {"rows": () if rows is None else rows}).rows,
-            MarkCounter(),
-        )
-        assert given
-        found = counter.watch(given.objects().select({}, self._languages)[1])
-        cells = [{name: clean("".join(cell[:1])) for name, cell in row.items()} for row in found]
-        others = set(() if [] in in_training else counter.marks(rare=True))
-        others.update(*filter(None, in_training))
+        assert options.rows
+        names, found = options.rows.objects().select(options.columns, self._languages)
+        if absent := [name for name in self._languages if name not in names]:
+            log.warning(f"the table has no column for {', '.join(absent[:12])}")
+        counter = MarkCounter()
+        cells = [{n: clean("".join(c[:1])) for n, c in row.items()} for row in counter.watch(found)]
+        others = self._marks.union(counter.marks(rare=True) if self._usual_marks else ())
         if others := others & {text for row in cells for text in row.values()} - set(marks):
             log.warning(
                 f"cells that hold {' or '.join(map(repr, sorted(others)))} are neither read nor "
@@ -94,7 +96,7 @@ class Inputs:
         return row
 
 
-def _cells(line: Any, names: Sequence[str], number: int) -> dict[str, str]:
+def _cells(line: Any, names: Sequence[str], number: int, marks: set[str]) -> dict[str, str]:
     if len(names) == 1:
         cells = [line]
     elif isinstance(line, str):
@@ -103,8 +105,7 @@ def _cells(line: Any, names: Sequence[str], number: int) -> dict[str, str]:
         cells = [line.get(name) for name in names]
     else:
         cells = list(line) if isinstance(line, list | tuple) else [line]
-    if len(names) > 1:
-        cells = ["" if _is_gap(cell) else cell for cell in cells]
+    cells = ["" if _is_gap(cell) else cell for cell in cells]
     for cell in cells:
         if not isinstance(cell, str):
             raise UserError(f"line {number}: expected text, not {cell!r:.60}")
@@ -113,7 +114,8 @@ def _cells(line: Any, names: Sequence[str], number: int) -> dict[str, str]:
             f"line {number} has {len(cells)} cells, for the {len(names)} sources "
             f"{', '.join(names)}. Part the cells with tabs, and leave a missing one empty."
         )
-    return dict(zip(names, cells, strict=False))
+    named = zip(names, cells, strict=False)
+    return {name: cell for name, cell in named if len(names) == 1 or cell.strip() not in marks}
 
 
 def _is_gap(cell: object) -> bool:

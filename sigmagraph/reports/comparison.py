@@ -66,6 +66,8 @@ class Comparison:
         groups: dict[str, list[Walk]] = {}
         for walk in common if len(routes) > MOST_ROUTES else ():
             groups.setdefault(f"{MEAN} of {group_of(walk)}", []).append(walk)
+        # Copying wins any round trip, so those count only where there is nothing else.
+        common = [walk for walk in common if walk[0] != walk[-1]] or common
         groups = (groups if len(groups) > 1 else {}) | ({MEAN: common} if common else {})
         scorer = _Scorer(runs, baseline.name, metric)
         cells = [cell for walk in routes for cell in scorer.cells(name_of(walk), [walk])]

@@ -13,7 +13,7 @@ import torch
 from sigmagraph.config.imports import import_plugins
 from sigmagraph.config.options import checked
 from sigmagraph.data.corpus import EvaluationSet
-from sigmagraph.data.loading import CorpusOptions, read_corpus
+from sigmagraph.data.loading import read_corpus
 from sigmagraph.edges.network import Network, choose_device
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.report import Report, as_report, evaluate
@@ -32,6 +32,7 @@ from sigmagraph.inference.translator import (
 from sigmagraph.inference.voting import Voting
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.graphs import scored_graph, to_dgl
+from sigmagraph.runs.reading import first_that_reads, readings
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,8 @@ class Run:
         with torch.random.fork_rng([]):
             network = self._folder.network(trust_code)
         self._network = for_inference(network, choose_device(device))
-        self._inputs = Inputs(network.languages)
+        self._training = self._folder.corpora()
+        self._inputs = Inputs(network.languages, [each.missing for each in self._training])
 
     @property
     def languages(self) -> list[str]:
@@ -191,7 +193,7 @@ class Run:
         table = self._table(rows, _names(missing) or [""])
         guesses = self._filler.guess(table.known, table.gaps)
         if left := len(table.gaps) - len(guesses):
-            log.warning(f"{left:,} gaps stay, since their rows have no cell to guess them from")
+            log.warning(f"{left:,} gaps stay, since no cell of their rows leads to their language")
         return guesses
 
     def check(self, rows: Any, missing: str | Sequence[str] = ()) -> list[Guess]:
@@ -207,10 +209,17 @@ class Run:
 
     @cached_property
     def _filler(self) -> Filler:
-        return Filler(self._network, self._router, self._folder.evaluation_set("valid"))
+        validation, rows = self._folder.evaluation_set("valid"), self.graph.in_degree(weight="rows")
+        words = {  # that are in some pair; format 1 did not count them
+            name: min(own, rows[name])
+            for name, own in self.graph.nodes(data="rows")
+            if own is not None
+        }
+        return Filler(self._network, self._router, validation, words)
 
     def _table(self, rows: Any, marks: Sequence[str]) -> Table:
-        return self._inputs.table(rows, marks, [each.missing for each in self._folder.corpora()])
+        [options] = readings({"rows": () if rows is None else rows}, self._training, self.languages)
+        return self._inputs.table(options, marks)
 
     def _rows_to_score(self, corpus: Any) -> EvaluationSet:
         if isinstance(corpus, str):
@@ -222,13 +231,11 @@ class Run:
                     "Name one, as in files.LANGUAGE=FILE for each language, or table=FILE."
                 )
             return rows
-        options = checked(
-            CorpusOptions, corpus if isinstance(corpus, Mapping) else {"rows": corpus}
+        block = dict(corpus) if isinstance(corpus, Mapping) else {"rows": corpus}
+        return first_that_reads(
+            readings(block, self._training, self.languages),
+            lambda options: EvaluationSet.of(read_corpus("evaluation", options, self.languages)),
         )
-        for name in *options.files, *options.columns:
-            if name not in self.languages:
-                raise UserError(unknown("language", name, self.languages))
-        return EvaluationSet.of(read_corpus("to score", options, self.languages))
 
 
 def _checked(decoding: object) -> Decoding:

@@ -1,6 +1,7 @@
 """Settings that the product chooses, for the keys that a graph file leaves out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -16,10 +17,18 @@ class Choice(NamedTuple):
     value: Any  # as a graph file would have it
     reason: str
 
-    def __str__(self) -> str:
+    @property
+    def setting(self) -> str:
+        """As an override would be written."""
         first, more = self.keys[0], len(self.keys) - 1
         others = f" (and for {more} more language{'s' * (more > 1)})" * (more > 0)
-        return f"{first}={_flow(self.value)}{others}: {self.reason}"
+        return f"{first}={_flow(self.value)}{others}"
+
+
+def described(choices: Iterable[Choice]) -> Iterator[str]:
+    """A line for each reason."""
+    for reason, own in groupby(choices, lambda choice: choice.reason):
+        yield f"chose {' '.join(choice.setting for choice in own)}: {reason}"
 
 
 def open_choices(experiment: Experiment, choices: Iterable[Choice]) -> list[Choice]:

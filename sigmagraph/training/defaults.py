@@ -1,39 +1,49 @@
 """What the data says about the keys that a graph file leaves out."""
 
+import logging
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
-from statistics import fmean, median
+from statistics import fmean
 
 from sigmagraph.data.corpus import Corpus
-from sigmagraph.data.text.tokenizers import Characters, Tokenizer, Words
+from sigmagraph.data.text.spelling import is_spaced, is_words, kinship
 from sigmagraph.graph.routes import AUTO, MULTI_SOURCE, RANDOM_WALKS
 from sigmagraph.nn.models.base import Architecture
 from sigmagraph.training.choices import Choice, is_set, open_choices
 from sigmagraph.training.config import Experiment
 
+log = logging.getLogger(__name__)
+
 SAMPLE = 500  # texts of a language that are looked at
+FEW = 10  # texts, too few to judge by
 LONGEST_WORD = 20  # symbols, on average
+RELATED = 0.07  # the least `kinship`
 SHARED = "shared"
 CONTINUING = 0.25  # of the steps, for a run that only has new rows to learn
+
+Samples = Mapping[str, Sequence[str]]
 
 
 def choose(experiment: Experiment, corpora: Sequence[Corpus], old: Sequence[str]) -> list[Choice]:
     """Choices from the training corpora. The `old` languages come from an earlier run."""
     training = [corpus for corpus in corpora if corpus.split == "train"]
-    tables = [corpus for corpus in training if (corpus.filled() > 2).any()]
+    samples = {name: _sample(training, name) for name in experiment.languages if name not in old}
+    samples = {name: texts for name, texts in samples.items() if texts}
     steps, choices = experiment.train.steps, list[Choice]()
-    if tables and _reads_together(experiment):
-        if tokenizers := _word_list(experiment, training):
-            cells = sum(int(each.filled().sum()) for each in training if len(each.texts) > 1)
-            unpaired = sum(len(each) for each in training if len(each.texts) == 1)
-            choices += _word_list_model(experiment, tokenizers, old)
-            if not is_set(experiment, "routes"):
-                steps = steps_for(cells)
-                choices += _word_list_routes(len(tokenizers), unpaired / cells)
-                choices += [Choice(["train.steps"], steps, f"the list has {cells:,} words")]
-        else:
+    if _suits_the_aligner(experiment, training):
+        choices += _word_list_model(experiment, samples, old)
+        cells = sum(int(each.filled().sum()) for each in training if len(each.texts) > 1)
+        unpaired = sum(len(each) for each in training if len(each.texts) == 1)
+        if chosen := not is_set(experiment, "routes"):
+            choices += _word_list_routes(len(experiment.languages), unpaired / cells)
+        if chosen or all(key == MULTI_SOURCE or "+" in key for key in experiment.routes):
+            choices += _word_list_training()
+            steps = steps_for(cells)
+            choices += [Choice(["train.steps"], steps, f"the list has {cells:,} words")]
+    else:
+        choices += _letters(experiment, samples)
+        if _reads_together(experiment) and any((each.filled() > 2).any() for each in training):
             routes: dict[str, object] = {AUTO: {}, MULTI_SOURCE: {}}
             choices += [Choice(["routes"], routes, "some rows have three or more languages")]
     if set(old) == experiment.languages.keys():
@@ -55,52 +65,73 @@ def _reads_together(experiment: Experiment) -> bool:
     return plain and shared and not experiment.freeze
 
 
-def _word_list(experiment: Experiment, training: Sequence[Corpus]) -> dict[str, Tokenizer]:
-    """Each language's tokenizer, if the texts are words whose languages share their symbols."""
+def _sample(training: Sequence[Corpus], name: str) -> list[str]:
+    texts = chain.from_iterable(each.texts[name] for each in training if name in each.texts)
+    return list(islice(filter(None, texts), SAMPLE))
+
+
+def _letters(experiment: Experiment, samples: Samples) -> Iterator[Choice]:
+    """As one token each, words would all be unknown when it comes to translating."""
+    answers = {target for _, target in experiment.fixed}  # a function writes them, not a model
+    names = [
+        name
+        for name, texts in samples.items()
+        if len(texts) >= FEW and is_words(texts)
+        if name not in answers and not experiment.languages[name].vocabulary
+    ]
+    keys = [f"languages.{name}.tokenizer" for name in names]
+    yield Choice(keys, "char", "its texts are single words, most of which occur once")
+
+
+def _suits_the_aligner(experiment: Experiment, training: Sequence[Corpus]) -> bool:
+    names = list(experiment.languages)
+    if len(names) < 3 or names != experiment.written or not _reads_together(experiment):
+        return False
+    if not _is_word_list(names, training):
+        return False
     if is_set(experiment, "model") and experiment.model.kind != "aligner":
-        return {}
-    tokenizers, symbols = {}, {}
-    for name, options in experiment.languages.items():
-        texts = chain.from_iterable(each.texts[name] for each in training if name in each.texts)
-        if not (sample := list(map(options.fold, islice(filter(None, texts), SAMPLE)))):
-            continue
-        tokenizers[name] = tokenizer = options.tokenizer or _by_spacing(sample)
-        if not isinstance(tokenizer, Words | Characters):
-            return {}
-        symbols[name] = Counter(chain.from_iterable(map(tokenizer.split, sample)))
-        if not 1.5 < symbols[name].total() / len(sample) <= LONGEST_WORD or _spelled(symbols[name]):
-            return {}
-    users = Counter(chain.from_iterable(symbols.values()))
-    shared = (
-        sum(n for s, n in own.items() if users[s] > 1) / own.total() for own in symbols.values()
-    )
-    written = len(experiment.written) == len(experiment.languages)
-    return tokenizers if written and median(shared) > 0.5 else {}
+        log.info(
+            f"these look like related words, but `model` is set, to a {experiment.model.kind}. "
+            "For the settings of a word list, add model=aligner."
+        )
+        return False
+    return True
 
 
-def _by_spacing(texts: Sequence[str]) -> Tokenizer:
-    """Spaces part the symbols if most texts have some, and the pieces are short."""
-    spaced = fmean(" " in text for text in texts) > 0.5
-    return Words() if spaced and not _spelled(Counter(" ".join(texts).split())) else Characters()
-
-
-def _spelled(tokens: Mapping[str, int]) -> bool:
-    """Whether the tokens are whole words, rather than phones or letters."""
-    letters = sum(count * sum(map(str.isalpha, token)) for token, count in tokens.items())
-    return letters / sum(tokens.values()) > 2.2
+def _is_word_list(names: Sequence[str], training: Sequence[Corpus]) -> bool:
+    """Whether the texts are short, and most languages' are words like others in their rows."""
+    pairs: dict[str, list[tuple[str, str]]] = {name: [] for name in names}
+    for corpus in training:
+        for cells in islice(zip(*corpus.texts.values(), strict=True), SAMPLE):
+            row = [(name, text) for name, text in zip(corpus.texts, cells, strict=True) if text]
+            for (name, text), (other, word) in zip(row, row[1:] + row[:1], strict=True):
+                if name != other:  # a ring of neighbours, which costs less than every pair
+                    pairs[name].append((text, word))
+                    pairs[other].append((word, text))
+    related = []
+    for own in filter(None, pairs.values()):
+        texts = [text for text, _ in own]
+        spaced = is_spaced(texts)
+        if fmean(len(text.split() if spaced else text) for text in texts) > LONGEST_WORD:
+            return False
+        single = spaced or fmean(" " not in text for text in texts) >= 0.5
+        related.append(single and len(own) >= FEW and kinship(own) > RELATED)
+    return 2 * sum(related) > len(related)
 
 
 def _word_list_model(
-    experiment: Experiment, tokenizers: Mapping[str, Tokenizer], old: Sequence[str]
+    experiment: Experiment, samples: Samples, old: Sequence[str]
 ) -> Iterator[Choice]:
-    new = [name for name in tokenizers if name not in old]
+    spaced = [name for name, texts in samples.items() if is_spaced(texts)]
+    if 2 * len(spaced) > len(samples):  # among phones, a column with spaces is phones too
+        spaced = [n for n, texts in samples.items() if n in spaced or not is_words(texts)]
     for kind, reason in ("word", "spaces part the symbols"), ("char", "the words are spelled out"):
-        keys = [f"languages.{name}.tokenizer" for name in new if tokenizers[name].kind == kind]
-        yield Choice(keys, kind, reason)
+        names = [name for name in samples if (name in spaced) == (kind == "word")]
+        yield Choice([f"languages.{name}.tokenizer" for name in names], kind, reason)
     if not old or all(experiment.languages[name].vocabulary == SHARED for name in old):
-        keys = [f"languages.{name}.vocabulary" for name in new]
-        yield Choice(keys, SHARED, "the languages have most of their symbols in common")
-    yield Choice(["model"], "aligner", "this is a word list, whose words keep their order")
+        keys = [f"languages.{name}.vocabulary" for name in samples]
+        yield Choice(keys, SHARED, "the words of a row are related")
+    yield Choice(["model"], "aligner", "related words keep the order of their symbols")
     yield Choice(["sharing"], "all", "what one pair of relatives teaches serves the others")
 
 
@@ -112,10 +143,13 @@ def _word_list_routes(languages: int, unpaired: float) -> Iterator[Choice]:
         reason += ", and unpaired words make round trips"
     yield Choice(["routes"], routes, reason)
     yield Choice(["max_hops"], 1, "a pivot knows less than its source")
-    reason = "it suits word lists"
+
+
+def _word_list_training() -> Iterator[Choice]:
+    reason = "these suit the aligner"
     yield Choice(["train.batch_size"], 64, reason)
     yield Choice(["train.buckets"], 4, reason)
     yield Choice(["train.learning_rate"], 0.006, reason)
     yield Choice(["train.label_smoothing"], 0.05, reason)
-    yield Choice(["train.keep"], "last", "so few validation rows would choose by luck")
-    yield Choice(["train.validate_every"], 0.25, "validation only shows the progress")
+    yield Choice(["train.keep"], "last", reason)
+    yield Choice(["train.validate_every"], 0.25, reason)

@@ -7,7 +7,7 @@ from sigmagraph.config.ramp import Ramp
 from sigmagraph.edges import multi_source
 from sigmagraph.edges.network import Network
 from sigmagraph.errors import UserError
-from sigmagraph.estimators.base import Estimator
+from sigmagraph.estimators.base import ESTIMATORS, Estimator
 from sigmagraph.estimators.candidates import Marginal
 from sigmagraph.estimators.gradient import StraightThrough
 from sigmagraph.graph.families import FAMILIES
@@ -60,6 +60,8 @@ def check_options_act(
         for route in routes
         if len(route.walk) > 2
     ]
+    if not felt and experiment.estimator.kind != ESTIMATORS.default:
+        log.warning("`estimator` has no effect: none of these routes generates a hidden text")
     if any(head and head.temperature != Ramp.constant(1) for head in heads) and not any(felt):
         problem = "bottleneck.temperature has no effect"
         if felt:

@@ -17,7 +17,7 @@ from sigmagraph.data.loading import read_corpus
 from sigmagraph.data.text.language import Language
 from sigmagraph.edges.network import Network
 from sigmagraph.estimators.base import Estimator
-from sigmagraph.graph.families import MOST_LISTED, plan_routes
+from sigmagraph.graph.families import FAMILIES, MOST_LISTED, plan_routes
 from sigmagraph.graph.grounding import grounded_by, learned_hops
 from sigmagraph.graph.paths import Hop, Walk, name_of
 from sigmagraph.graph.routes import Route
@@ -128,10 +128,11 @@ class Plan:
         if ungrounded and not has_pairs:
             log.warning("no corpus has pairs, so cycles may invent a code, not a translation")
         elif ungrounded:
-            log.warning(
-                f"no route can teach {listed(ungrounded)}: "
-                "they have no pairs, and no route reaches them through grounded edges"
-            )
+            if not self.experiment.routes.keys().isdisjoint(FAMILIES):  # or it was meant so
+                log.warning(
+                    f"no route can teach {listed(ungrounded)}: "
+                    "they have no pairs, and no route reaches them through grounded edges"
+                )
             for route in self.routes:
                 for hop in set(learned_hops(route.walk, fixed)[:-1]).intersection(ungrounded):
                     log.warning(

@@ -45,6 +45,29 @@ def test_a_workbook_has_tints_and_notes(word_list, command):
     assert (sheet["D2"].value, sheet["C2"].value, sheet["C2"].data_type) == ("f i t o", "=A1", "s")
     assert "% likely" in sheet["D2"].comment.text and sheet["D2"].fill.fill_type
     assert not sheet["B2"].comment and not sheet["B2"].fill.fill_type
+    assert "that `fill` guessed" in command("evaluate", word_list.path, "table=t.xlsx").err
+
+
+def test_new_tables_are_read_with_trainings_headers_and_a_rare_language_is_unsure(command, caplog):
+    rows = [{"Северный": row["North"], "東": row["East"], "W": "?"} for row in cognate_rows(40)]
+    for row in rows[:2]:
+        row["W"] = row["東"]
+    columns = {"north": "Северный", "east": "東", "west": "W"}
+    corpus = {"table": write_table("t.tsv", rows), "columns": columns, "missing": "?"}
+    graph = {"languages": dict.fromkeys(columns), "corpora": {"main": corpus}}
+    run = sigmagraph.train(graph, ["train.steps=30"], progress=False)
+    guesses = run.fill(rows, "?")
+    assert len(guesses) == 38 and max(each.probability for each in guesses) < 0.5
+    assert "west has only 2 training words" in caplog.text
+    write_table("other.tsv", rows)
+    for new in rows, {"table": "other.tsv"}:
+        scores = run.evaluate(new, routes=["north-east", "east-west"])["routes"]
+        assert [each["rows"] for each in scores.values()] == [40, 2]
+    assert run.translate([["?", "m a"]], ["west", "east"], "north") == run.translate(
+        [["", "m a"]], ["west", "east"], "north"
+    )
+    write_table("typo.tsv", [{"Северный": "m a", "東": "", "X": ""}])
+    assert "no column for west" in command("fill", run.path, "typo.tsv").err
 
 
 def test_an_ambiguous_gap_is_less_sure_and_is_asked_about_first(word_list, command):

@@ -56,7 +56,7 @@ def test_cells_come_as_tabs_lists_dictionaries_or_a_frame(word_list, command):
         (["a\tb"], ["East", "East"], "each once"),
         (["a\tb"], ["East", "North"], "both 'North'"),
         ([["a", 7]], ["East", "South"], "expected text"),
-        ([None], "East", "expected text"),
+        ([7], "East", "expected text"),
         (7, "East", "list of lines"),
         (["a"], 7, "unknown language"),
         (["a"], [], "one or more"),

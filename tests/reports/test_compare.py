@@ -100,6 +100,7 @@ def test_the_mean_row_averages_the_routes_and_the_time_is_the_runs(sweep, comman
     mean = found["means"][1]
     seconds = [json.loads((sweep / job / "time.json").read_text())["seconds"] for job in "23"]
     assert (mean["route"], mean["seconds"]) == ("mean", pytest.approx(np.mean(seconds)))
+    own = [cell for cell in own if len(set(walk := cell["route"].split("-"))) == len(walk)]
     for key in "mean", "difference":
         assert mean[key] == pytest.approx(np.mean([cell[key] for cell in own]))
     assert "| mean | " in (table := Path("compare.md").read_text())

@@ -4,11 +4,14 @@ import json
 import logging
 from pathlib import Path
 
+import numpy as np
 import pytest
 from torch.testing import assert_close
 from toys import CHANGES, cipher_rows, cognate_rows, weights_of, write_graph, write_table
 
 import sigmagraph
+from sigmagraph.data.corpus import Corpus, EvaluationSet
+from sigmagraph.data.hold_out import hold_out
 from sigmagraph.experiment.job import Job
 from sigmagraph.runs.folder import RunFolder
 
@@ -33,8 +36,11 @@ def test_a_word_list_is_recognised_however_its_symbols_are_parted():
 
 def test_other_tables_only_gain_the_multi_source_route():
     sentences = [dict.fromkeys("abc", f"the number {n} is written out here") for n in range(20)]
-    for rows in sentences, cipher_rows(40):
-        assert chosen(graph_of(rows)) == {"routes": {"auto": {}, "multi_source": {}}}
+    phrases = [dict.fromkeys("abc", f"small green {n}") for n in range(100, 120)]
+    routes = {"routes": {"auto": {}, "multi_source": {}}}
+    assert chosen(graph_of(sentences)) == chosen(graph_of(phrases)) == routes
+    letters = {f"languages.{name}.tokenizer": "char" for name in ("latin", "greek")}
+    assert chosen(graph_of(cipher_rows(40))) == routes | letters  # words, but not related ones
     assert (
         chosen(graph_of([{"a": row["East"], "b": row["West"]} for row in cognate_rows(40)])) == {}
     )
@@ -45,6 +51,26 @@ def test_a_key_that_is_set_keeps_its_meaning():
     found = chosen(graph, "train.steps=7", "languages.East.tokenizer=word", "sharing=language")
     assert not found.keys() & {"train.steps", "languages.East.tokenizer", "sharing"}
     assert chosen(graph, "model=transformer", "routes=auto") == {}
+    assert chosen(graph, "routes=[multi_source]")["train.steps"] == chosen(graph)["train.steps"]
+
+
+def test_rows_of_two_words_are_a_word_list_too_and_a_lone_word_is_not_held_out():
+    rows = [dict(list(row.items())[n % 3 :][:2]) for n, row in enumerate(cognate_rows(60))]
+    rows[np.random.default_rng(0).permutation(60)[0]]["Rare"] = "m a"
+    found = sigmagraph.dry_run(graph_of(rows) | {"languages": dict.fromkeys([*CHANGES, "Rare"])})
+    assert (list(found["routes"]), found["corpora"]["main.held_out"]["rows"]) == (
+        ["multi_source"],
+        5,
+    )
+
+
+def test_a_shared_label_does_not_make_a_row_an_old_validation_row(caplog):
+    corpus = Corpus.of(
+        "new", [{"text": f"new {n}", "label": "ab"[n % 2]} for n in range(100)], ["text", "label"]
+    )
+    earlier = EvaluationSet([{"text": [f"old {n}"], "label": ["ab"[n % 2]]} for n in range(10)])
+    _, held = hold_out([corpus], 0.1, earlier, ["text", "label"])
+    assert (len(held), "scores will be too good" in caplog.text) == (10, True)
 
 
 def test_unpaired_words_make_round_trips_beside_the_table():

@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,18 @@ from sigmagraph.data.io.lines import opened
 from sigmagraph.errors import UserError, unknown
 
 _ESCAPE = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_")
+
+
+GUESS = "A guess,"  # how the note on a filled cell begins
+
+
+def has_guesses(path: Path) -> bool:
+    """Whether a file is a workbook with cells that `fill` has guessed."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as book:
+        notes = (name for name in book.namelist() if "comments" in name)
+        return any(GUESS.encode() in book.read(name) for name in notes)
 
 
 class NotText(UserError):

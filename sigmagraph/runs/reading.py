@@ -1,0 +1,59 @@
+"""Reading a new table as a run read its own: with the same headers and marks for a gap."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from sigmagraph.config.options import checked
+from sigmagraph.data.io.grid import header_key
+from sigmagraph.data.io.tables import TableOptions
+from sigmagraph.data.loading import CorpusOptions
+from sigmagraph.errors import UserError, unknown
+
+T = TypeVar("T")
+
+
+def readings(
+    given: dict[str, Any],
+    training: Sequence[CorpusOptions],
+    languages: Collection[str],
+    merge: bool = False,
+) -> Iterator[CorpusOptions]:
+    """Ways to read a corpus block, the likeliest first. The keys that it has stay as they are.
+
+    With `merge`, the `columns` that it has add to training's, and otherwise they are all there are.
+    """
+    options = checked(CorpusOptions, given)
+    for name in *options.files, *options.columns:
+        if name not in languages:
+            raise UserError(unknown("language", name, languages))
+    marks = [mark for each in training for mark in each.missing or ()]
+    usual = {"missing": marks or None}
+    headers = {n: c for each in training for n, c in each.columns.items() if isinstance(c[0], str)}
+    ways: list[dict[str, Any]] = [{}]
+    if options.rows and not options.columns:
+        keys = set(map(header_key, options.rows.objects().order))
+        present = {name: own for name, own in headers.items() if header_key(str(own[0])) in keys}
+        named = {name: [name] for name in languages if header_key(name) in keys}
+        ways = [{"columns": named | present} if present else {}]
+    elif options.table:
+        layouts = {
+            each.table.name: each.model_dump(include={*TableOptions.model_fields, "columns"})
+            for each in training
+            if each.table
+        }
+        same = [layouts.pop(options.table.name)] if options.table.name in layouts else []
+        ways = [*same, {"columns": headers}, {}, *layouts.values()]
+    for way in ways:
+        own = {"columns": way.get("columns", {}) | options.columns} if merge else {}
+        yield checked(CorpusOptions, usual | way | given | own)
+
+
+def first_that_reads(ways: Iterable[CorpusOptions], read: Callable[[CorpusOptions], T]) -> T:
+    """What the first way that works gives, or else the error of the first."""
+    errors = []
+    for options in ways:
+        try:
+            return read(options)
+        except UserError as error:
+            errors.append(error)
+    raise errors[0]
