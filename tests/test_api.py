@@ -81,6 +81,7 @@ class Beside(parts.Gumbel):
 """
 
 
+@pytest.mark.slow
 def test_a_plugin_beside_the_graph_file_is_imported_only_when_trusted(
     config, tmp_path, process, monkeypatch
 ):

@@ -90,6 +90,7 @@ def test_tokenizers_never_see_test_rows(config, tmp_path):
     assert "9" not in tokens["digits"]
 
 
+@pytest.mark.slow
 def test_memory_is_near_that_of_the_ids(config, tmp_path):
     """Python lists of these ids would take 20 MB, and the text itself 9 MB."""
     rows = ({"digits": " ".join(f"w{(n + k) % 500}" for k in range(40))} for n in range(50_000))

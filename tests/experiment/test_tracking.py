@@ -56,6 +56,7 @@ def test_names_that_mlflow_forbids_lose_nothing(config, store, tmp_path):
     assert logged(store, run.path)[1].data.params["edges.latin -_ digits.bottleneck.kind"] == "vq"
 
 
+@pytest.mark.slow
 def test_multi_source_routes_have_names_and_the_run_has_overall_metrics(store, tmp_path):
     config = word_list_config(tmp_path, 4) | {"routes": ["multi_source", "a+b-c"]}
     run = sigmagraph.train(write_graph(tmp_path, config), progress=False)

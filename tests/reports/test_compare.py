@@ -139,6 +139,7 @@ def test_the_plot_has_the_varied_key_along_its_axis(sweep, changes, key, lines):
     assert [list(each.lines[0].get_xdata()) for each in panel.containers] == lines
 
 
+@pytest.mark.slow
 def test_a_large_graph_is_summarised_and_its_routes_share_their_rows(word_list, command):
     """The other run is wrong in one row on every route. That is one piece of evidence, not 81."""
     folder = variants(word_list.path, [{}, {"max_hops": 2}])

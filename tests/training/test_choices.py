@@ -96,6 +96,7 @@ def test_a_run_resumes_with_its_choices_and_its_config_trains_again(config, tmp_
     assert json.loads(Path("first/config.json").read_text())["routes"] == saved["routes"]
 
 
+@pytest.mark.slow
 def test_corrected_and_added_rows_continue_a_run(word_list, command, caplog):
     lines = (word_list.path.parent / "words.tsv").read_text(encoding="utf-8").splitlines()
     rows = [dict(zip(CHANGES, line.split("\t"), strict=True)) for line in lines[1:]]

@@ -22,6 +22,7 @@ def accuracy(config, walk, steps, **changes):
     return scores["-".join(walk)]["sentence_accuracy"]
 
 
+@pytest.mark.slow
 def test_a_task_is_learned_with_cycles_and_not_without(tmp_path):
     """Both get the same few pairs and the same steps."""
     config, edge = cipher_config(tmp_path, pairs=16), ("latin", "digits")
