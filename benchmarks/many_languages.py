@@ -1,8 +1,8 @@
 """What a whole run costs as a graph gains languages, at equal steps and rows.
 
 `words` is a generated word list, in which each language has a few sound changes and a quarter of
-the cells are gaps. `chain` has as many pairs, spread along a chain of languages with their own
-symbols, so that it trains transformers by cycles.
+the cells are gaps. `chain` has as many rows, each a pair from a chain of languages with their own
+symbols, and trains transformers by the automatic routes.
 """
 
 import argparse
@@ -45,10 +45,10 @@ def cost(languages: int, kind: str, steps: int, folder: Path) -> str:
     """The seconds and megabytes of `init` and `train`, in a folder with its own MLflow store."""
     folder.mkdir(parents=True)
     (folder / "table.tsv").write_text("".join("\t".join(r) + "\n" for r in table(languages, kind)))
-    began = time.monotonic()
+    began, model = time.monotonic(), ["model=transformer"] * (kind == "chain")
     for command in (
         ["init", "table.tsv"],
-        ["train", "table.yaml", f"train.steps={steps}", "out=run"],
+        ["train", "table.yaml", f"train.steps={steps}", "out=run", *model],
     ):
         line = [sys.executable, "-m", f"runners.{command[0]}", *command[1:]]
         environment = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
