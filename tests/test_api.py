@@ -32,6 +32,7 @@ def test_a_frame_trains_reopens_and_translates():
     found = run.translate(frame["a"], "a", "b")
     assert len(found) == 41 and found[0].endswith("${x}")
     assert run.evaluate(frame) == run.evaluate(rows) == run.evaluate({"rows": rows})
+    assert run.evaluate(iter(rows)) == run.evaluate(rows)
 
 
 @pytest.mark.parametrize(

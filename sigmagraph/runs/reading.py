@@ -23,6 +23,7 @@ def readings(
     With `merge`, the `columns` that it has add to training's, and otherwise they are all there are.
     """
     options = checked(CorpusOptions, given)
+    given = given | {"rows": options.rows}  # copied once, since a generator cannot be read again
     for name in *options.files, *options.columns:
         if name not in languages:
             raise UserError(unknown("language", name, languages))
