@@ -55,9 +55,10 @@ def score_run(folder: RunFolder, loop: Loop, router: Router) -> None:
 
 
 def _walks(router: Router, rows: EvaluationSet) -> list[Walk]:
-    walks = router.scored_walks()
+    if len(walks := router.scored_walks()) <= MOST_EDGES or not router.spec.is_large:
+        return walks
     edges = [w for w in walks if not is_multi_source(w) and rows.between(w[0], w[-1])[0]]
-    if not router.spec.is_large or len(edges) <= MOST_EDGES:
+    if len(edges) <= MOST_EDGES:
         return walks
     log.info(f"{MOST_EDGES} of the {len(edges):,} edges are scored; `evaluate` scores them all")
     return router.multi_source_walks + some_of(edges, MOST_EDGES)

@@ -53,14 +53,14 @@ class Router:
             walk = "+".join(sources), *pivots, target
             for source in set(sources) - set(self.multi_source.get(walk[1], ())):
                 self._best(source, walk[1])  # it will vote, so it needs a route of its own
-        for hop in hops_of(walk)[is_multi_source(walk) :]:
+        for hop in _single_hops(walk):
             self._check_hop(hop)
         return walk
 
     def check(self, walk: Walk) -> None:
         """Refuse a route that the run cannot take as it stands."""
         self.check_reads(walk)
-        for hop in hops_of(walk)[is_multi_source(walk) :]:
+        for hop in _single_hops(walk):
             self._check_hop(hop)
 
     def check_reads(self, walk: Walk) -> None:
@@ -100,7 +100,7 @@ class Router:
 
     def is_grounded(self, walk: Walk) -> bool:
         """Whether pairs have taught every hop, directly or through other edges."""
-        return all(self._grounded.has_edge(*hop) for hop in hops_of(walk)[is_multi_source(walk) :])
+        return all(self._grounded.has_edge(*hop) for hop in _single_hops(walk))
 
     @property
     def multi_source_walks(self) -> list[Walk]:
@@ -171,6 +171,11 @@ class Router:
                 f"the edge {name_of(hop)} is not grounded: no pairs taught it, directly or "
                 "through other edges, so what it writes may not be a translation"
             )
+
+
+def _single_hops(walk: Walk) -> list[Hop]:
+    """A route's hops that are edges of the graph: all but a multi-source one at its start."""
+    return hops_of(walk[1:] if is_multi_source(walk) else walk)
 
 
 def listed(hops: Collection[Hop]) -> str:

@@ -11,7 +11,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sigmagraph.config.options import Positive
-from sigmagraph.nn.models.base import MODELS, Decoder, Encoder, Layered, WithDropout, projection
+from sigmagraph.nn.models.base import (
+    MODELS,
+    Decoder,
+    Encoder,
+    Layered,
+    WithDropout,
+    projection,
+    with_neighbours,
+)
 
 KEY = 16  # the width of attention keys, and of a language's code
 JUMPS = -5.0, -1.5, 0.0, -1.5, -3.0, -5.0  # first log-odds: back, stay, and 1, 2, 3 or more ahead
@@ -52,8 +60,7 @@ class AlignerEncoder(WithDropout, Encoder):
         symbols, tags = self.input(vectors), self.input(tags)
         x = self.drop(symbols + tags)
         for layer in self.layers:
-            padded = F.pad(x * mask[..., None], (0, 0, 1, 1))
-            windows = torch.cat([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], -1)
+            windows = with_neighbours(x * mask[..., None])
             x = x + self.drop(layer(windows).relu())
         return torch.cat([self.output(x), symbols, self.code(tags).expand(-1, x.shape[1], -1)], -1)
 

@@ -127,6 +127,12 @@ def dropout(x: Tensor, rate: float) -> Tensor:
     return x * kept.view(torch.uint8).to(x.dtype).mul_(1 / (1 - rate))
 
 
+def with_neighbours(x: Tensor) -> Tensor:
+    """[rows, length, 3 * width]: each vector between those before and after it, or zeros."""
+    padded = F.pad(x, (0, 0, 1, 1))
+    return torch.cat([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], -1)
+
+
 def projection(source_width: int, target_width: int) -> nn.Module:
     """A linear map between two widths, or nothing if they are equal."""
     return nn.Identity() if source_width == target_width else nn.Linear(source_width, target_width)

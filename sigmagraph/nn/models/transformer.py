@@ -10,7 +10,15 @@ from sigmagraph.config.options import Positive
 from sigmagraph.nn.attention import CrossAttention, KeysValues, SelfAttention
 from sigmagraph.nn.kernel.compiler import kernel
 from sigmagraph.nn.kernel.stepwise import KernelState, Kind, Sublayer, Tape
-from sigmagraph.nn.models.base import MODELS, Decoder, Encoder, Layered, WithDropout, projection
+from sigmagraph.nn.models.base import (
+    MODELS,
+    Decoder,
+    Encoder,
+    Layered,
+    WithDropout,
+    projection,
+    with_neighbours,
+)
 from sigmagraph.nn.packing import PADDED, Packing
 from sigmagraph.nn.positions import positions
 
@@ -42,8 +50,7 @@ class SourceInput(WithDropout, Encoder):
     def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
         x, length = self.input(vectors), mask.shape[1]
         if self.neighbours:
-            padded = F.pad(self.drop(x).masked_fill(~mask[..., None], 0), (0, 0, 1, 1))
-            windows = torch.cat([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], -1)
+            windows = with_neighbours(self.drop(x).masked_fill(~mask[..., None], 0))
             x = x + F.glu(self.neighbours(windows))
         # Half of a vector counts from the start and half from the end, where place value lives.
         waves = positions(length, self.options.width // 2, x).waves
