@@ -1,6 +1,7 @@
 """Tokenizers: from a text to its tokens and back. A `Vocabulary` then numbers the tokens."""
 
 import re
+import unicodedata
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import lru_cache, partial
@@ -54,9 +55,10 @@ class Characters(Tokenizer):
     """Each character is a token, and so is a space."""
 
     kind: str = "char"
+    decompose: bool = False  # part accents from their letters, and Hangul syllables into jamo
 
     def split(self, text: str) -> list[str]:
-        return list(text)
+        return list(unicodedata.normalize("NFD", text) if self.decompose else text)
 
 
 @TOKENIZERS.add
