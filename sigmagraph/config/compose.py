@@ -1,6 +1,7 @@
 """From a graph file and overrides to a checked config: groups, then values, then the schema."""
 
 import importlib.util
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,20 +51,20 @@ def compose(
     complete: Callable[[dict[str, Any]], dict[str, Any]] = dict,
 ) -> Config:
     """A graph file, or a dictionary with its keys, with the overrides applied and checked."""
-    document = read_yaml(graph) if isinstance(graph, Path) else None
+    document = read_yaml(graph, schema) if isinstance(graph, Path) else None
     path = graph if isinstance(graph, Path) else Path("the graph")  # so in the working folder
     if not isinstance(config := document.value if document else _plain(graph), dict):
         raise UserError(f"{path} is no graph file: it needs the keys `languages` and `corpora`")
-    overrides = [Override.parse(text) for text in texts]
+    overrides = [Override.parse(text, schema) for text in texts]
     for key in PLACES:
-        _anchor(config, key.split("."), path.parent)
+        _anchor(config, key.split("."), Path(_escaped(path.parent.absolute())))
     for override in overrides:
         if override.key[0] == "plugins":
             override.apply(config)
     overrides = [each for each in overrides if each.key[0] != "plugins"]
     if plugins := config.get("plugins"):  # before any of their parts is named
         config["plugins"] = list(entries(plugins))
-        import_plugins(config["plugins"])
+        import_plugins(map(_unescaped, config["plugins"]))
     choices = {o.key[0]: o.value for o in overrides if _chooses_group(o, groups)}
     _compose_groups(config, choices, groups, path)
     for override in overrides:
@@ -75,7 +76,7 @@ def compose(
 
     def where(key: Key) -> str:
         for override in reversed(overrides):
-            if key and all(a == b for a, b in zip(override.key, key, strict=False)):
+            if key and all(a == str(b) for a, b in zip(override.key, key, strict=False)):
                 return f"'{override.text}'"
         line = document and document.line_of(key)
         return f"{path}, line {line}" if line else str(path)
@@ -93,7 +94,16 @@ def _plain(value: Any) -> Any:
         return list(map(_plain, value))
     if isinstance(value, np.generic):
         return value.item()
-    return str(value) if isinstance(value, Path) else value
+    return _escaped(value) if isinstance(value, Path) else value
+
+
+def _escaped(path: Path) -> str:
+    """A path in which OmegaConf finds no interpolation, although a folder is called `${x}`."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", str(path))
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"(\\*)\1\\\$\{", r"\1${", text)
 
 
 def _chooses_group(override: Override, groups: Mapping[str, object]) -> bool:
@@ -112,6 +122,20 @@ def _anchor(block: Any, key: Sequence[str], folder: Path) -> Any:
     return block
 
 
+def names_in(group: Registry[Any], graph: Path) -> list[str]:
+    """What a graph file can choose in a group: its parts and its presets."""
+    return list(dict.fromkeys(group.kinds() + _presets(group.job, graph)))
+
+
+def _presets(group: str, graph: Path) -> list[str]:
+    folders = _preset_folders(graph)
+    return [file.stem for folder in folders for file in sorted(folder.glob(f"{group}/*.yaml"))]
+
+
+def _preset_folders(graph: Path) -> list[Path]:
+    return [graph.parent.absolute(), shipped_folder()]
+
+
 def _compose_groups(
     config: dict[str, Any], chosen: dict[str, str], groups: Mapping[str, Registry[Any]], path: Path
 ) -> None:
@@ -120,27 +144,23 @@ def _compose_groups(
     defaults.pop("_self_", None)
     for group in defaults.keys() - groups.keys():
         raise UserError(f"{path}: defaults: {unknown('group', group, groups)}")
-    folders = [path.parent.absolute(), shipped_folder()]
     names = {}
     for group, registry in groups.items():
         own = config.get(group)
         name = chosen.get(group) or (own if isinstance(own, str) else defaults.get(group))
         if not name:
             continue
-        presets = [
-            file.stem for folder in folders for file in sorted(folder.glob(f"{group}/*.yaml"))
-        ]
-        if name not in (known := list(dict.fromkeys(registry.kinds() + presets))):
+        if name not in (known := names_in(registry, path)):
             where = f"'{group}={name}'" if group in chosen else path
             raise UserError(f"{where}: {unknown(group, str(name), known)}")
-        if name not in presets:
+        if name not in _presets(group, path):
             ConfigStore.instance().store(name, {"kind": name}, group)
         names[group] = name
         same_kind = isinstance(own, dict) and name == own.get("kind", registry.default)
         if isinstance(own, str) or (group in chosen and not same_kind):
             config.pop(group, None)  # the options of the part that was replaced
     if names:
-        for group, options in _hydra_compose(names, folders).items():
+        for group, options in _hydra_compose(names, _preset_folders(path)).items():
             own = config.get(group)
             config[group] = options | own if isinstance(own, dict) else options
 
@@ -148,7 +168,7 @@ def _compose_groups(
 def _hydra_compose(names: Mapping[str, str], folders: Sequence[Path]) -> dict[str, Any]:
     root = {
         "defaults": [*({group: name} for group, name in names.items()), "_self_"],
-        "hydra": {"searchpath": [f"file://{folder}" for folder in folders]},
+        "hydra": {"searchpath": [f"file://{_escaped(folder)}" for folder in folders]},
     }
     ConfigStore.instance().store("sigmagraph", root)
     try:

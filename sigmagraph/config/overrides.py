@@ -1,17 +1,23 @@
-"""Overrides from the command line, `key=value`, in Hydra's grammar."""
+"""Overrides from the command line, `key=value`, with Hydra's grammar for values and sweeps."""
 
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob
 from hydra.core.override_parser.types import Override as HydraOverride
 from hydra.errors import HydraException
 
-from sigmagraph.config.options import entries
+from sigmagraph.config.options import Key, Options, entries
+from sigmagraph.config.scalars import is_text
 from sigmagraph.config.yaml import parse_yaml
 from sigmagraph.errors import UserError
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -24,45 +30,74 @@ class Override:
     delete: bool = False
 
     @classmethod
-    def parse(cls, text: str) -> "Override":
-        """From its text on the command line."""
-        key, equals, value = text.partition("=")
-        path = tuple(key.lstrip("+~").split("."))
+    def parse(cls, text: str, schema: type[Options] = Options) -> "Override":
+        """From its text on the command line, for a key of the schema, or else of any block."""
+        key, value = _parts(text)
         if text.startswith("~"):
-            return cls(text, path, None, delete=True)
-        if not equals or not all(path):
+            return cls(text, key, None, delete=True)
+        if "=" not in text or not all(key):
             raise UserError(f"'{text}' is no override; write key=value, as in train.steps=1000")
-        if _sweep(value):
+        if (parsed := _hydra(value)) and parsed.is_discrete_sweep():
             raise UserError(
                 f"'{text}' gives several values. Add --multirun to train once with each, "
                 "or put the value in quotes."
             )
-        return cls(text, path, _value(value, text))
+        return cls(text, key, _value(value, f"'{text}'", schema, key))
 
     def apply(self, config: dict[str, Any]) -> None:
         """Set or remove the key, in place."""
         *parents, last = self.key
-        block = config
-        for parent in parents:
-            block[parent] = _as_block(block.get(parent), parent)
-            block = block[parent]
+        block: Any = config
+        for parent, child in zip(parents, self.key[1:], strict=True):
+            place = self._place(block, parent)
+            inner = block[place] if isinstance(block, list) else block.get(place)
+            if not (isinstance(inner, list) and child.isdecimal()):
+                block[place] = _as_block(inner, parent)
+            block = block[place]
+        place = self._place(block, last)
         if not self.delete:
-            block[last] = self.value
-        elif block.pop(last, self) is self:
+            self._note_losses(block[place] if isinstance(block, list) else block.get(place))
+            block[place] = self.value
+        elif isinstance(block, list) or place in block:
+            del block[place]
+        else:
             raise UserError(f"'{self.text}': the graph file has no such key to remove")
 
+    def _place(self, block: Any, name: str) -> Any:
+        if not isinstance(block, list):
+            return name
+        if int(name) >= len(block):
+            raise UserError(f"'{self.text}': that list has {len(block)} items, counted from 0")
+        return int(name)
 
-def expand_sweep(overrides: Sequence[str]) -> Iterator[list[str]]:
-    """The overrides of each job.
+    def _note_losses(self, old: Any) -> None:
+        """Hydra would merge two dictionaries, so its users must hear that this one replaces."""
+        both = isinstance(old, dict) and isinstance(self.value, dict)
+        if lost := both and [name for name in old if name not in self.value]:
+            log.warning(
+                f"'{self.text}' replaces the whole block, and so drops {', '.join(lost)}. "
+                f"To change one key and keep the rest, write {'.'.join(self.key)}.KEY=VALUE."
+            )
 
-    >>> list(expand_sweep(["train.seed=range(2)", "routes=auto"]))
-    [['train.seed=0', 'routes=auto'], ['train.seed=1', 'routes=auto']]
+
+def expand_sweep(
+    overrides: Sequence[str], schema: type[Options], groups: Mapping[str, list[str]]
+) -> Iterator[list[str]]:
+    """The overrides of each job. A glob chooses among the names of its group.
+
+    >>> list(expand_sweep(["train.seed=range(2)", "model=glob(t*)"], Options, {"model": ["tiny"]}))
+    [['train.seed=0', 'model=tiny'], ['train.seed=1', 'model=tiny']]
     """
     choices = []
     for text in overrides:
-        key, _, value = text.partition("=")
-        choices.append([f"{key}={each}" for each in _sweep(value)] or [text])
+        values = _sweep(text, schema, groups)
+        choices.append([f"{text.partition('=')[0]}={each}" for each in values] or [text])
     return map(list, product(*choices))
+
+
+def _parts(text: str) -> tuple[tuple[str, ...], str]:
+    key, _, value = text.partition("=")
+    return tuple(key.lstrip("+~").split(".")), value
 
 
 def _hydra(value: str) -> HydraOverride | None:
@@ -72,17 +107,44 @@ def _hydra(value: str) -> HydraOverride | None:
         return None
 
 
-def _sweep(value: str) -> list[str]:
-    parsed = _hydra(value)
-    return list(parsed.sweep_string_iterator()) if parsed and parsed.is_discrete_sweep() else []
+def _sweep(text: str, schema: type[Options], groups: Mapping[str, list[str]]) -> list[str]:
+    key, value = _parts(text)
+    if not ((parsed := _hydra(value)) and parsed.is_discrete_sweep()):
+        return []
+    if isinstance(glob := parsed.value(), Glob):
+        if not (names := glob.filter(groups.get(".".join(key), []))):
+            raise UserError(
+                f"'{text}' matches nothing. A glob chooses among the names of one of the groups "
+                f"{', '.join(groups)}."
+            )
+        return names
+    values, written = (
+        list(parsed.sweep_string_iterator()),
+        [each.strip() for each in value.split(",")],
+    )
+    if "(" in value or len(values) != len(written):
+        return values
+    return [  # Hydra would write the folder `1.10` back as `1.1`
+        own if isinstance(typed, int | float) and is_text(schema, key, own) else each
+        for typed, each, own in zip(parsed.sweep_iterator(), values, written, strict=True)
+    ]
 
 
-def _value(value: str, name: str) -> Any:
-    """Hydra's grammar has no arrows and only ASCII, so what it refuses is read as YAML."""
+def _value(value: str, name: str, schema: type[Options], key: Key) -> Any:
     parsed = _hydra(value)
-    if parsed and not parsed.is_sweep_override() and not value.startswith("0"):  # `007` is text
-        return parsed.value()
-    return parse_yaml(value, f"'{name}'").value
+    plain = parsed is not None and not parsed.is_sweep_override()
+    found = parsed.value() if parsed and plain else None
+    if isinstance(found, str):
+        return found
+    if is_text(schema, key, value.strip()):
+        return value.strip()
+    if not plain:  # Hydra's grammar has no arrows and only ASCII, so what it refuses is YAML
+        return parse_yaml(value, name, schema, key).value
+    if isinstance(found, list | dict):
+        with suppress(UserError):  # Hydra forgets how a number was spelled, and YAML does not
+            if parse_yaml(spaced := value.replace(":", ": "), name).value == found:
+                return parse_yaml(spaced, name, schema, key).value
+    return found
 
 
 def _as_block(value: Any, key: str) -> dict[str, Any]:

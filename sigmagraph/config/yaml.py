@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from sigmagraph.config.options import Key
+from sigmagraph.config.options import Key, Options
+from sigmagraph.config.scalars import is_text
 from sigmagraph.errors import UserError
 
 SIZE_LIMIT = 1_000_000  # bytes
@@ -40,7 +41,7 @@ class Document:
         return next((self.lines[each] for each in nearest if each in self.lines), None)
 
 
-def read_yaml(path: Path) -> Document:
+def read_yaml(path: Path, schema: type[Options] | None = None) -> Document:
     """The document in a file."""
     try:
         with path.open("rb") as file:
@@ -49,11 +50,13 @@ def read_yaml(path: Path) -> Document:
         raise UserError(f"{path} cannot be read: {error.strerror}") from None
     if len(content) > SIZE_LIMIT:
         raise UserError(f"{path} is larger than the limit of {SIZE_LIMIT:,} bytes for a graph file")
-    return parse_yaml(content, str(path))
+    return parse_yaml(content, str(path), schema)
 
 
-def parse_yaml(content: str | bytes, name: str) -> Document:
-    """The document in a text, which messages call `name`.
+def parse_yaml(
+    content: str | bytes, name: str, schema: type[Options] | None = None, under: Key = ()
+) -> Document:
+    """The document in a text, which messages call `name`. It stands `under` a key of the schema.
 
     >>> parse_yaml("{no: 007, rate: 1e-3, steps: 10}", "text").value
     {'no': '007', 'rate': 0.001, 'steps': 10}
@@ -62,7 +65,8 @@ def parse_yaml(content: str | bytes, name: str) -> Document:
         if (root := yaml.compose(content, yaml.BaseLoader)) is None:
             return Document(None, {})
         lines: dict[Key, int] = {}
-        for key, line in _walk(root, (), root):
+        walk = _walk(root, (), root, lambda key, text: is_text(schema, under + key, text))
+        for key, line in walk:
             if key in lines:
                 raise UserError(f"{name}, line {line}: the key '{key[-1]}' is given twice")
             if len(lines) == VALUE_LIMIT:
@@ -82,17 +86,21 @@ def parse_yaml(content: str | bytes, name: str) -> Document:
         raise UserError(f"{name} is nested deeper than the limit of {DEPTH_LIMIT}") from None
 
 
-def _walk(node: Any, key: Key, label: Any) -> Iterator[tuple[Key, int]]:
+def _walk(
+    node: Any, key: Key, label: Any, as_text: Callable[[Key, str], bool]
+) -> Iterator[tuple[Key, int]]:
     """Every key under a node, with its line. Tags each node with the type to be built of it."""
     if len(key) > DEPTH_LIMIT:
         raise RecursionError
     yield key, label.start_mark.line + 1
+    node.tag = _TAG + _UNTYPED[node.id]
     typed = node.id == "scalar" and not node.style and _TYPES.fullmatch(node.value)
-    node.tag = _TAG + (str(typed.lastgroup) if typed else _UNTYPED[node.id])
+    if typed and not as_text(key, node.value):
+        node.tag = _TAG + str(typed.lastgroup)
     for place, item in enumerate(node.value if node.id == "sequence" else ()):
-        yield from _walk(item, (*key, place), item)
+        yield from _walk(item, (*key, place), item, as_text)
     for name, item in node.value if node.id == "mapping" else ():
         if name.id != "scalar":
             raise yaml.MarkedYAMLError(None, None, "a key must be a plain name", name.start_mark)
         name.tag = _TAG + ("merge" if name.value == "<<" else "str")
-        yield from _walk(item, (*key, name.value), name)
+        yield from _walk(item, (*key, name.value), name, as_text)

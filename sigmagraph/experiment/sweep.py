@@ -12,11 +12,13 @@ from typing import Any
 
 import torch
 
+from sigmagraph.config.compose import find_graph, names_in
 from sigmagraph.config.overrides import expand_sweep
 from sigmagraph.errors import UserError
 from sigmagraph.experiment.job import Job, title_of
 from sigmagraph.experiment.tracking.tracker import RunName
 from sigmagraph.runs.locking import check_unused, fresh_folder, locked
+from sigmagraph.training.config import GROUPS, Experiment
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,8 @@ class Sweep:
     @classmethod
     def of(cls, graph: str | Path, overrides: Sequence[str]) -> "Sweep":
         """A job for each combination of the overrides' values."""
-        choices, jobs = list(expand_sweep(overrides)), []
+        groups = {name: names_in(group, find_graph(graph)) for name, group in GROUPS.items()}
+        choices, jobs = list(expand_sweep(overrides, Experiment, groups)), []
         for texts in choices:
             job = Job.of(graph, texts)
             own = [text for text in texts if not all(text in other for other in choices)]

@@ -1,6 +1,7 @@
 """Graph files, groups and overrides, and the mistakes that people make in them."""
 
 import json
+import sys
 from pathlib import Path
 
 import hydra
@@ -63,6 +64,72 @@ def test_paths_are_relative_to_where_they_were_written(graph, tmp_path):
     assert found.corpora["tablet"].table == tmp_path / "t.csv"
 
 
+@pytest.mark.parametrize("name", ["2025_01_15", "1.10", "12e45", "+7", "007", "true", "7"])
+def test_a_value_is_read_as_its_keys_type(graph, tmp_path, name):
+    assert experiment(graph, f"out={name}").out == tmp_path / name
+    assert experiment(graph, more=f"out: {name}").out == graph.parent / name
+    for override in (
+        f"corpora.tablet.missing={name}",
+        f"corpora.tablet.missing=[{name}]",
+        f"corpora.tablet={{table:t.csv,missing:[{name}]}}",
+    ):
+        assert experiment(graph, override).corpora["tablet"].missing == [name]
+    jobs = Sweep.of(graph, [f"corpora.tablet.table={name},x"]).jobs
+    assert [job.experiment.corpora["tablet"].table.name for job in jobs] == [name, "x"]
+
+
+def test_text_is_taken_as_written_and_numbers_stay_numbers(graph):
+    found = experiment(
+        graph,
+        *("out=run #1: é", "train.steps=1e3", "train.warmup=0.10", "train.seed=1_000"),
+        *("corpora.tablet.columns.on=2", "corpora.tablet.columns.pt_BR=2025_01"),
+        *("languages.on.tokenizer=pattern", "languages.on.tokenizer.pattern=[a-z]"),
+        "languages.no.tokens=[null,true,0.50]",
+    )
+    assert (found.train.steps, found.train.warmup, found.train.seed) == (1000, 0.1, 1000)
+    assert (found.out.name, found.languages["on"].tokenizer.pattern) == ("run #1: é", "[a-z]")
+    assert found.corpora["tablet"].columns == {"on": [2], "pt_BR": ["2025_01"]}
+    assert found.languages["no"].tokens == ["null", "true", "0.50"]
+    assert experiment(graph, "out=null", more="out: run").out is None
+
+
+@pytest.mark.parametrize("name", ["f ${x}", "f \\${x", "50% ${oc.env:HOME}"])
+def test_a_folders_name_is_not_interpolated(graph, tmp_path, monkeypatch, name):
+    folder = graph.parent.rename(tmp_path / name)
+    (folder / "model").mkdir()
+    (folder / "model/mine.yaml").write_text("width: 48\n")
+    (folder / "odd_folders_plugin.py").touch()
+    monkeypatch.delitem(sys.modules, "odd_folders_plugin", raising=False)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    more = "model: mine\ndata_dir: .\nout: ${data_dir}/run\nplugins: odd_folders_plugin"
+    found = experiment(folder / graph.name, more=more)
+    assert (found.model.width, found.out) == (48, folder / "run")
+    assert found.corpora["tablet"].table == folder / "tablet.csv"
+    keys = {"languages": {"a": {}, "b": {}}, "corpora": {"c": {"table": folder / "tablet.csv"}}}
+    assert Job.of(keys).experiment.corpora["c"].table == folder / "tablet.csv"
+
+
+def test_an_index_reaches_into_a_list(graph):
+    more = "routes: [no-on, on-no, on-pt_BR]"
+    assert list(experiment(graph, "routes.1=auto", "~routes.0", more=more).routes) == [
+        *("auto", "on-pt_BR")
+    ]
+    with pytest.raises(UserError, match="has 3 items"):
+        experiment(graph, "routes.3=auto", more=more)
+
+
+def test_a_dictionary_replaces_its_block_and_says_what_it_drops(graph, caplog):
+    found = experiment(graph, "train={steps:5}", more="train: {steps: 9, seed: 3}")
+    assert (found.train.steps, found.train.seed, "drops seed." in caplog.text) == (5, 0, True)
+
+
+def test_a_glob_sweeps_over_a_groups_names(graph):
+    jobs = Sweep.of(graph, ["model=glob([tiny,med*,sm*],exclude=small)"]).jobs
+    assert {job.label.name for job in jobs} == {"model=tiny", "model=medium"}
+    with pytest.raises(UserError, match="matches nothing"):
+        Sweep.of(graph, ["train.seed=glob(*)"])
+
+
 def test_groups_presets_and_values(graph):
     more = "schedule: {kind: unsupervised_first, keep: 0.5}\nmodel: tiny\n"
     found = experiment(
@@ -116,6 +183,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("", ["train.steps=many"], ["train.steps", "integer", "'many'"]),
         ("", ["train.batch_size=0"], ["train.batch_size", "greater than 0"]),
         ("", ["train.seed=1,2"], ["--multirun"]),
+        ("", ["model=glob(*)"], ["--multirun"]),
+        ("", ["train.ema=interval(0,1)"], ["train.ema", "number"]),
         ("", ["steps"], ["key=value"]),
         ("", ["train.device=abacus"], ["abacus"]),
         ("", ["estimator=magic"], ["unknown estimator 'magic'", "straight_through"]),
