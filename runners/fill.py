@@ -39,6 +39,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from sigmagraph.data.cells import first_answers
     from sigmagraph.data.io.sheet import Entry, check_output
 
     if min(args.ask, args.check) < 0:
@@ -46,7 +47,8 @@ def run(args: argparse.Namespace) -> None:
     trained = cli.open_run(args)
     options, sheet = _opened(trained, args.table, args.corpus)
     check_output(args.table, args.out, options)
-    marks, rows = args.missing or [], sheet.rows
+    marks = args.missing or []
+    rows = first_answers(sheet.rows, options.answer_separator or {}, marks)
     writes = args.out or not (args.ask or args.check or args.json)
     guesses = trained.fill(rows, marks) if writes or args.ask or not args.check else []
     if writes:

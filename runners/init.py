@@ -19,7 +19,7 @@ from runners import cli
 def arguments(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments to a parser."""
     add = parser.add_argument
-    add("table", type=Path, help="a CSV, TSV, JSON Lines or xlsx file")
+    add("table", type=Path, help="a CSV, TSV, xlsx, JSON, Parquet, TMX, XLIFF or .dict file")
     add("--out", type=Path, metavar="FILE", help="a new file (default: the table's name, as .yaml)")
     add(
         "--missing",
@@ -32,9 +32,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         "keys of the corpus, if the table leaves them open"
     ).add_argument
     add("--encoding", metavar="NAME", help="such as cp1251, for a file that is not UTF-8")
-    add("--format", metavar="NAME", help="csv, tsv, jsonl or xlsx")
+    add("--format", metavar="NAME", help="such as tsv or lexicon, if the suffix does not tell")
     add("--delimiter", metavar="CHAR", help="one character, or tab")
     add("--sheet", type=_sheet, metavar="NAME", help="a sheet's name, or its position from 1")
+    add("--comment", action="append", metavar="MARK", help="what begins a comment; repeatable")
     add("--quotes", action=argparse.BooleanOptionalAction, help='whether " encloses cells')
     add("--no-header", dest="header", action="store_false", default=None, help="row 1 is data")
 
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     from sigmagraph.data.io.tables import TableOptions
     from sigmagraph.data.starter import write_graph_file
 
-    options = checked(TableOptions, {key: getattr(args, key) for key in TableOptions.model_fields})
+    options = checked(TableOptions, {key: vars(args).get(key) for key in TableOptions.model_fields})
     out = write_graph_file(args.table, args.out, options, args.missing)
     print(f"Wrote {out}. Next:", file=sys.stderr)
     print(f"{args.program}train {shlex.quote(str(out))}")

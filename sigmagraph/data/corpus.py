@@ -1,12 +1,15 @@
 """A corpus: rows aligned over one or more languages."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import cycle, islice, product
+from math import prod
 from typing import Literal
 
 import numpy as np
 
 from sigmagraph.data.io.rows import Row
+from sigmagraph.data.items import Grouping, pooled
 from sigmagraph.data.texts import TextFile, Texts
 
 Split = Literal["train", "valid", "test"]
@@ -20,15 +23,20 @@ class Corpus:
     texts: dict[str, Texts]
     split: Split | Literal["unused"] = "train"
     weight: float = 1.0
+    grouping: Grouping = field(default_factory=Grouping)
+    has_lists: bool = False  # whether a cell may have several answers
 
     @classmethod
     def of(cls, name: str, rows: Iterable[Row], languages: Iterable[str]) -> "Corpus":
         """A training corpus of these languages' cells in the rows."""
         files = {language: TextFile() for language in languages}
+        has_lists = False
         for row in rows:
             for language, file in files.items():
-                file.append(row.get(language, ""))
-        return cls(name, {language: file.texts() for language, file in files.items()})
+                file.append(cell := row.get(language, ""))
+                has_lists |= not isinstance(cell, str) and len(cell) > 1
+        texts = {language: file.texts() for language, file in files.items()}
+        return cls(name, texts, has_lists=has_lists)
 
     def __len__(self) -> int:
         return len(next(iter(self.texts.values())))
@@ -42,24 +50,64 @@ class Corpus:
         kept = {name: self.texts[name].take(rows) for name in languages or self.texts}
         return replace(self, texts=kept)
 
+    def items(self) -> np.ndarray:
+        """[rows]: a number that the rows of one item share."""
+        return self.grouping.items(self.texts)
+
+    def spelled_out(self) -> "Corpus":
+        """The corpus with a row for each right answer, which is how training reads it."""
+        if not self.has_lists:
+            return self
+        cells = zip(*(texts.cells() for texts in self.texts.values()), strict=True)
+        rows = (dict(zip(self.texts, row, strict=True)) for each in cells for row in _choices(each))
+        return replace(self, texts=Corpus.of(self.name, rows, self.texts).texts, has_lists=False)
+
+
+def _choices(cells: Sequence[Sequence[str]]) -> Iterator[tuple[str, ...]]:
+    """Every choice of one text from each cell, or if those are many, enough to show every text."""
+    most = max(map(len, cells))
+    if prod(map(len, cells)) <= 4 * most:
+        return product(*cells)
+    return islice(zip(*map(cycle, cells), strict=True), most)
+
 
 @dataclass
 class EvaluationSet:
     """Rows to be scored, in memory: for each language that a row has, its right answers."""
 
     rows: list[dict[str, list[str]]] = field(default_factory=list)
+    grouping: Grouping | None = None  # without one, each row is scored against its own answers
 
     @classmethod
     def of(cls, corpora: Iterable[Corpus]) -> "EvaluationSet":
         """The rows of all these corpora."""
-        evaluation_set = cls()
+        corpora, evaluation_set = list(corpora), cls()
+        if corpora and all(corpus.grouping.is_on for corpus in corpora):
+            evaluation_set.grouping = corpora[0].grouping
         for corpus in corpora:
             for cells in zip(*(texts.cells() for texts in corpus.texts.values()), strict=True):
                 named = zip(corpus.texts, cells, strict=True)
                 evaluation_set.rows.append({language: cell for language, cell in named if cell[0]})
         return evaluation_set
 
+    def references(self, sources: Sequence[str], target: str) -> dict[int, list[str]]:
+        """The right answers for each item that has the target and some source, by its row."""
+        rows = {
+            place: row
+            for place, row in enumerate(self.rows)
+            if target in row and not row.keys().isdisjoint(sources)
+        }
+        if not self.grouping:
+            return {place: row[target] for place, row in rows.items()}
+        key = self.grouping.key
+        return pooled(
+            {
+                place: (tuple((n, key(n, row[n][0])) for n in sources if n in row), row[target])
+                for place, row in rows.items()
+            }
+        )
+
     def between(self, source: str, target: str) -> tuple[list[str], list[list[str]]]:
-        """The sources, and for each its references, of the rows that have both languages."""
-        rows = [row for row in self.rows if source in row and target in row]
-        return [row[source][0] for row in rows], [row[target] for row in rows]
+        """The sources, and for each its references, of the items that have both languages."""
+        references = self.references([source], target)
+        return [self.rows[place][source][0] for place in references], list(references.values())

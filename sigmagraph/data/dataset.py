@@ -14,6 +14,7 @@ from sigmagraph.data.audit import report_growth, report_overlap, report_unknown
 from sigmagraph.data.batches import Examples, Sequences
 from sigmagraph.data.corpus import Corpus, EvaluationSet, Split
 from sigmagraph.data.text.language import Language, LanguageOptions, learn_languages
+from sigmagraph.data.text.normalisation import clean
 from sigmagraph.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ class Dataset:
 
     languages: dict[str, Language]
     corpora: list[Corpus]
-    ids: dict[str, dict[str, Sequences]]  # by training corpus, then by language
+    ids: dict[str, dict[str, Sequences]]  # by training corpus, then language; a row an answer
     too_long: dict[str, int]  # texts dropped, by training corpus
     unknown_rates: dict[str, dict[str, float]]  # by split, then by language
 
@@ -41,7 +42,7 @@ class Dataset:
 
         The `fixed` languages stay as they are, and the `earlier` ones gain the new tokens.
         """
-        training = [corpus for corpus in corpora if corpus.split == "train"]
+        training = [corpus.spelled_out() for corpus in corpora if corpus.split == "train"]
 
         def texts(name: str) -> Iterator[str]:
             return chain.from_iterable(c.texts[name] for c in training if name in c.texts)
@@ -85,12 +86,12 @@ class Dataset:
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        """A checksum of each corpus's text, whatever file it came from."""
+        """A checksum of each corpus's text, whatever file it came from, as format 1 had it."""
         found = {}
         for corpus in self.corpora:
             digest = hashlib.sha256()
             for cell in chain.from_iterable(each.cells() for each in corpus.texts.values()):
-                digest.update("\r".join([*cell, "\n"]).encode())
+                digest.update("\r".join([*map(clean, cell), "\n"]).encode())
             found[f"corpus '{corpus.name}'"] = digest.hexdigest()
         return found
 

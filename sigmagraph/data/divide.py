@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, model_validator
 
 from sigmagraph.config.options import Amount, Count, Options, Share, count_of
 from sigmagraph.data.corpus import Corpus, Split
+from sigmagraph.data.items import first_items, shuffled
 from sigmagraph.errors import UserError, unknown
 
 _EVERY = "*"
@@ -23,7 +24,7 @@ Amounts = Annotated[dict[str, Amount], BeforeValidator(_by_languages)]
 
 
 class Division(Options):
-    """How to divide a corpus. Parts are dealt in the order of these keys, and share no row."""
+    """How to divide a corpus. Parts are dealt in the order of these keys, and share no item."""
 
     test: Amounts = {}  # shares are of all rows
     valid: Amounts = {}
@@ -41,47 +42,52 @@ class Division(Options):
 
     def apply(self, corpus: Corpus) -> Iterator[Corpus]:
         """The parts of a corpus, each named `corpus.part`."""
-        shuffled = _Shuffled(corpus, self.seed)
-        yield from shuffled.deal("test", "test", self.test, len(corpus))
-        yield from shuffled.deal("valid", "valid", self.valid, len(corpus))
-        unused = shuffled.left[:0]
+        deck = _Deck(corpus, self.seed)
+        yield from deck.deal("test", "test", self.test, len(corpus))
+        yield from deck.deal("valid", "valid", self.valid, len(corpus))
+        unused = deck.left[:0]
         if self.train is not None:
-            usable = shuffled.draw("train", count_of(self.train, len(corpus)), [])
-            unused, shuffled.left = shuffled.left, usable
+            usable = deck.draw("train", count_of(self.train, len(corpus)), [])
+            unused, deck.left = deck.left, usable
         ratio = self.supervision_ratio
         pairs = self.pairs if ratio is None else {_EVERY: ratio}
         if not pairs and self.unpaired is None:  # nothing asked for: the rest stays as it is
             pairs = {_EVERY: 1.0}
-        yield from shuffled.deal("pairs", "train", pairs, len(shuffled.left))
+        yield from deck.deal("pairs", "train", pairs, len(deck.left))
         even: dict[str, int | float] = dict.fromkeys(corpus.texts, 1 / len(corpus.texts))
         unpaired = even if self.unpaired is None else self.unpaired
-        yield from shuffled.deal("unpaired", "train", unpaired, len(shuffled.left))
-        if len(
-            unused := np.sort(np.concatenate([unused, shuffled.left]))
-        ):  # so that the counts add up
+        yield from deck.deal("unpaired", "train", unpaired, len(deck.left))
+        unused = np.sort(np.concatenate([unused, deck.spare, deck.left]))
+        if len(unused):  # so that the counts add up
             yield replace(corpus.take(unused), name=f"{corpus.name}.unused", split="unused")
 
 
-class _Shuffled:
+class _Deck:
     """A corpus's rows, shuffled, that have not been dealt yet."""
 
     def __init__(self, corpus: Corpus, seed: int) -> None:
-        self.corpus = corpus
-        self.left = np.random.default_rng(seed).permutation(len(corpus))
+        self.corpus, self.items = corpus, corpus.items()
+        self.left = shuffled(self.items, seed)
+        self.spare = self.left[:0]  # rows that lack a language of the part that their item went to
 
     def draw(
         self, part: str, count: int, languages: list[str], *, exact: bool = True
     ) -> np.ndarray:
-        """The next rows that have text in all these languages."""
-        fits = np.arange(len(self.left))
+        """The rows of the next items that have text in all these languages."""
+        fits = np.ones(len(self.left), bool)
         if languages:
-            fits = fits[self.corpus.filled(languages)[self.left] == len(languages)]
-        if exact and len(fits) < count:
+            fits = self.corpus.filled(languages)[self.left] == len(languages)
+        if exact and fits.sum() < count:
             raise UserError(
                 f"corpora.{self.corpus.name}.divide.{part} asks for {count:,} rows, "
-                f"but only {len(fits):,} of the {len(self.corpus):,} are left for it"
+                f"but only {fits.sum():,} of the {len(self.corpus):,} are left for it"
             )
-        drawn, self.left = self.left[fits[:count]], np.delete(self.left, fits[:count])
+        items = self.items[self.left]
+        taken = first_items(items, fits, count)
+        if count and fits.any() and not taken.any():  # one item too large is better than no part
+            taken = items == items[fits][0]
+        self.spare = np.concatenate([self.spare, self.left[taken & ~fits]])
+        drawn, self.left = self.left[taken & fits], self.left[~taken]
         return drawn
 
     def deal(

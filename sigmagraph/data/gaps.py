@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import regex
 
-from sigmagraph.data.io.rows import Cell, Row
+from sigmagraph.data.io.rows import Row, texts_of
 from sigmagraph.data.text.normalisation import clean
 
 FREQUENT = 0.01  # of the cells in a column
@@ -21,7 +21,7 @@ def without_marks(rows: Iterable[Row], marks: Collection[str]) -> Iterator[Row]:
     marks = set(map(clean, marks))
     for row in rows:
         yield {
-            language: [text for text in _texts(cell) if clean(text) not in marks]
+            language: [text for text in texts_of(cell) if clean(text) not in marks]
             for language, cell in row.items()
         }
 
@@ -39,7 +39,7 @@ class MarkCounter:
         for row in rows:
             self._rows += 1
             for language, cell in row.items():
-                for text in _texts(cell):
+                for text in texts_of(cell):
                     if len(text) > _LONGEST:
                         continue
                     if USUAL_MARK.fullmatch(text := text.strip()):
@@ -60,7 +60,3 @@ class MarkCounter:
                 if count >= max(2, FREQUENT * self._rows) or (rare and not mark.isalpha()):
                     frequent.add(mark)
         return Counter({mark: count for mark, count in found.most_common() if mark in frequent})
-
-
-def _texts(cell: Cell) -> Iterable[str]:
-    return [cell] if isinstance(cell, str) else cell

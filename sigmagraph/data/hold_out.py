@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from sigmagraph.data.corpus import Corpus, EvaluationSet
+from sigmagraph.data.items import first_items, shuffled
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +33,15 @@ def hold_out(
             yield corpus
             continue
         of = f"of the {len(corpus):,} rows of '{corpus.name}'"
-        if len(held := _found_again(corpus, earlier) if earlier else np.arange(0)):
+        items = corpus.items()
+        again = _found_again(corpus, earlier) if earlier else np.arange(0)
+        if 0 < len(held := np.flatnonzero(np.isin(items, items[again]))) < len(corpus):
             log.info(f"the {len(held):,} {of} that the earlier run validated on stay held out")
         else:
-            held = np.sort(np.random.default_rng(0).permutation(len(corpus))[:count])
+            order = shuffled(items, 0)
+            held = np.sort(order[first_items(items[order], np.ones(len(order)), count)])
             others = (c.texts for c in corpora if c.split == "train" and c is not corpus)
-            held = _sparing(corpus, held, set(old_languages).union(*others))
+            held = _sparing(corpus, items, held, set(old_languages).union(*others))
             log.info(
                 f"no corpus has `split: valid`, so {len(held):,} {of} are held out for validation "
                 "(train.hold_out=0 keeps them)"
@@ -73,12 +77,14 @@ def _found_again(corpus: Corpus, earlier: EvaluationSet) -> np.ndarray:
     found = np.unique(matches).astype(int)
     # A few matches are chance: another corpus, that happens to have some of the same words.
     possible = sum(row.keys() <= corpus.texts.keys() for row in earlier.rows)
-    return found if possible <= 4 * len(found) and len(found) < len(corpus) else found[:0]
+    return found if possible <= 4 * len(found) else found[:0]
 
 
-def _sparing(corpus: Corpus, held: np.ndarray, elsewhere: Collection[str]) -> np.ndarray:
-    """The held rows, less those that would leave a language with no training text at all."""
+def _sparing(
+    corpus: Corpus, items: np.ndarray, held: np.ndarray, elsewhere: Collection[str]
+) -> np.ndarray:
+    """The held rows, less the items that would leave a language with no training text at all."""
     for name, texts in corpus.texts.items():
         if name not in elsewhere and not np.delete(texts.filled(), held).any():
-            held = held[~texts.filled()[held]]
+            held = held[~np.isin(items[held], items[texts.filled()])]
     return held

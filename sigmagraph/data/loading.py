@@ -4,49 +4,62 @@ import json
 import logging
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import chain
+from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from sigmagraph.config.options import mistake
+from sigmagraph.data.cells import EVERY, with_answers, with_ranges_joined
 from sigmagraph.data.corpus import Corpus, Split
 from sigmagraph.data.divide import Division
 from sigmagraph.data.gaps import MarkCounter, without_marks
 from sigmagraph.data.io.formats.xlsx import has_guesses
-from sigmagraph.data.io.grid import AnyColumn, Column
-from sigmagraph.data.io.lines import read_lines
+from sigmagraph.data.io.grid import AnyColumn, Column, Mark, OneOrMore, as_list
+from sigmagraph.data.io.guessing import guess_format
 from sigmagraph.data.io.memory import AnyRows
+from sigmagraph.data.io.parts import are_parts, matching, read_aligned, read_parts
 from sigmagraph.data.io.rows import Row
 from sigmagraph.data.io.tables import TableOptions, read_table
+from sigmagraph.data.items import Grouping, is_running_text
 from sigmagraph.data.sources import AnySource, Source
 from sigmagraph.errors import UserError, unknown
+
+__all__ = ["CorpusOptions", "read_aligned", "read_corpus"]
 
 log = logging.getLogger(__name__)
 
 
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
+def _paths(value: Any) -> Any:
+    if not all(isinstance(each, str | PathLike) for each in as_list(value)):
+        raise ValueError(f"expected a path or a list of paths, not {value!r:.60}")
+    return value
 
 
-T = TypeVar("T")
-OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
-Marks = Annotated[
-    list[Annotated[str, Field(coerce_numbers_to_str=True)]], BeforeValidator(_as_list)
-]
+def _by_language(value: Any) -> Any:
+    return value if isinstance(value, dict) else {EVERY: value}
+
+
+Marks = Annotated[list[Annotated[str, Field(coerce_numbers_to_str=True)]], BeforeValidator(as_list)]
+Separators = Annotated[dict[str, OneOrMore[Mark]], BeforeValidator(_by_language)]
 
 
 class CorpusOptions(TableOptions):
     """A corpus in a graph file: where its rows come from, and what they are used for."""
 
     files: dict[str, OneOrMore[Path]] = {}
-    table: Path | None = None
+    parts: bool | None = None  # whether a language's files follow on, or are other right answers
+    table: Annotated[Path | list[Path], BeforeValidator(_paths)] | None = None  # or its parts
     rows: AnyRows | None = None
     source: AnySource | None = None
     columns: dict[str, OneOrMore[AnyColumn]] = {}
     missing: Marks | None = None  # cells that stand for a gap
+    answer_separator: Separators | None = None  # between the right answers in one cell
+    range_marker: Mark | None = "<range>"  # a cell whose text is in the row above
+    group_by: Annotated[list[str], BeforeValidator(as_list)] | None = None  # an item's sources
     single_cells: bool | None = None  # whether a row in just one language is kept, as unpaired text
     split: Split = "train"
     weight: PositiveFloat = 1.0
@@ -58,35 +71,63 @@ class CorpusOptions(TableOptions):
             True
         ) != 1:
             raise ValueError("a corpus needs exactly one of `files`, `table`, `rows` and `source`")
-        for key in ("format", "delimiter", "quotes", "header", "sheet"):
+        for key in ("format", "delimiter", "quotes", "header", "sheet", "comment", "merged"):
             if getattr(self, key) is not None and not self.table:
                 raise mistake("this applies only to a `table`", key)
+        if self.parts is not None and not self.files:
+            raise mistake("this applies only to `files`", "parts")
         if self.columns and self.files:
             raise mistake("this applies only to a `table`, `rows` or a `source`", "columns")
         if self.divide and self.split != "train":
             raise mistake("`divide` decides the splits itself; remove `split`", "split")
         return self
 
+    @property
+    def tables(self) -> list[Path]:
+        """The table, or its parts."""
+        return [self.table] if isinstance(self.table, Path) else self.table or []
+
+    def in_format_1(self) -> Self:
+        """The options that give the rows and the division of a run that was begun in format 1."""
+        old: dict[str, Any] = {"group_by": [], "parts": False, "merged": False}
+        if self.tables and not self.format and guess_format(self.tables[0]) == "lexicon":
+            old["format"] = "tsv"
+        return self.model_copy(update=old | {"range_marker": None})
+
 
 def read_corpus(
-    name: str, options: CorpusOptions, languages: Collection[str], data_dir: Path | None = None
+    name: str,
+    options: CorpusOptions,
+    languages: Collection[str],
+    data_dir: Path | None = None,
+    grouping: Grouping | None = None,
 ) -> list[Corpus]:
-    """The corpus that `options` describe, or its parts if it is divided or has unpaired rows."""
+    """The corpus that `options` describe, or its parts if it is divided or has unpaired rows.
+
+    `grouping` tells which languages the graph translates from.
+    """
     counter = MarkCounter()
     try:
         found, rows = _read_rows(options, languages, data_dir)
+        if options.range_marker and not options.source:
+            rows = with_ranges_joined(rows, options.range_marker, options.missing or ())
         if options.missing:
             rows = without_marks(rows, options.missing)
+        if separators := options.answer_separator:
+            for language in separators.keys() - {EVERY, *languages}:
+                raise UserError(f"answer_separator: {unknown('language', language, languages)}")
+            rows = without_marks(with_answers(rows, separators), options.missing or ())
         if options.missing != [] and not options.source:
             rows = counter.watch(rows)
         corpus = replace(Corpus.of(name, rows, found), split=options.split, weight=options.weight)
     except UserError as error:
         raise UserError(f"corpus '{name}': {error}") from None
     _report_marks(name, counter.marks(), options.missing or [])
+    corpus = replace(corpus, grouping=_grouping(corpus, options, grouping or Grouping()))
     _report_other_answers(corpus, options)
-    if options.table and has_guesses(options.table):
+    for table in filter(has_guesses, matching(options.tables)):
         log.warning(
-            f"corpus '{name}': {options.table} has cells that `fill` guessed, and they are read as "
+            f"corpus '{name}': {table} has cells that `fill` guessed, and they are read as "
             "facts. Enter corrections in the table that still has the gaps, and train on that."
         )
     if options.single_cells and options.split == "train" and not options.divide:
@@ -101,31 +142,23 @@ def _read_rows(
     options: CorpusOptions, languages: Collection[str], data_dir: Path | None
 ) -> tuple[list[str], Iterator[Row]]:
     if options.files:
-        return list(options.files), read_aligned(options.files, options.encoding)
+        files = {language: matching(paths) for language, paths in options.files.items()}
+        parts = are_parts(files) if options.parts is None else options.parts
+        if options.parts is None and parts and (count := max(map(len, files.values()))) > 1:
+            log.info(
+                f"the {count} files of each language are read one after another. "
+                "If they hold other right answers for the same rows, say `parts: false`."
+            )
+        return list(files), (read_parts if parts else read_aligned)(files, options.encoding)
     if options.table:
-        return read_table(options.table, options, options.columns, languages)
+        paths = matching(options.tables)
+        tables = [read_table(path, options, options.columns, languages) for path in paths]
+        found = dict.fromkeys(language for own, _ in tables for language in own)
+        return list(found), chain.from_iterable(rows for _, rows in tables)
     if options.rows:
         return options.rows.objects().select(options.columns, languages)
     assert options.source
     return _from_source(options.source, options.columns, languages, data_dir)
-
-
-def read_aligned(files: dict[str, list[Path]], encoding: str | None = None) -> Iterator[Row]:
-    """Rows from line-aligned files, of which a language may have several."""
-    owners = [(language, path) for language, paths in files.items() for path in paths]
-    lengths = [0] * len(owners)
-    last_text = 0
-    for number, lines in enumerate(zip_longest(*(read_lines(p, encoding) for _, p in owners)), 1):
-        row: dict[str, list[str]] = {language: [] for language in files}
-        for file, line in enumerate(lines):
-            if line is not None:
-                lengths[file] = number
-                last_text = number if line.strip() else last_text
-                row[owners[file][0]].append(line)
-        yield row
-    if min(lengths) < last_text:  # blank lines after the end of another file do no harm
-        sizes = ", ".join(f"{p} has {n:,}" for (_, p), n in zip(owners, lengths, strict=True))
-        raise UserError(f"aligned files must have equal numbers of lines, but {sizes}")
 
 
 def _from_source(
@@ -161,16 +194,39 @@ def _report_marks(name: str, counts: dict[str, int], named: list[str]) -> None:
 
 
 def _report_other_answers(corpus: Corpus, options: CorpusOptions) -> None:
+    """Say how lists are read. In the source's, a second input may have been meant."""
     what = "file" if options.files else "column"
+    source = corpus.grouping.offered(corpus.texts)[0]
     for language, places in (options.files or options.columns).items():
-        if len(places) > 1 and options.split == "train":
+        if len(places) > 1 and corpus.has_lists and options.split == "train":
             target = next((other for other in corpus.texts if other != language), "target")
-            log.warning(
-                f"corpus '{corpus.name}': training reads only the first {what} of {language}. "
-                f"The rest ({', '.join(map(str, places[1:]))}) count as other right answers in "
-                f"scoring. If a {what} is a second input, give it a language of its own, such as "
-                f"features, and add the route {language}+features-{target}."
+            log.log(
+                logging.WARNING if language == source else logging.INFO,
+                f"corpus '{corpus.name}': each {what} of {language} "
+                f"({', '.join(map(str, places))}) is a right answer, and is trained on by itself. "
+                f"If a {what} is a second input, give it a language of its own, such as "
+                f"features, and add the route {language}+features-{target}.",
             )
+
+
+def _grouping(corpus: Corpus, options: CorpusOptions, usual: Grouping) -> Grouping:
+    """What `group_by` says, or else the graph's usual way, unless the rows are running tokens."""
+    if options.group_by is not None:
+        for name in (name for source in options.group_by for name in source.split("+")):
+            if name not in corpus.texts:
+                problem = unknown("language", name, corpus.texts)
+                raise UserError(f"corpora.{corpus.name}.group_by: {problem}")
+        return replace(usual, sources=options.group_by, stated=True)
+    sources = usual.offered(corpus.texts)
+    if options.source:  # a published task goes one way, and is divided as others divide it
+        return replace(usual, sources=sources[:1])
+    if is_running_text(corpus.texts):
+        log.info(
+            f"corpus '{corpus.name}': its rows recur as the tokens of a text do, so each counts by "
+            f"itself. If they are a list's entries, say `group_by: {sources[0]}`."
+        )
+        return replace(usual, sources=())
+    return usual
 
 
 def _with_single_cells(corpus: Corpus) -> list[Corpus]:

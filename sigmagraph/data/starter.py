@@ -14,6 +14,7 @@ import yaml
 
 from sigmagraph.data.gaps import USUAL_MARK, MarkCounter, without_marks
 from sigmagraph.data.io.formats.delimited import Delimited
+from sigmagraph.data.io.formats.lexicon import HEADERS, Lexicon
 from sigmagraph.data.io.grid import Column, Columns, Grid, header_key
 from sigmagraph.data.io.guessing import Layout, find_columns, find_header
 from sigmagraph.data.io.lines import unpacked_name
@@ -52,7 +53,8 @@ def _graph_file(table: Path, folder: Path, options: TableOptions, missing: Seque
         found = _survey_objects(opened, missing)
         columns = _language_columns(table, found)
     else:
-        layout = find_header(table, opened, options.header is not False)
+        header = options.header is not False and not isinstance(opened[0], Lexicon)
+        layout = find_header(table, opened, header)
         found = _survey_grid(table, layout, missing)
         columns = _language_columns(table, found)
         options = _pinned(table, options, opened, layout, columns)
@@ -94,6 +96,8 @@ def _survey_grid(table: Path, layout: Layout, missing: Sequence[str]) -> dict[Co
     if is_spaced(list(filter(None, headers))):
         log.warning(f"line {layout.first.line} is taken for the header. If not, add --no-header.")
     columns = [_texts([row.cell(place) for row in rows], missing) for place in places]
+    if isinstance(layout.grid, Lexicon):
+        return {place: Finding(name, name, None) for place, name in enumerate(HEADERS, 1)}
     counts = Counter(map(header_key, headers))
     return {
         each.header if each.header and counts[header_key(each.header)] == 1 else place + 1: each
@@ -157,7 +161,7 @@ def _gap_lines(
     for mark, count in found.items():
         log.info(f"{mark!r} is taken for a gap (cells: {count:,}); if it is text, edit `missing`")
     if marks := list(dict.fromkeys([*missing, *found])):
-        yield f"    missing: [{', '.join(map(_scalar, marks))}]  # cells that stand for a gap"
+        yield f"    missing: {_scalar(marks)}  # cells that stand for a gap"
     if by_filled[1]:
         yield "    single_cells: true  # a row with text in only one language is unpaired text"
 
@@ -178,8 +182,10 @@ def _column_lines(found: dict[Column, Finding]) -> Iterator[str]:
             yield f"      {'# ' if each.left_out else ''}{_scalar(each.name)}: {_scalar(column)}"
 
 
-def _scalar(value: str | int | bool) -> str:
+def _scalar(value: str | int | bool | list[str]) -> str:
     """A value as a graph file spells it, in quotes unless any YAML reader takes it for text."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_scalar, value))}]"
     if not isinstance(value, str):
         return str(value).lower()
     if (

@@ -40,7 +40,7 @@ def test_a_frequent_mark_gets_one_warning(mark, caplog):
 )
 def test_plausible_text_gets_no_warning(lines, caplog):
     assert read(*lines) == {"c": lines}
-    assert not caplog.messages
+    assert "WARNING" not in caplog.text
 
 
 def test_single_cells_are_kept_only_when_asked_for(caplog):

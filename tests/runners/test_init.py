@@ -139,3 +139,11 @@ def test_it_needs_no_torch(process, monkeypatch):
     result = process("runners.init", write("t.csv", [["x", "z"], *PHONES]))
     assert result.stdout == "python -m runners.train t.yaml\n"
     assert "sigmagraph.data.starter" in result.stderr and "torch" not in result.stderr
+
+
+def test_a_pronouncing_dictionary_has_no_header(command):
+    Path("t.dict").write_text(";;; two words\nan  AE N\nan(2)  AH N\nat  AE T\n")
+    assert command("init", "t.dict").code == 0
+    assert columns("t.yaml") == {
+        "main": {"word": ["an", "an", "at"], "phones": ["AE N", "AH N", "AE T"]}
+    }

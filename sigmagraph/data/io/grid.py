@@ -1,9 +1,9 @@
 """Grids: numbered rows of cells, as text files and spreadsheets have them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, NamedTuple, Protocol
+from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
 
-from pydantic import Field, PlainValidator
+from pydantic import BeforeValidator, Field, PlainValidator
 
 from sigmagraph.config.options import Options
 from sigmagraph.data.text.normalisation import clean
@@ -25,6 +25,16 @@ def _column(value: Any) -> Column:
 AnyColumn = Annotated[Column, PlainValidator(_column)]
 
 
+def as_list(value: Any) -> Any:
+    """A list as it is, and anything else as a list of one."""
+    return value if isinstance(value, list) else [value]
+
+
+T = TypeVar("T")
+OneOrMore = Annotated[list[T], BeforeValidator(as_list), Field(min_length=1)]
+Mark = Annotated[str, Field(min_length=1)]
+
+
 class ReaderOptions(Options):
     """The keys of a corpus that a file format's reader may need."""
 
@@ -32,6 +42,8 @@ class ReaderOptions(Options):
     delimiter: Annotated[str, Field(pattern='^([^"\r\n]|tab)$')] | None = None
     quotes: bool | None = None  # whether " encloses cells, or is text
     sheet: AnyColumn | None = None
+    comment: Annotated[list[Mark], BeforeValidator(as_list)] | None = None  # what begins one
+    merged: bool | None = None  # unless False, a merged cell's text is in each cell that it covers
 
 
 def header_key(text: str) -> str:
@@ -43,11 +55,16 @@ def header_key(text: str) -> str:
     return " ".join(clean(text).casefold().replace("_", " ").split())
 
 
+class Continued(str):
+    """The text of a merged cell, in a column to the right of its first."""
+
+
 class Record(NamedTuple):
     """A row of a grid, with the number of the line on which it begins."""
 
     line: int
     cells: Sequence[str | UserError]  # an error is raised only if its cell is used
+    raw: str = ""  # in a CSV file, its last line as that is written
 
     @property
     def filled(self) -> int:

@@ -13,9 +13,9 @@ from pathlib import Path
 from statistics import median_low
 from typing import NamedTuple
 
-from sigmagraph.data.io.formats import FORMATS
+from sigmagraph.data.io.formats import FORMATS, OTHER_FORMATS
 from sigmagraph.data.io.formats.delimited import Delimited, QuoteError
-from sigmagraph.data.io.grid import Columns, Grid, Record, header_key
+from sigmagraph.data.io.grid import Column, Columns, Continued, Grid, Record, header_key
 from sigmagraph.data.io.lines import unpacked_name
 from sigmagraph.errors import UserError
 
@@ -41,8 +41,8 @@ class Layout(NamedTuple):
 def guess_format(path: Path) -> str:
     """The format that a file's suffix stands for, and TSV if it stands for none."""
     suffix = unpacked_name(path).suffix.lower()
-    if suffix in (".xls", ".ods", ".numbers"):
-        raise UserError(f"{path}: {suffix} files cannot be read; save it as .xlsx or .csv")
+    if suffix in OTHER_FORMATS:
+        raise UserError(f"{path}: {suffix} files cannot be read; {OTHER_FORMATS[suffix]}")
     return next((name for name, each in FORMATS.items() if suffix in each.suffixes), "tsv")
 
 
@@ -105,7 +105,7 @@ def _preview(grid: Grid) -> Iterator[Record]:
     if not isinstance(grid, Delimited):
         yield from grid.records()
     elif _tabbed(grid) and grid.quotes is None:
-        for line, cells in replace(grid, quotes=False).records():
+        for line, cells, _ in replace(grid, quotes=False).records():
             texts = map(str, cells)
             yield Record(line, [text[1:-1] if _QUOTED.fullmatch(text) else text for text in texts])
     else:
@@ -125,7 +125,7 @@ def _by_name(
     for row in head:
         keys = [header_key(str(cell)) for cell in row.cells]
         places = {
-            language: [c - 1 if isinstance(c, int) else keys.index(header_key(c)) for c in columns]
+            language: [place for column in columns for place in _under(row, keys, column)]
             for language, columns in wanted.items()
             if all(c <= len(keys) if isinstance(c, int) else header_key(c) in keys for c in columns)
         }
@@ -134,6 +134,16 @@ def _by_name(
         if optional and len(places) > (len(best[1]) if best else 0):
             best = row, places
     return best
+
+
+def _under(header: Record, keys: Sequence[str], column: Column) -> list[int]:
+    """The index of a column, or of all that a merged header covers."""
+    if isinstance(column, int):
+        return [column - 1]
+    places = [keys.index(header_key(column))]
+    while isinstance(header.cell(places[-1] + 1), Continued):
+        places.append(places[-1] + 1)
+    return places
 
 
 def _by_position(head: Sequence[Record], wanted: Columns) -> tuple[Record, Places] | None:
@@ -180,6 +190,8 @@ def _not_found(path: Path, grid: Grid, wanted: Columns, by_position: bool) -> Us
         f"{path}: {'most rows lack' if by_position else 'no header row has'} the columns {names}; "
         f"line {widest.line} has {[str(cell)[:40] for cell in widest.cells[:12]]}. "
         "Set `columns` to names or positions from 1, and check `format`, `delimiter` and `sheet`."
+        + " A word and its phones, parted by spaces, are `format: lexicon`."
+        * (widest.filled == 1)
     )
 
 

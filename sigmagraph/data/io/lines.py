@@ -35,6 +35,17 @@ def read_lines(path: Path, encoding: str | None = None, *, cut: bool = False) ->
         yield from stream_lines(file, str(path), encoding, cut=cut)
 
 
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """A whole file, however long its lines are."""
+    with opened(path) as file:
+        content = file.read()
+    try:
+        return content.decode(codec_and_line_end(content[:4], encoding)[0]).lstrip("\ufeff")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise _not_text(str(path), line, error.encoding, "") from None
+
+
 def unpacked_name(path: Path) -> Path:
     """A path without the suffix of its packing."""
     packed = path.suffix.lower() in (".gz", ".bz2", ".xz", ".zst", ".zip")

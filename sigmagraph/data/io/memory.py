@@ -79,7 +79,7 @@ def _iterate(value: Any) -> Iterator[Any]:
 
 
 def _row(value: Any, number: int) -> Object:
-    if not isinstance(row := _plain(value), dict | list):
+    if not isinstance(row := plain(value), dict | list):
         raise ValueError(f"{_EXPECTED}, but row {number} is of type {type(value).__name__}")
     return row
 
@@ -92,18 +92,18 @@ def _mapping(items: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
     return {key: value if counts[header_key(key)] == 1 else twice for key, value in pairs}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """A value as a line of JSON would give it: text, None, or lists and dictionaries of them."""
     if value is None or isinstance(value, bool | _NotText):
         return value
     if isinstance(value, str):
         return "".join(value) if type(value) is not str else value  # numpy's, or an enumeration's
     if isinstance(value, Mapping):
-        return _mapping((key, _plain(inner)) for key, inner in value.items())
+        return _mapping((key, plain(inner)) for key, inner in value.items())
     if hasattr(value, "_asdict"):  # a named tuple
-        return _plain(value._asdict())
+        return plain(value._asdict())
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(plain, value))
     if isinstance(value, float | np.floating) and value.is_integer() and -1e16 < value < 1e16:
         return str(int(value))  # pandas makes floats of whole numbers if their column has a gap
     if isinstance(value, Number):
@@ -111,5 +111,5 @@ def _plain(value: Any) -> Any:
     if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if hasattr(value, "tolist"):  # an array or a tensor
-        return _plain(value.tolist())
+        return plain(value.tolist())
     return _NotText(reprlib.repr(value))

@@ -1,8 +1,8 @@
 """Tables whose rows name their fields, as JSON Lines and data frames do."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from sigmagraph.data.io.grid import Column, Columns, header_key
@@ -21,6 +21,7 @@ class Objects:
     unit: str  # what a message calls one row
     read: Callable[[], Iterable[Object]]
     order: Sequence[str] = ()  # the keys by position, if they have an order to count on
+    aliases: Mapping[str, str] = field(default_factory=dict)  # other names for keys
 
     def select(
         self, columns: Columns, languages: Collection[str]
@@ -55,7 +56,9 @@ class Objects:
     def _key(self, column: Column) -> Column:
         if isinstance(column, int) and column <= len(self.order):
             column = self.order[column - 1]
-        return column if isinstance(column, int) else header_key(column)
+        if isinstance(column, int):
+            return column
+        return header_key(self.aliases.get(header_key(column), column))
 
     def _texts(self, value: Any, key: Column, number: int) -> Iterator[str]:
         for each in value if isinstance(value, list) else [value]:

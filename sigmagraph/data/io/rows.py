@@ -7,3 +7,8 @@ Cell = str | Sequence[str]
 
 Row = Mapping[str, Cell]
 """Language to cell. A language that is left out has an empty cell."""
+
+
+def texts_of(cell: Cell) -> Sequence[str]:
+    """A cell's texts, whether it has one or several."""
+    return [cell] if isinstance(cell, str) else cell

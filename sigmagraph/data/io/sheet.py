@@ -17,7 +17,7 @@ from sigmagraph.data.io.grid import Address, Columns, Entry
 from sigmagraph.data.io.guessing import Layout, find_columns, guess_format, guess_quotes
 from sigmagraph.data.io.objects import Objects
 from sigmagraph.data.io.tables import TableOptions, data_records, open_table
-from sigmagraph.data.text.normalisation import clean
+from sigmagraph.data.text.normalisation import trimmed
 from sigmagraph.errors import UserError
 
 __all__ = ["Entry", "Sheet", "check_output"]
@@ -32,7 +32,7 @@ class Sheet:
 
     path: Path
     languages: list[str]  # from left to right
-    rows: list[dict[str, str]]  # cleaned text by language, "" for an empty cell
+    rows: list[dict[str, str]]  # trimmed text by language, "" for an empty cell
     _lines: list[int]  # on which each row begins
     _options: TableOptions
     _layout: Layout
@@ -63,7 +63,7 @@ class Sheet:
         return cls(
             path,
             [name for _, name in places],
-            [{name: clean(row.text(place)) for place, name in places} for row in records],
+            [{name: trimmed(row.text(place)) for place, name in places} for row in records],
             [row.line for row in records],
             options,
             layout,
@@ -81,7 +81,7 @@ class Sheet:
         """Write the table with entries, by row and language, to a file or to standard output."""
         kind = check_output(self.path, path, self._options)
         placed = {
-            self._address(*cell): entry._replace(text=clean(entry.text))
+            self._address(*cell): entry._replace(text=trimmed(entry.text))
             for cell, entry in entries.items()
         }
         content = self._as_workbook(placed) if kind == "xlsx" else self._as_text(placed, kind)

@@ -1,13 +1,17 @@
 """Reading a table: from a file in any format to each language's cells."""
 
 import logging
+import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from pydantic import field_validator
 
 from sigmagraph.data.io.formats import FORMATS
 from sigmagraph.data.io.formats.delimited import Delimited
+from sigmagraph.data.io.formats.lexicon import PROBABILITY, VARIANT, Lexicon
+from sigmagraph.data.io.formats.xlsx import Worksheet
 from sigmagraph.data.io.grid import Columns, Grid, ReaderOptions, Record, header_key
 from sigmagraph.data.io.guessing import (
     Layout,
@@ -57,10 +61,35 @@ def read_table(
             f"{path}: of the headers {list(map(str, first.cells))[:12]}, only those of "
             f"{', '.join(places)} name a language. Set `columns` to say which are meant."
         )
+    if options.format is None:
+        _report_other_conventions(path, layout)
     return list(places), (
         {language: [row.text(place) for place in each] for language, each in places.items()}
         for row in data_records(path, layout, report=True)
     )
+
+
+def _report_other_conventions(path: Path, layout: Layout) -> None:
+    """Warn of the first line that a lexicon's reader would not take for plain text."""
+    if not isinstance(grid := layout.grid, Delimited) or isinstance(grid, Lexicon):
+        return
+    used = {place for each in layout.places.values() for place in each}
+    lexicon = "If this is a pronouncing dictionary, say `format: lexicon`"
+    for row in islice(data_records(path, layout), 2000):
+        first, second = row.text(0).strip(), row.text(1).strip()
+        if grid.comments is None and (mark := re.match(r";;;|(#|//)(?=#* \w)", first)):
+            sign, advice = first, f'If it is a comment, say `comment: "{mark[0]}"`'
+        elif 0 in used and " " not in first and " " in second and VARIANT.search(first):
+            sign, advice = first, lexicon
+        elif 1 in used and not layout.header and row.width > 2 and PROBABILITY.fullmatch(second):
+            sign, advice = second, lexicon
+        else:
+            continue
+        log.warning(
+            f"{path}, line {row.line}: {sign[:40]!r} is read as text. {advice}; "
+            f"otherwise `format: {guess_format(path)}` silences this."
+        )
+        return
 
 
 def data_records(path: Path, layout: Layout, *, report: bool = False) -> Iterator[Record]:
@@ -68,19 +97,42 @@ def data_records(path: Path, layout: Layout, *, report: bool = False) -> Iterato
     grid, first, places, header = layout
     keys = [header_key(str(cell)) for cell in first.cells]
     used = [place for each in places.values() for place in each]
-    repeats = 0
+    header_end = grid.last_line(first.line, used) if isinstance(grid, Worksheet) else first.line
+    repeats, rows, overlong = 0, 0, list[int]()
     for row in checked_records(guess_quotes(grid)):
-        if header and row.line <= first.line:
+        if header and row.line <= header_end:
             continue
-        if isinstance(grid, Delimited) and row.width > len(first.cells):
-            raise UserError(
-                f"{path}, line {row.line}: {row.width} cells, but line {first.line} has "
-                f"{len(first.cells)}, so they may have shifted. Quote or remove the stray "
-                f"separator (read with `{grid.option}`), or set `delimiter`."
-            )
+        if isinstance(grid, Delimited) and grid.has_comments and not row.filled:
+            continue
+        rows += len(row.cells) > 1
+        if isinstance(grid, Delimited) and len(row.cells) > len(first.cells) and row.filled:
+            _refuse_shifted(path, grid, first, row)
+            overlong += [row.line] * (grid.delimiter != "\t")  # no text holds a tab by mistake
         if header and len(used) > 1 and all(header_key(str(row.cell(p))) == keys[p] for p in used):
             repeats += 1
             continue
         yield row
     if repeats and report:
         log.warning(f"{path}: dropped {repeats:,} rows that repeat the header")
+    if report and 0 < len(overlong) < rows:
+        log.warning(
+            f"{path}: {len(overlong):,} rows, the first on line {overlong[0]}, have more cells "
+            f"than line {first.line}. The extra ones are empty, but check that no text has shifted."
+        )
+
+
+def _refuse_shifted(path: Path, grid: Delimited, first: Record, row: Record) -> None:
+    """Refuse a row with too many cells, unless they are empty and it was not cut inside a text."""
+
+    def cut_in_prose(record: Record) -> bool:  # as `Smith, John` is
+        spaced = grid.delimiter + " "
+        return record.raw.rstrip().count(spaced) > sum(str(c).count(spaced) for c in record.cells)
+
+    if row.width > len(first.cells) or (cut_in_prose(row) and not cut_in_prose(first)):
+        raise UserError(
+            f"{path}, line {row.line}: {len(row.cells)} cells, but line {first.line} has "
+            f"{len(first.cells)}, so they may have shifted. Quote or remove the stray "
+            f"separator (read with `{grid.option}`), or set `delimiter`."
+            + " A pronouncing dictionary is `format: lexicon`."
+            * (grid.delimiter in " \t")
+        )

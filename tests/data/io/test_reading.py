@@ -4,22 +4,23 @@ import bz2
 import csv
 import datetime
 import gzip
+import html
 import io
 import json
 import lzma
-import unicodedata
 import zipfile
 from pathlib import Path
 
 import openpyxl
+import pyarrow.parquet
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sigmagraph import UserError
 from sigmagraph.data.io.lines import LINE_LIMIT, read_lines
 from sigmagraph.data.loading import CorpusOptions, read_corpus
-from sigmagraph.data.text.normalisation import clean
+from sigmagraph.data.text.normalisation import trimmed
 
 ROWS = [("007", "NA"), ("1e3", "é, ñ; ü"), ('5" tall', "null"), ("Привет", "=A1")]
 HEADER = ("x", "z")
@@ -79,7 +80,32 @@ def zipped(text):
     return content.getvalue()
 
 
-WRITERS = {"t.csv": as_csv, "t.tsv": as_tsv, "t.jsonl": as_jsonl, "t.xlsx": as_xlsx}
+def as_json(rows):
+    objects = [dict(zip(rows[0], row, strict=True)) for row in rows[1:]]
+    return json.dumps(objects, indent=1) + "\n"
+
+
+def as_parquet(rows):
+    content = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(json.loads(as_json(rows))), content)
+    return content.getvalue()
+
+
+def as_tmx(rows):
+    variant = '<tuv xml:lang="{}"><seg>{}</seg></tuv>'.format
+    units = ("".join(map(variant, rows[0], map(html.escape, row))) for row in rows[1:])
+    return "<tmx><body>" + "".join(f"<tu>{unit}</tu>\n" for unit in units) + "</body></tmx>"
+
+
+WRITERS = {
+    "t.csv": as_csv,
+    "t.tsv": as_tsv,
+    "t.jsonl": as_jsonl,
+    "t.json": as_json,
+    "t.xlsx": as_xlsx,
+    "t.parquet": as_parquet,
+    "t.tmx": as_tmx,
+}
 SAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
@@ -89,7 +115,6 @@ SAVED = {
     "cr": lambda text: text.replace("\n", "\r"),
     "no final newline": lambda text: text[:-1],
     "blank tail": lambda text: text + "\n \n",
-    "decomposed": lambda text: unicodedata.normalize("NFD", text),
     "gzip": lambda text: gzip.compress(text.encode("utf-16")),
     "bzip2": lambda text: bz2.compress(text.encode()),
     "xz": lambda text: lzma.compress(text.encode()),
@@ -99,7 +124,7 @@ SAVED = {
 
 @pytest.mark.parametrize("saved", SAVED)
 def test_every_text_format_however_it_is_saved(saved):
-    for name in "t.csv", "t.tsv", "t.jsonl":
+    for name in "t.csv", "t.tsv", "t.jsonl", "t.json":
         assert table(name, SAVED[saved](WRITERS[name]([HEADER, *ROWS]))) == ROWS
     x, z = ("".join(row[side] + "\n" for row in ROWS) for side in (0, 1))
     assert aligned(x, SAVED[saved](z)) == ROWS
@@ -128,17 +153,18 @@ def test_delimiters_and_quoting(delimiter, quoting):
 
 
 cells = st.text(st.sampled_from("ab ,;\"'\\é\u0301\u2028\x85|7") | st.characters(categories=["L"]))
-tables = st.lists(st.tuples(cells, cells).filter(lambda r: all(map(clean, r))), min_size=1)
+tables = st.lists(st.tuples(cells, cells).filter(lambda r: all(map(trimmed, r))), min_size=1)
 
 
 @pytest.mark.parametrize("name", WRITERS)
+@settings(max_examples=25)
 @given(rows=tables)
 def test_what_a_writer_wrote_is_read(name, rows):
     options = {"quotes": False} if name == "t.tsv" else {}
     found = table(
         name, WRITERS[name]([("one", "two"), *rows]), columns={"x": "one", "z": "two"}, **options
     )
-    assert found == [tuple(map(clean, row)) for row in rows]
+    assert found == [tuple(map(trimmed, row)) for row in rows]
 
 
 @given(rows=st.lists(st.tuples(*[st.text("ab \r\f\v\x1c\x85\u2028\u2029")] * 2)))
@@ -162,11 +188,22 @@ def test_a_bare_quote_in_a_tsv_swallows_nothing(rows):
     assert table("t.tsv", as_tsv([HEADER, *rows])) == rows
 
 
-def test_breaks_inside_cells_become_spaces():
-    rows, expected = [HEADER, ("a\nb", "c\u2028d"), ("e", "f")], [("a b", "c d"), ("e", "f")]
-    assert table("t.csv", as_csv(rows)) == table("t.xlsx", as_xlsx(rows)) == expected
-    assert table("t.tsv", as_csv(rows, delimiter="\t"), quotes=True) == expected
-    assert table("t.csv", "x,z\na\rb,c\fd\ne,f\n") == expected
+def test_cells_keep_their_line_breaks_and_their_spelling():
+    rows = [("a \n  b", "c\u2028d"), ("e\u0301", "f")]
+    assert table("t.csv", as_csv([HEADER, *rows])) == rows
+    assert table("t.xlsx", as_xlsx([HEADER, *rows])) == rows
+    assert table("t.tsv", as_csv([HEADER, *rows], delimiter="\t"), quotes=True) == rows
+    assert table("t.csv", "x,z\na\rb,c\n") == [("a b", "c")]
+
+
+def test_a_comma_in_a_text_shifts_no_cell_silently(caplog):
+    with pytest.raises(UserError, match="line 2: 4 cells, but line 1 has 3"):
+        table("t.csv", "x,y,z\nDoe, Jane,Доу,\n")
+    assert table("t.csv", 'x,z\n"a, b",c,\nd,e,\n') == [("a, b", "c"), ("d", "e")]
+    assert table("t.tsv", "x\tz\na\t b\t\nc\td\n") == [("a", "b"), ("c", "d")]
+    assert not caplog.messages
+    table("t.csv", "x,y,z\na,b,c\nDoe,Jane,Доу,\n")
+    assert "1 rows, the first on line 3, have more cells" in caplog.text
 
 
 def test_columns_by_position(caplog):

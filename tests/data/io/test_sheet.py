@@ -47,7 +47,7 @@ GUESSES = guesses((0, "x", "ŋa"), (1, "z", "p;q"), (2, "x", "end"))
 def test_rows_and_places():
     sheet = opened("t.csv", UNTIDY.format("", "?", ""))
     assert sheet.languages == ["z", "x"]
-    expected = [("é", ""), ("?", 'a "b" c'), ("k", ""), ("", "")]
+    expected = [("e\u0301", ""), ("?", 'a "b" c'), ("k", ""), ("", "")]
     assert [(row["z"], row["x"]) for row in sheet.rows] == expected
     assert [sheet.place(row, "x") for row in range(4)] == [f"line {n}" for n in (4, 8, 9, 10)]
     assert opened("t.csv", columns={"y": ["Note"], "x": ["absent"]}).languages == ["z", "y"]

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from sigmagraph.data.io.formats import delimited, jsonl, xlsx
+from sigmagraph.data.io.formats import delimited, jsonl, lexicon, parquet, translation_memory, xlsx
 from sigmagraph.data.io.grid import Grid, ReaderOptions
 from sigmagraph.data.io.objects import Objects
 
@@ -24,6 +24,18 @@ class Format(NamedTuple):
 FORMATS = {
     "csv": Format([".csv"], partial(delimited.read, delimiters=",;\t|")),
     "tsv": Format([".tsv", ".tab", ".txt"], partial(delimited.read, delimiters="\t,;|")),
-    "jsonl": Format([".jsonl", ".ndjson", ".json"], jsonl.read),
+    "jsonl": Format([".jsonl", ".ndjson"], jsonl.read),
+    "json": Format([".json"], jsonl.read_json),
+    "parquet": Format([".parquet", ".pq"], parquet.read),
+    "lexicon": Format([".dict", ".dic", ".lex"], lexicon.read),
+    "tmx": Format([".tmx"], translation_memory.read_tmx),
+    "xliff": Format([".xlf", ".xliff", ".sdlxliff"], translation_memory.read_xliff),
     "xlsx": Format([".xlsx", ".xlsm"], xlsx.read),
+}
+
+OTHER_FORMATS = {  # suffixes that are not read, and how to convert such a file
+    **dict.fromkeys([".xls", ".ods", ".numbers"], "save it as .xlsx or .csv"),
+    **dict.fromkeys([".arrow", ".feather"], "load it with pandas or datasets, and call to_parquet"),
+    ".po": "convert it to TMX with po2tmx, from the Translate Toolkit",
+    ".sdltm": "export it from Trados as TMX",
 }

@@ -82,16 +82,17 @@ class DelimitedCopy:
 
     def _spelled(self, text: str, at: Address) -> str:
         grid, problem = self._grid, None
+        needs_quotes = bool({grid.delimiter, "\r", "\n"} & set(text))
         if text.encode(self._codec, "ignore").decode(self._codec) != text:
             problem = f"its encoding, {self._codec}, lacks a letter of it"
-        elif grid.quotes is False and grid.delimiter in text:
-            problem = "it holds the delimiter, and the file has no quoting"
+        elif grid.quotes is False and needs_quotes:
+            problem = "it holds the delimiter or a line break, and the file has no quoting"
         if problem:
             raise UserError(
                 f"{text!r} cannot be written in line {at.line} of a copy of {grid.path}: "
                 f"{problem}. Write an .xlsx file, or save the table as CSV in UTF-8."
             )
-        if grid.quotes is not False and (self._all_quoted or {'"', grid.delimiter} & set(text)):
+        if grid.quotes is not False and (self._all_quoted or needs_quotes or '"' in text):
             return '"' + text.replace('"', '""') + '"'
         return text
 

@@ -4,12 +4,15 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from decimal import ROUND_HALF_UP, Decimal, localcontext
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sigmagraph.data.io.grid import ReaderOptions, Record, header_key
+from sigmagraph.data.io.formats.xlsx_markup import Markup, Span
+from sigmagraph.data.io.grid import Continued, ReaderOptions, Record, header_key
 from sigmagraph.data.io.lines import opened
 from sigmagraph.errors import UserError, unknown
 
@@ -43,6 +46,7 @@ class Worksheet:
     path: Path
     content: bytes = field(repr=False)  # of the whole workbook
     sheet: Any
+    merged: bool = True  # whether a merged cell's text is in each cell that it covers
 
     @property
     def option(self) -> str:
@@ -53,17 +57,36 @@ class Worksheet:
         """Every row."""
         self.sheet.reset_dimensions()  # some writers state them wrongly
         try:
-            for number, cells in enumerate(self.sheet.iter_rows(), 1):
-                yield Record(number, [_shown(self.path, cell) for cell in cells])
+            spans: dict[Span, str | UserError] = {}
+            for number, row in enumerate(self.sheet.iter_rows(), 1):
+                cells = [_shown(self.path, cell, self._markup.uncomputed) for cell in row]
+                spans = {span: text for span, text in spans.items() if span.last_row >= number}
+                for span in self._markup.spans.get(number, ()) if self.merged else ():
+                    if span.left < len(cells) and not _is_title(span, cells):
+                        spans[span] = cells[span.left]
+                for (left, right, _), text in spans.items():
+                    rest = Continued(text) if isinstance(text, str) else text
+                    cells += [""] * (right - len(cells))
+                    cells[left:right] = [text] + [rest] * (right - left - 1)
+                yield Record(number, cells)
         except Exception as error:
             title = self.sheet.title
             raise UserError(f"{self.path}: sheet '{title}' is damaged: {error}") from None
+
+    @cached_property
+    def _markup(self) -> Markup:
+        return Markup.of(self.content, self.sheet)
+
+    def last_line(self, line: int, places: Collection[int]) -> int:
+        """The row down to which these cells of a row are merged."""
+        spans = self._markup.spans.get(line, ()) if self.merged else ()
+        return max((span.last_row for span in spans if span.left in places), default=line)
 
     def texts(self) -> dict[int, list[str]]:
         """The cells of each row, by its number. What is not text is given as it is stored."""
         return {
             line: [cell.stored if isinstance(cell, NotText) else str(cell) for cell in cells]
-            for line, cells in self.records()
+            for line, cells, _ in self.records()
         }
 
 
@@ -91,11 +114,21 @@ def read(path: Path, options: ReaderOptions) -> list[Worksheet]:
         named = [sheet for sheet in found if header_key(sheet.title) == header_key(str(chosen))]
         if not (found := named or (found[chosen - 1 : chosen] if isinstance(chosen, int) else [])):
             raise UserError(f"{path}: {unknown('sheet', str(chosen), titles)}")
-    return [Worksheet(path, content, sheet) for sheet in found]
+    return [Worksheet(path, content, sheet, options.merged is not False) for sheet in found]
 
 
-def _shown(path: Path, cell: Any) -> str | UserError:
+def _is_title(span: Span, cells: list[str | UserError]) -> bool:
+    """Whether a cell is merged across its row, and alone in it."""
+    return span.right > span.left + 1 and not any(cells[: span.left] + cells[span.right :])
+
+
+def _shown(path: Path, cell: Any, uncomputed: Collection[str]) -> str | UserError:
     value = cell.value
+    if uncomputed and getattr(cell, "coordinate", None) in uncomputed:
+        return NotText(
+            f"{path}, cell {cell.coordinate}: the file holds a formula, but not its result. "
+            "Open it in a spreadsheet and save it."
+        )
     if value is None:
         return ""
     if isinstance(value, str) and cell.data_type != "e":
@@ -103,10 +136,13 @@ def _shown(path: Path, cell: Any) -> str | UserError:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float) and abs(value) < 1e15:  # Excel keeps only 15 digits
+        number = Decimal(f"{value:.15g}")
         if cell.number_format in ("General", "@"):
-            return f"{value:.15g}"
+            return f"{number:zf}"
         if form := re.fullmatch(r"(0+)(?:\.(0+))?", cell.number_format):  # as 000 shows 007
-            return f"{value:0{len(form[0]) + (value < 0)}.{len(form[2] or '')}f}"
+            with localcontext(rounding=ROUND_HALF_UP):  # Python would round 2.5 to 2
+                digits = f"{abs(number):0{len(form[0])}.{len(form[2] or '')}f}"
+            return "-" * (value < 0 and float(digits) > 0) + digits
     return NotText(
         f"{path}, cell {cell.coordinate}: the sheet stores {value} (format {cell.number_format}), "
         "not the text that it shows. "
