@@ -24,7 +24,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--route", action="append", metavar="ROUTE", help="score only this, as a-b-c or a+b-c")
     add("--all", action="store_true", help="print every route, however many there are")
     add("--json", action="store_true", help="print JSON, not tables")
-    add("--bleu-tokenizer", default="13a", metavar="NAME", help="13a, intl, zh, char or none")
+    add(
+        "--bleu-tokenizer",
+        default="auto",
+        metavar="NAME",
+        help="13a, intl, zh, char or none (default: by the script)",
+    )
     cli.search_arguments(parser)
 
 

@@ -171,6 +171,8 @@ def print_report(
         print(f"--all shows each of the {len(every):,} routes.")
     if not all(scores["grounded"] for scores in every):
         print("* uses an edge that is not grounded: no pairs taught it, directly or through others")
+    for name, why in sorted({note for each in every for note in each.get("notes", {}).items()}):
+        print(f"{METRICS[name].heading} is left out where {why}.")
     if intervals:
         print("In brackets: 95% bootstrap intervals.")
         for line in sorted({f"{m}: {s}" for each in every for m, s in each["signatures"].items()}):

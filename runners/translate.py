@@ -8,6 +8,7 @@ examples:
 """
 
 import argparse
+import logging
 import math
 import sys
 from collections.abc import Iterator
@@ -20,7 +21,11 @@ from sigmagraph import UserError
 if TYPE_CHECKING:
     from sigmagraph import Hypothesis
 
+log = logging.getLogger("sigmagraph")
+
 CHUNK = 1024  # lines sorted by length together, at most
+HYPOTHESES = 16_384  # of a chunk, which so shrinks as the beam grows
+ESCAPED = str.maketrans({"\n": r"\n", "\r": r"\r"})
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,6 +56,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--temperature", type=float, metavar="T", help="of sampling (default 1)")
     add("--top-k", type=int, metavar="K", help="sample among the K likeliest tokens")
     add("--seed", type=int, help="of sampling (default 0)")
+    add(
+        "--by-word",
+        action=argparse.BooleanOptionalAction,
+        help="translate each word alone (default: if training had only single words)",
+    )
+    add("--allow-unknown", action="store_true", help="let outputs have the unknown token, U+FFFD")
 
     add = parser.add_argument_group("output").add_argument
     add("--show-route", action="store_true", help="put each pivot's text first, with tabs between")
@@ -65,6 +76,7 @@ def run(args: argparse.Namespace) -> None:
     from runners.printing import print_json
     from sigmagraph.data.io.lines import read_lines, stream_lines
     from sigmagraph.data.io.streams import as_they_come
+    from sigmagraph.inference.flags import Tally
 
     _check(args)
     args.beam = args.n_best if args.beam is None else args.beam
@@ -94,22 +106,32 @@ def run(args: argparse.Namespace) -> None:
         return
 
     several = args.n_best or decoding.samples > 1
-    done = 0
-    for chunk in as_they_come(lines, CHUNK):
+    size = max(1, min(CHUNK, HYPOTHESES // (decoding.samples or decoding.beam)))
+    done, escaped, tally = 0, 0, Tally()
+    for chunk in as_they_come(lines, size):
         found = trained.search(
-            chunk, *request, decoding=decoding, first_line=done + 1, vote=args.vote
+            chunk, *request, decoding=decoding, first_line=done + 1, vote=args.vote, warn=False
         )
-        for line, hypotheses in zip(chunk, found, strict=True):
+        for number, (line, hypotheses) in enumerate(zip(chunk, found, strict=True), done + 1):
             best = hypotheses[0]
+            tally.add(number, best.flags)
             if args.json or several:
                 record = {"source": line, "route": name, **_record(best)}
                 listed = [_record(each) for each in hypotheses[: args.n_best]]
                 print_json(record | {"hypotheses": listed} if several else record)
             else:
                 shown = [*best.intermediate, best.text] if args.show_route else [best.text]
-                print("\t".join(shown) if any(shown) else "")
+                text = "\t".join(shown) if any(shown) else ""
+                print(one_line := text.translate(ESCAPED))
+                escaped += one_line != text
         sys.stdout.flush()
         done += len(chunk)
+    if escaped:
+        log.warning(
+            f"{escaped:,} translations have line breaks, which are written as \\n so that each "
+            "takes one line. --json gives their exact text."
+        )
+    tally.warn(" (--json marks each)")
 
 
 def _check(args: argparse.Namespace) -> None:
@@ -129,6 +151,7 @@ def _record(hypothesis: "Hypothesis") -> dict[str, Any]:
         "intermediate": list(hypothesis.intermediate),
         "log_prob": round(hypothesis.log_prob, 6),
         "score": round(hypothesis.score, 6),
+        **hypothesis.flags.raised(),
     }
 
 

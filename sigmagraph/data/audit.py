@@ -1,5 +1,6 @@
 """Checks on whether scores will mean what they seem to: leaked rows and unknown tokens."""
 
+import hashlib
 import logging
 from collections.abc import Mapping, Sequence
 from itertools import combinations
@@ -16,13 +17,26 @@ log = logging.getLogger(__name__)
 MANY_UNKNOWN = 0.05
 MOST_NAMED = 5  # languages in a warning
 
+Hashes = Mapping[str, np.ndarray]
+"""A corpus without its text: for each of its languages, a number for each row."""
+
 
 def report_overlap(corpora: Sequence[Corpus], languages: Mapping[str, Language]) -> None:
     """Say how many validation and test rows, or sides of them, training also sees."""
     held = [corpus for corpus in corpora if corpus.split in ("valid", "test")]
-    if not held:
-        return
-    training = [_hashes(corpus, languages) for corpus in corpora if corpus.split == "train"]
+    if held:
+        report_seen(held, training_hashes(corpora, languages), languages)
+
+
+def training_hashes(corpora: Sequence[Corpus], languages: Mapping[str, Language]) -> list[Hashes]:
+    """What is needed to recognise the training rows."""
+    return [_hashes(c.spelled_out(), languages) for c in corpora if c.split == "train"]
+
+
+def report_seen(
+    held: Sequence[Corpus], training: Sequence[Hashes], languages: Mapping[str, Language]
+) -> None:
+    """Warn of each of these corpora that has rows, or sides of rows, that training had."""
     for corpus in held:
         own = _hashes(corpus, languages)
         pairs = np.zeros(len(corpus), bool)
@@ -37,20 +51,23 @@ def report_overlap(corpora: Sequence[Corpus], languages: Mapping[str, Language])
             )
 
 
-def _hashes(corpus: Corpus, languages: Mapping[str, Language]) -> dict[str, np.ndarray]:
-    """A number for each text, whatever its spacing. The empty text has 0."""
+def _hashes(corpus: Corpus, languages: Mapping[str, Language]) -> Hashes:
     return {
-        name: np.fromiter(map(hash, map(languages[name].options.comparable, texts)), np.int64)
+        name: np.fromiter(map(_hash, map(languages[name].options.comparable, texts)), np.int64)
         for name, texts in corpus.texts.items()
     }
 
 
-def _seen(
-    own: Mapping[str, np.ndarray], others: Sequence[Mapping[str, np.ndarray]], names: Sequence[str]
-) -> np.ndarray:
+def _hash(text: str) -> int:
+    """The same in every process, unlike `hash`. The empty text has 0."""
+    digest = hashlib.blake2b(text.encode(), digest_size=8).digest() if text else b""
+    return int.from_bytes(digest, signed=True)
+
+
+def _seen(own: Hashes, others: Sequence[Hashes], names: Sequence[str]) -> np.ndarray:
     """[rows]: whether some other row has the same texts in all these languages."""
 
-    def joined(hashes: Mapping[str, np.ndarray]) -> np.ndarray:
+    def joined(hashes: Hashes) -> np.ndarray:
         return np.sum([hashes[name] * (2 * place + 1) for place, name in enumerate(names)], axis=0)
 
     wanted = joined(own)

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from sigmagraph.data.io.rows import Cell
-from sigmagraph.data.text.normalisation import clean
+from sigmagraph.data.text.normalisation import trimmed
+
+_BETWEEN = b"\xff"  # a cell's texts. No UTF-8 has this byte.
 
 
 class TextFile:
-    """Cells in a temporary file. Cleaned text has no line break, so one parts a cell's texts."""
+    """Cells in a temporary file."""
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(1 << 20)  # noqa: SIM115
@@ -21,9 +23,10 @@ class TextFile:
         weakref.finalize(self, self._file.close)
 
     def append(self, cell: Cell) -> None:
-        """Add a cell, with its texts cleaned."""
-        text = clean(cell) if isinstance(cell, str) else "\n".join(filter(None, map(clean, cell)))
-        self._ends.append(self._ends[-1] + self._file.write(text.encode()))
+        """Add a cell, with its texts trimmed."""
+        texts = filter(None, map(trimmed, [cell] if isinstance(cell, str) else cell))
+        written = self._file.write(_BETWEEN.join(map(str.encode, texts)))
+        self._ends.append(self._ends[-1] + written)
 
     def texts(self) -> "Texts":
         """Everything appended. Nothing more can be appended afterwards."""
@@ -36,7 +39,8 @@ class TextFile:
     def read(self, row: int) -> list[str]:
         """The texts of one cell."""
         self._file.seek(self._ends[row])
-        return self._file.read(self._ends[row + 1] - self._ends[row]).decode().split("\n")
+        cell = self._file.read(self._ends[row + 1] - self._ends[row])
+        return list(map(bytes.decode, cell.split(_BETWEEN)))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-from sigmagraph.data.text.normalisation import clean
 from sigmagraph.decoding.sampling import Pick, greedy
 from sigmagraph.edges.base import Edge, Relaxation
 from sigmagraph.errors import UserError
@@ -40,7 +39,7 @@ class FunctionEdge(Edge):
                 self.failures.add(type(error))
                 log.info(f"{self.name}({text!r}) raised {error!r}; such a call counts as no answer")
             return ""
-        return "" if answer is None else clean(str(answer))
+        return "" if answer is None else self.target.language.written(str(answer))
 
     def agrees(self, text: str, answer: str) -> bool:
         """Whether the function gives this answer for the text."""

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sigmagraph.data.text.vocabulary import EOS, PAD
+from sigmagraph.data.text.vocabulary import EOS, PAD, UNK
 from sigmagraph.decoding.beam import beam_search
 from sigmagraph.decoding.sampling import Pick, greedy
 from sigmagraph.decoding.scorer import checks_for_end
@@ -33,6 +33,7 @@ class LearnedEdge(Edge):
 
     bottleneck: Bottleneck
     temperature: float = field(default=1.0, kw_only=True)  # divides the logits
+    writes_unknown: bool = field(default=True, kw_only=True)
 
     @property
     @abstractmethod
@@ -66,7 +67,10 @@ class LearnedEdge(Edge):
     def log_scores(self, logits: Tensor) -> Tensor:
         """The log-probabilities of the next symbol."""
         tempered = logits if self.temperature == 1 else logits / self.temperature
-        return self.bottleneck.log_scores(tempered)
+        log_scores = self.bottleneck.log_scores(tempered)
+        if not self.writes_unknown:  # after the softmax, so that the others keep their scores
+            log_scores[..., UNK] = -torch.inf
+        return log_scores
 
     def force(self, source: Symbols, target: Symbols) -> Decoded:
         """Teacher forcing: decode every position at once, given the true earlier ones."""
@@ -194,13 +198,20 @@ class LearnedEdge(Edge):
     def without_dropout(self) -> Iterator[None]:
         """Turn dropout off. Later hops should learn from what an edge really writes."""
         training = [module for module in self.modules if module.training]
+        # cuDNN has no backward pass for an RNN in eval mode, so its rate is set to 0 instead.
+        parts = (part for module in training for part in module.modules())
+        rates = {part: part.dropout for part in parts if isinstance(part, nn.RNNBase)}
         for module in training:
             module.eval()
+        for rnn in rates:
+            rnn.train().dropout = 0.0
         try:
             yield
         finally:
             for module in training:
                 module.train()
+            for rnn, rate in rates.items():
+                rnn.dropout = rate
 
 
 class _Scorer:

@@ -14,9 +14,16 @@ from rapidfuzz.distance import Levenshtein
 from sacrebleu.metrics import BLEU, CHRF
 
 from sigmagraph.data.text.language import Language
+from sigmagraph.data.text.scripts import HAN, KANA, UNSPACED
+from sigmagraph.errors import UserError
 
 # The others download a model or need a package that is not installed with this one.
-BLEU_TOKENIZERS = ("13a", "intl", "zh", "char", "none")
+BLEU_TOKENIZERS = ("auto", "13a", "intl", "zh", "char", "none")
+LONG_ENOUGH = 0.1  # the share of the rows that must have a 4-gram, for BLEU to mean anything
+
+
+class Unsuited(UserError):
+    """A metric would mislead on these references. The message says why."""
 
 
 class Outputs(NamedTuple):
@@ -25,7 +32,7 @@ class Outputs(NamedTuple):
     texts: Sequence[str]
     references: Sequence[Sequence[str]]
     language: Language
-    bleu_tokenizer: str = "13a"
+    bleu_tokenizer: str = "auto"
     forced_hits: Sequence[tuple[int, int]] | None = None  # see `Translator.forced_hits`
 
 
@@ -101,23 +108,49 @@ def teacher_forced_token_accuracy(outputs: Outputs) -> Statistics:
 
 @metric("BLEU", digits=1)
 def bleu(outputs: Outputs) -> Statistics:
-    """Corpus BLEU, by sacrebleu."""
-    return _by_sacrebleu(BLEU(tokenize=outputs.bleu_tokenizer, force=True), outputs)
+    """Corpus BLEU, by sacrebleu, with a tokenizer that suits the references' script."""
+    name = outputs.bleu_tokenizer
+    suited = _bleu_tokenizer("".join(right[0] for right in outputs.references))
+    scorer = BLEU(
+        lowercase=bool(outputs.language.options.lowercase),
+        tokenize=suited if name == "auto" else name,
+        force=True,
+    )
+    long = sum(
+        all(len(scorer.tokenizer(each).split()) >= scorer.max_ngram_order for each in right)
+        for right in outputs.references
+    )
+    if long < LONG_ENOUGH * len(outputs.references):
+        advice = f"; try --bleu-tokenizer {suited}" * (name not in ("auto", suited))
+        raise Unsuited(f"the references are too short for BLEU, which needs four words{advice}")
+    return _by_sacrebleu(scorer, outputs)
 
 
 @metric("chrF", digits=1)
 def chrf(outputs: Outputs) -> Statistics:
     """Corpus chrF, by sacrebleu."""
-    return _by_sacrebleu(CHRF(), outputs)
+    return _by_sacrebleu(CHRF(lowercase=bool(outputs.language.options.lowercase)), outputs)
 
 
 @metric("CER")
 def cer(outputs: Outputs) -> Statistics:
     """The character error rate: edits for each character of the reference."""
+    language, same = outputs.language, outputs.language.options.comparable
 
     def count(text: str, reference: str) -> tuple[int, int]:
-        text, reference = map(outputs.language.options.comparable, (text, reference))
+        text, reference = (language.written(same(each)) for each in (text, reference))
         return Levenshtein.distance(text, reference), len(reference)
+
+    return _by_closest(outputs, min, count)
+
+
+@metric("token errors")
+def token_error_rate(outputs: Outputs) -> Statistics:
+    """Edits for each token of the reference: the phone error rate, or the word error rate."""
+
+    def count(text: str, reference: str) -> tuple[int, int]:
+        tokens, right = map(outputs.language.split, (text, reference))
+        return Levenshtein.distance(tokens, right), len(right)
 
     return _by_closest(outputs, min, count)
 
@@ -146,11 +179,25 @@ def _by_closest(
     )
 
 
+def _bleu_tokenizer(text: str) -> str:
+    """`zh` for Chinese, `char` for the other scripts without spaces, and otherwise `13a`.
+
+    >>> [_bleu_tokenizer(each) for each in ("Tokyo (東京) is big", "我用iPhone", "東京です", "ไทย")]
+    ['13a', 'zh', 'char', 'char']
+    """
+    unspaced, han = len(UNSPACED.findall(text)), len(HAN.findall(text))
+    if 4 * unspaced < sum(map(str.isalpha, text)) or not unspaced:
+        return "13a"
+    return "zh" if 2 * han > unspaced and 20 * len(KANA.findall(text)) < han else "char"
+
+
 def _by_sacrebleu(scorer: sacrebleu.metrics.base.Metric, outputs: Outputs) -> Statistics:
     """sacrebleu's own two halves of `corpus_score`, as its own bootstrap uses them."""
-    references = list(zip_longest(*outputs.references))
+    normalised = outputs.language.normalised
+    texts = list(map(normalised, outputs.texts))
+    references = list(zip_longest(*(map(normalised, right) for right in outputs.references)))
     return Statistics(
-        np.array(scorer._extract_corpus_statistics(outputs.texts, references)),
+        np.array(scorer._extract_corpus_statistics(texts, references)),
         lambda sums: scorer._compute_score_from_stats(sums.tolist()).score,
         str(scorer.get_signature()),
     )

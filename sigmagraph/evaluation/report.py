@@ -9,7 +9,7 @@ from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.spec import SMALL_GRAPH
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.bootstrap import intervals
-from sigmagraph.evaluation.metrics import BLEU_TOKENIZERS, METRICS, Outputs
+from sigmagraph.evaluation.metrics import BLEU_TOKENIZERS, METRICS, Outputs, Unsuited
 from sigmagraph.graph.paths import Walk, is_multi_source, name_of, sources_of
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.translator import Input, Translator
@@ -51,7 +51,7 @@ def evaluate(
     router: Router,
     rows: EvaluationSet,
     walks: Sequence[Walk],
-    bleu_tokenizer: str = "13a",
+    bleu_tokenizer: str = "auto",
 ) -> dict[Walk, Scored]:
     """Score those of the walks that the rows cover."""
     if bleu_tokenizer not in BLEU_TOKENIZERS:
@@ -91,14 +91,17 @@ def _runnable(translator: Translator, walk: Walk) -> bool:
 
 
 def _scores(outputs: Outputs, resample: bool) -> dict[str, Any]:
-    statistics = {
-        name: metric.measure(outputs)
-        for name, metric in METRICS.items()
-        if outputs.forced_hits or not metric.forced
-    }
+    statistics, notes = {}, {}
+    for name, metric in METRICS.items():
+        try:
+            if outputs.forced_hits or not metric.forced:
+                statistics[name] = metric.measure(outputs)
+        except Unsuited as reason:
+            notes[name] = str(reason)
     return {
         **{name: each.value() for name, each in statistics.items()},
         "rows": len(outputs.texts),
         "intervals": intervals(statistics) if resample else {},
         "signatures": {name: each.signature for name, each in statistics.items() if each.signature},
+        "notes": notes,  # why a metric is left out
     }

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 
+from sigmagraph.data.audit import training_hashes
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.evaluation.report import as_report, evaluate
 from sigmagraph.graph.paths import Walk, is_multi_source, name_of, some_of
@@ -35,6 +36,8 @@ def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Router:
         log.warning(f"{loop.skipped:,} steps had no finite loss; lower train.learning_rate")
     rows = {"valid": loop.evaluation_set, "test": plan.data.evaluation_set("test")}
     folder.write("time.json", {"seconds": seconds})
+    inherited = RunFolder(start).hashes() if (start := plan.experiment.start_from) else []
+    folder.save_hashes(inherited + training_hashes(plan.data.corpora, plan.data.languages))
     folder.save(loop.trainer.teacher, rows, info)
     return router
 

@@ -1,4 +1,4 @@
-"""The lines and tables that a user gives to be translated: checked, cleaned, and warned about."""
+"""The lines and tables that a user gives to be translated: checked, and in the run's spelling."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,8 +8,9 @@ from sigmagraph.data.gaps import MarkCounter
 from sigmagraph.data.loading import CorpusOptions
 from sigmagraph.data.text.language import Language
 from sigmagraph.data.text.normalisation import clean
-from sigmagraph.data.text.vocabulary import UNK
+from sigmagraph.data.text.twins import plain
 from sigmagraph.errors import UserError, unknown
+from sigmagraph.inference.flags import Flags, Tally
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ class Table(NamedTuple):
 
 
 class Inputs:
-    """Reads lines as rows. It warns once for each language of tokens that training never saw."""
+    """Reads lines as rows."""
 
     def __init__(
         self, languages: Mapping[str, Language], missing: Sequence[Sequence[str] | None] = ()
@@ -34,7 +35,6 @@ class Inputs:
         self._marks = {mark for each in missing for mark in each or ()}
         self._usual_marks = [] not in missing
         self._languages = languages
-        self._warned: set[str] = set()
 
     def rows(
         self, lines: Iterable[Line], names: Sequence[str], first_line: int = 1
@@ -49,7 +49,7 @@ class Inputs:
             given = "one string" if isinstance(lines, str) else f"a {type(lines).__name__}"
             raise UserError(f"expected a list of lines, not {given}")
         return [
-            self._row(_cells(line, names, number, self._marks), f"line {number}")
+            self._row(_cells(line, names, number, self._marks))
             for number, line in enumerate(lines, first_line)
         ]
 
@@ -63,37 +63,40 @@ class Inputs:
         if absent := [name for name in self._languages if name not in names]:
             log.warning(f"the table has no column for {', '.join(absent[:12])}")
         counter = MarkCounter()
-        cells = [{n: clean("".join(c[:1])) for n, c in row.items()} for row in counter.watch(found)]
+        cells = [{n: "".join(c[:1]) for n, c in row.items()} for row in counter.watch(found)]
         others = self._marks.union(counter.marks(rare=True) if self._usual_marks else ())
-        if others := others & {text for row in cells for text in row.values()} - set(marks):
+        if others := others & {clean(text) for row in cells for text in row.values()} - set(marks):
             log.warning(
                 f"cells that hold {' or '.join(map(repr, sorted(others)))} are neither read nor "
                 "filled. To fill them, name the mark with --missing (in Python, missing=)."
             )
         others.update(marks)
-        return Table(
-            [
-                self._row({n: text for n, text in row.items() if text not in others}, f"row {i}")
-                for i, row in enumerate(cells, 1)
-            ],
-            [(i, name) for i, row in enumerate(cells) for name in row if row[name] in marks],
-        )
+        known = [
+            self._row({n: t for n, t in row.items() if clean(t) not in others}) for row in cells
+        ]
+        self.warn(known, "row")
+        gaps = [
+            (i, name) for i, row in enumerate(cells) for name in row if clean(row[name]) in marks
+        ]
+        return Table(known, gaps)
 
-    def _row(self, cells: Mapping[str, str], place: str) -> dict[str, str]:
-        """The cells that have text, cleaned. `place` names the row in a warning."""
-        row = {name: text for name, cell in cells.items() if (text := clean(cell))}
-        for name, text in row.items():
-            language = self._languages[name]
-            tokens, most = language.split(text), language.options.max_length
-            if len(tokens) > most:
-                log.warning(f"{place} has {len(tokens):,} {name} tokens; only {most} are read")
-            if name not in self._warned and UNK in (ids := language.vocabulary.encode(tokens)):
-                self._warned.add(name)
-                log.warning(
-                    f"{place} has {tokens[ids.index(UNK)]!r}, which training never saw in "
-                    f"{name}. It is read as unknown, as are any later such tokens."
-                )
-        return row
+    def warn(self, rows: Iterable[Mapping[str, str]], unit: str) -> None:
+        """Count, in one warning, the rows that are unlike the training text."""
+        tally = Tally(unit)
+        for number, row in enumerate(rows, 1):
+            flags = Flags()
+            for name, text in row.items():
+                flags |= Flags.of(self._languages[name].reading(text), self._languages[name])
+            tally.add(number, flags)
+        tally.warn()
+
+    def _row(self, cells: Mapping[str, str]) -> dict[str, str]:
+        """The cells that have something to read, which an unknown invisible mark is not."""
+        return {
+            name: self._languages[name].written(cell)
+            for name, cell in cells.items()
+            if plain(cell).strip() or self._languages[name].reading(cell).tokens
+        }
 
 
 def _cells(line: Any, names: Sequence[str], number: int, marks: set[str]) -> dict[str, str]:

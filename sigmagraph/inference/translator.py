@@ -1,9 +1,10 @@
 """Translating and scoring text along a route."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import reduce
 from itertools import groupby, islice
-from typing import Annotated, NamedTuple, Self, TypeVar, cast
+from typing import Annotated, NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
@@ -13,33 +14,36 @@ from scipy.special import logsumexp
 from sigmagraph.config.options import Count, Options, Positive
 from sigmagraph.data.text.vocabulary import UNK
 from sigmagraph.decoding.sampling import sampler
-from sigmagraph.edges.base import Edge
 from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.learned import LearnedEdge
-from sigmagraph.edges.multi_source import Cells, MultiSourceEdge
 from sigmagraph.edges.network import Network
-from sigmagraph.edges.retokenized import RetokenizedEdge
-from sigmagraph.graph.paths import Hop, Walk, hops_of, is_multi_source
+from sigmagraph.errors import UserError
+from sigmagraph.graph.paths import Hop, Walk, hops_of
+from sigmagraph.inference.flags import Flags
+from sigmagraph.inference.text_edge import Input as Input
+from sigmagraph.inference.text_edge import Output, TextEdge
 from sigmagraph.nn.models.transformer import TransformerDecoder
 from sigmagraph.nn.symbols import Symbols
 
 T = TypeVar("T")
-Row = tuple[tuple[str, str], ...]
-"""Languages, each with its text: what a multi-source hop reads."""
 
-Input = str | Row
+BATCH_HYPOTHESES = 2048  # a batch shrinks to hold no more than these,
+BATCH_SCORES = 1 << 22  # and no more scores of symbols at once than these
+MOST_SCORES = 25_000_000  # that one line's beam may hold at once: about a gigabyte in all
 
 
 class Decoding(Options):
     """How to search. The default is greedy."""
 
-    beam: Positive = 1
+    beam: Annotated[int, Field(gt=0, le=1000)] = 1
     length_penalty: Annotated[float, Field(ge=0, le=10)] = 1.0
-    samples: Count = 0  # draw this many translations instead of searching
+    samples: Annotated[int, Field(ge=0, le=100_000)] = 0  # draw these instead of searching
     temperature: PositiveFloat = 1.0
     top_k: Positive | None = None
     seed: Count = 0
-    batch_size: Positive = 128
+    batch_size: Positive = 128  # at most
+    by_word: bool | None = None  # by default where the source was trained on single words
+    allow_unknown: bool = False  # whether the unknown token may be written
 
     @model_validator(mode="after")
     def _search_or_sample(self) -> Self:
@@ -59,6 +63,7 @@ class Hypothesis:
     log_prob: float = 0.0  # summed over the carried ways of reaching this text
     score: float = 0.0  # what hypotheses are ranked by: log_prob / length ** length_penalty
     intermediate: tuple[str, ...] = ()  # the pivots' texts on the likeliest of those ways
+    flags: Flags = field(default_factory=Flags)  # why it deserves a second look
 
 
 class _Partial(NamedTuple):
@@ -66,20 +71,22 @@ class _Partial(NamedTuple):
 
     text: Input
     log_prob: float = 0.0
-    score: float = 0.0
+    length: int = 1
     earlier: tuple[Input, ...] = ()  # the source, and the pivots' texts
+    flags: Flags = Flags()
 
-
-class Output(NamedTuple):
-    """What one edge wrote."""
-
-    text: str
-    length: int  # in symbols, with EOS
-    log_prob: float
+    def followed_by(self, word: "_Partial") -> "_Partial":
+        return _Partial(
+            f"{self.text} {word.text}".strip(),
+            self.log_prob + word.log_prob,
+            self.length + word.length,
+            tuple(f"{a} {b}".strip() for a, b in zip(self.earlier, word.earlier, strict=True)),
+            self.flags | word.flags,
+        )
 
 
 def for_inference(network: Network, device: torch.device) -> Network:
-    """The network in double precision, ready to translate.
+    """The network ready to translate, in double precision on the CPU. Most GPUs are slow at that.
 
     In single precision, rounding differs with a batch's shape and can flip a close choice.
     The decoder's kernel works on each row alone, so it can stay in single precision.
@@ -87,7 +94,7 @@ def for_inference(network: Network, device: torch.device) -> Network:
     for module in network.modules():
         if isinstance(module, TransformerDecoder):
             module.kernel_dtype = torch.float32
-    return network.to(device, torch.float32 if device.type == "mps" else torch.float64).eval()
+    return network.to(device, torch.float64 if device.type == "cpu" else torch.float32).eval()
 
 
 class Translator:
@@ -106,9 +113,17 @@ class Translator:
         self, texts: Sequence[Input], walk: Walk, numbers: Sequence[int] = ()
     ) -> list[list[Hypothesis]]:
         """Each text's hypotheses, best first. Sampling is seeded by the texts' `numbers`."""
+        phrases = [self._words(text, walk[0]) for text in texts]
+        words = [word for phrase in phrases for word in phrase]
+        seeds = [  # apart for each word of a line
+            number + (place << 32)
+            for number, phrase in zip(numbers or range(len(texts)), phrases, strict=True)
+            for place in range(len(phrase))
+        ]
+        beams = iter(self._along(words, walk, seeds))
         return [
-            [Hypothesis(str(y), p, score, tuple(map(str, via[1:]))) for y, p, score, via in beam]
-            for beam in self._along(texts, walk, numbers)
+            list(map(self._hypothesis, reduce(self._joined, islice(beams, len(phrase)))))
+            for phrase in phrases
         ]
 
     def best(self, texts: Sequence[Input], walk: Walk) -> list[str]:
@@ -118,20 +133,23 @@ class Translator:
     @torch.inference_mode()
     def score(self, sources: Sequence[Input], targets: Sequence[str], walk: Walk) -> list[float]:
         """log p(target | source), summed over the hypotheses carried to the last hop."""
-        carried, hop = self._along(sources, walk[:-1]), (walk[-2], walk[-1])
+        carried = self._along(list(map(_Partial, sources)), walk[:-1])
+        hop = walk[-2], walk[-1]
         ways = [(line, each) for line, beam in enumerate(carried) for each in beam]
         inputs, outputs = [each.text for _, each in ways], [targets[line] for line, _ in ways]
 
         def score(rows: list[int]) -> list[float]:
-            given, wanted = [inputs[row] for row in rows], [outputs[row] for row in rows]
-            edge, source = self._read(hop, given)
-            if isinstance(edge, FunctionEdge):
-                return [0 if ok else -np.inf for ok in map(edge.agrees, map(str, given), wanted)]
-            return edge.score(source, edge.target.read(wanted)).tolist()
+            edge, source = learned.batch([learned.read(inputs[row]) for row in rows])
+            return edge.score(source, edge.target.read(outputs[row] for row in rows)).tolist()
 
-        scored = zip(ways, self._in_batches(score, outputs), strict=True)
+        if isinstance(function := self.network.edges.get(hop), FunctionEdge):
+            last = [0 if ok else -np.inf for ok in map(function.agrees, map(str, inputs), outputs)]
+        else:
+            learned = TextEdge(self.network, hop)
+            last = self._in_batches(score, outputs, _forced_rows(learned))
+        scored = zip(ways, last, strict=True)
         return [
-            float(logsumexp([each.log_prob + last for (_, each), last in group]))
+            float(logsumexp([each.log_prob + own for (_, each), own in group]))
             for _, group in groupby(scored, key=lambda way: way[0][0])
         ]
 
@@ -143,10 +161,10 @@ class Translator:
 
         An unknown symbol is never guessed, nor one beyond the length limit.
         """
+        learned = TextEdge(self.network, hop)
 
         def count(rows: list[int]) -> list[tuple[int, int]]:
-            edge, source = self._read(hop, [sources[row] for row in rows])
-            assert isinstance(edge, LearnedEdge)
+            edge, source = learned.batch([learned.read(sources[row]) for row in rows])
             wanted = [targets[row] for row in rows]
             target = edge.target.read(wanted)
             guesses = edge.force(source, target).logits.argmax(-1)
@@ -154,29 +172,40 @@ class Translator:
             lengths = (len(edge.target.language.split(text)) + 1 for text in wanted)
             return list(zip(hits, lengths, strict=True))
 
-        return self._in_batches(count, targets)
+        return self._in_batches(count, targets, _forced_rows(learned))
 
-    def _read(self, hop: Hop, inputs: Sequence[Input]) -> tuple[Edge, Symbols]:
-        """A hop's edge, and a batch for it."""
-        network = self.network
-        if is_multi_source(hop):
-            rows = [
-                [(name, tuple(network.languages[name].read(text))) for name, text in row]
-                for row in cast(Sequence[Row], inputs)
-            ]
-            cells = Cells.gather(rows, [hop[1]] * len(rows), network.device)
-            return MultiSourceEdge.of(network.edges, cells), cells
-        edge = network.edges[hop]
-        if isinstance(edge, RetokenizedEdge):  # the inner edge reads and writes text itself
-            edge = edge.inner
-        return edge, edge.source.read(map(str, inputs))
+    def _words(self, text: Input, source: str) -> list[_Partial]:
+        """The parts of a line that are translated alone: its words, or all of it."""
+        if not isinstance(text, str) or len(words := text.split()) < 2:
+            return [_Partial(text)]
+        language, asked = self.network.languages[source], self.decoding.by_word
+        if not (language.single_words if asked is None else asked):
+            return [_Partial(text)]
+        most = language.options.max_length
+        flags = Flags(by_word=not asked, input_cut=len(words) > most)
+        return [_Partial(word, flags=flags) for word in words[:most]]
+
+    def _joined(self, first: list[_Partial], second: list[_Partial]) -> list[_Partial]:
+        """The hypotheses for some words, each with one for the next word."""
+        if self.decoding.samples:
+            return list(map(_Partial.followed_by, first, second))
+        beam = self.decoding.beam
+        pairs = (a.followed_by(b) for i, a in enumerate(first, 1) for b in second[: beam // i])
+        return sorted(pairs, key=self._rank, reverse=True)[:beam]
+
+    def _hypothesis(self, found: _Partial) -> Hypothesis:
+        pivots = tuple(map(str, found.earlier[1:]))
+        return Hypothesis(str(found.text), found.log_prob, self._rank(found), pivots, found.flags)
+
+    def _rank(self, hypothesis: _Partial) -> float:
+        return float(hypothesis.log_prob / hypothesis.length**self.decoding.length_penalty)
 
     @torch.inference_mode()
     def _along(
-        self, texts: Sequence[Input], walk: Walk, numbers: Sequence[int] = ()
+        self, texts: Sequence[_Partial], walk: Walk, numbers: Sequence[int] = ()
     ) -> list[list[_Partial]]:
         copies = self.decoding.samples or 1
-        carried = [[_Partial(text)] for text in texts for _ in range(copies)]
+        carried = [[text] for text in texts for _ in range(copies)]
         generators = [
             np.random.default_rng([self.decoding.seed, number, copy])
             for number in numbers or range(len(texts))
@@ -210,49 +239,60 @@ class Translator:
             split, answers = function.target.language.split, map(function.apply, map(str, texts))
             return [[Output(answer, len(split(answer)) + 1, 0)] for answer in answers]
 
-        def search(rows: list[int]) -> list[list[Output]]:
-            edge, source = self._read(hop, [texts[row] for row in rows])
-            if generators:
-                own = [generators[row] for row in rows]
-                pick = sampler(own, edge.target.limit, decoding.temperature, decoding.top_k)
-                generated = edge.generate(source, pick)
-            elif decoding.beam == 1:
-                generated = edge.generate(source)
-            else:
-                generated = edge.search(source, decoding.beam, decoding.length_penalty)
-            assert generated.log_prob is not None
-            found = map(
-                Output,
-                edge.target.write(generated),
-                generated.mask.sum(1).tolist(),
-                generated.log_prob.tolist(),
+        learned = TextEdge(self.network, hop)
+        symbols = len(learned.target.vocabulary)
+        if decoding.beam > (widest := MOST_SCORES // symbols):
+            raise UserError(
+                f"a beam of {decoding.beam:,} over the {symbols:,} tokens of {hop[1]} needs too "
+                f"much memory. The widest is {widest:,}."
             )
-            return [
-                [each for each in islice(found, decoding.beam) if each.log_prob != -np.inf]
-                for _ in rows
-            ]
 
-        return self._in_batches(search, texts)
+        def search(rows: list[int]) -> list[list[Output]]:
+            def generate(edge: LearnedEdge, source: Symbols, places: Sequence[int]) -> Symbols:
+                if generators:
+                    own = [generators[rows[place]] for place in places]
+                    pick = sampler(own, edge.target.limit, decoding.temperature, decoding.top_k)
+                    return edge.generate(source, pick)
+                if decoding.beam == 1:
+                    return edge.generate(source)
+                return edge.search(source, decoding.beam, decoding.length_penalty)
+
+            return learned.write([texts[row] for row in rows], generate, decoding.allow_unknown)
+
+        hypotheses = min(BATCH_HYPOTHESES, BATCH_SCORES // symbols)
+        return self._in_batches(search, texts, hypotheses // decoding.beam)
 
     def _merge(self, ways: list[tuple[_Partial, list[Output]]]) -> list[_Partial]:
         """Add up the ways that spell the same text, and keep the best texts."""
-        by_text: dict[str, list[tuple[float, int, _Partial]]] = {}
+        by_text: dict[str, list[_Partial]] = {}
         for before, outputs in ways:
-            for text, length, log_prob in outputs:
-                by_text.setdefault(text, []).append((before.log_prob + log_prob, length, before))
-        merged = []
-        for text, same in by_text.items():
-            total = float(np.logaddexp.reduce([way[0] for way in same]))
-            _, length, before = max(same, key=lambda way: way[0])
-            score = total / length**self.decoding.length_penalty
-            merged.append(_Partial(text, total, score, (*before.earlier, before.text)))
-        return sorted(merged, key=lambda each: -each.score)[: self.decoding.beam]
+            earlier = (*before.earlier, before.text)
+            for text, length, log_prob, flags in outputs:
+                way = _Partial(
+                    text, before.log_prob + log_prob, length, earlier, before.flags | flags
+                )
+                by_text.setdefault(text, []).append(way)
+        merged = [
+            max(same, key=lambda way: way.log_prob)._replace(
+                log_prob=float(np.logaddexp.reduce([way.log_prob for way in same]))
+            )
+            for same in by_text.values()
+        ]
+        return sorted(merged, key=self._rank, reverse=True)[: self.decoding.beam]
 
-    def _in_batches(self, work: Callable[[list[int]], list[T]], texts: Sequence[Input]) -> list[T]:
+    def _in_batches(
+        self, work: Callable[[list[int]], list[T]], texts: Sequence[Input], most: int
+    ) -> list[T]:
         """Work on rows of like length together, and return the results in the rows' order."""
         order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
+        size = max(1, min(self.decoding.batch_size, most))
         results: dict[int, T] = {}
-        for start in range(0, len(order), self.decoding.batch_size):
-            rows = order[start : start + self.decoding.batch_size]
+        for start in range(0, len(order), size):
+            rows = order[start : start + size]
             results.update(zip(rows, work(rows), strict=True))
         return [results[row] for row in range(len(texts))]
+
+
+def _forced_rows(edge: TextEdge) -> int:
+    """How many rows a batch may have when all their positions are scored at once."""
+    return MOST_SCORES // (len(edge.target.vocabulary) * (edge.target.limit + 1))

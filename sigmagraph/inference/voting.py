@@ -12,6 +12,7 @@ from scipy.special import logsumexp
 from sigmagraph.data.text.language import Language
 from sigmagraph.edges.network import Network
 from sigmagraph.graph.paths import OTHERS, Walk
+from sigmagraph.inference.flags import Flags
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.translator import GREEDY, Decoding, Hypothesis, Input, Translator
 
@@ -51,13 +52,16 @@ class Voting:
         `log_prob` is the mixture's, and `score` minus the expected edit distance in tokens.
         """
         chances: list[dict[str, float]] = [{} for _ in rows]
+        flags = [Flags()] * len(rows)  # those of each route's best
         for walk, voters in self._voters(rows, target).items():
             found = self._translator.translate([voter.source for voter in voters.values()], walk)
             for (row, voter), beam in zip(voters.items(), found, strict=True):
+                flags[row] |= beam[0].flags
                 for each in beam:  # kept above zero, as a long text's probability can underflow
                     chance = voter.share * max(math.exp(each.log_prob), 1e-300)
                     chances[row][each.text] = chances[row].get(each.text, 0) + chance
-        return [_by_risk(each, self._translator.network.languages[target]) for each in chances]
+        language = self._translator.network.languages[target]
+        return [_by_risk(*each, language) for each in zip(chances, flags, strict=True)]
 
     def score(
         self, rows: Sequence[Mapping[str, str]], texts: Sequence[str], target: str
@@ -99,11 +103,13 @@ class Voting:
         return self._walks[source, target]
 
 
-def _by_risk(chances: Mapping[str, float], language: Language) -> list[Hypothesis]:
+def _by_risk(chances: Mapping[str, float], flags: Flags, language: Language) -> list[Hypothesis]:
     """The candidates by their expected edit distance from the others. Ties go to the likelier."""
     if not chances:
         return []
     tokens, weights = list(map(language.split, chances)), np.array(list(chances.values()))
     risks = cdist(tokens, tokens, scorer=Levenshtein.distance) @ weights / weights.sum()
     ranked = sorted(zip(risks.tolist(), -weights, chances, strict=True))
-    return [Hypothesis(text, math.log(chances[text]), -risk) for risk, _, text in ranked]
+    return [
+        Hypothesis(text, math.log(chances[text]), -risk, flags=flags) for risk, _, text in ranked
+    ]

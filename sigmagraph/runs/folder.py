@@ -2,16 +2,18 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import safetensors.numpy
 import safetensors.torch
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 
 from sigmagraph.config.options import UNKNOWN_PART
+from sigmagraph.data.audit import Hashes
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.data.loading import CorpusOptions
 from sigmagraph.data.text.language import Language, LanguageOptions
@@ -24,6 +26,7 @@ from sigmagraph.training.choices import Choice
 
 FORMAT_VERSION = 2  # version 1 lacks the fields that have defaults below
 PARTIAL = ".partial"  # the file that is being written
+HASHES = "hashes.safetensors"
 
 
 class RunInfo(BaseModel):
@@ -106,6 +109,21 @@ class RunFolder:
         with self.replacing("model.safetensors") as path:
             safetensors.torch.save_model(network, str(path))
         self.write("run.json", info.model_dump())
+
+    def save_hashes(self, corpora: Sequence[Hashes]) -> None:
+        """Write the hashes by which `evaluate` recognises training rows."""
+        named = {f"{i}/{name}": own[name] for i, own in enumerate(corpora) for name in own}
+        with self.replacing(HASHES) as path:
+            safetensors.numpy.save_file(named, path)
+
+    def hashes(self) -> list[Hashes]:
+        """Those hashes. A run of format 1 has none."""
+        corpora: dict[str, dict[str, Any]] = {}
+        with self._reading(HASHES) as path:
+            for key, own in safetensors.numpy.load_file(path).items() if path.exists() else ():
+                corpus, name = key.split("/")
+                corpora.setdefault(corpus, {})[name] = own
+        return list(corpora.values())
 
     def check_version(self, version: int) -> None:
         """Refuse what a later release has saved."""

@@ -3,6 +3,7 @@
 import copy
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import torch
 
 from sigmagraph.config.imports import import_plugins
 from sigmagraph.config.options import checked
+from sigmagraph.data.audit import report_seen
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.data.loading import read_corpus
 from sigmagraph.edges.network import Network, choose_device
@@ -19,6 +21,7 @@ from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.report import Report, as_report, evaluate
 from sigmagraph.graph.paths import parse_walk
 from sigmagraph.inference.filling import Filler, Guess
+from sigmagraph.inference.flags import Tally
 from sigmagraph.inference.inputs import Inputs, Line, Table
 from sigmagraph.inference.routing import Via
 from sigmagraph.inference.translator import (
@@ -91,12 +94,13 @@ class Run:
         *,
         beam: int = 1,
         vote: bool = False,
+        by_word: bool | None = None,
     ) -> list[str]:
         """One translation for each line. A blank line gives a blank line.
 
         With several sources, a line has a cell for each, and any of them may be empty.
         """
-        decoding = checked(Decoding, {"beam": beam})
+        decoding = checked(Decoding, {"beam": beam, "by_word": by_word})
         found = self.search(lines, source, target, via, decoding=decoding, vote=vote)
         return [each[0].text for each in found]
 
@@ -110,16 +114,20 @@ class Run:
         decoding: Decoding = GREEDY,
         first_line: int = 1,
         vote: bool = False,
+        warn: bool = True,
     ) -> list[list[Hypothesis]]:
         """Each line's hypotheses, best first, or its samples.
 
         `first_line` numbers the lines, for warnings and for seeding their samples. With `vote`,
-        the direct edge and every route through one pivot decide together.
+        the direct edge and every route through one pivot decide together. With `warn`, one
+        warning counts the lines whose best hypothesis has `flags`.
         """
         names, walk = _names(source), self.route(source, target, via)
         decoding = _checked(decoding)
         if vote and (via is not None or decoding.samples):
             raise UserError("a vote takes every short route and their beams: no pivots or samples")
+        if decoding.by_word and len(names) > 1:
+            raise UserError("only a line from one source can be translated word by word")
         rows = dict(enumerate(self._inputs.rows(lines, names, first_line), first_line))
         filled = {number: row for number, row in rows.items() if row}
         if vote or (len(names) > 1 and len(walk) == 2 and not decoding.samples):
@@ -131,7 +139,11 @@ class Run:
             found = Translator(self._network, decoding).translate(inputs, walk, list(filled))
         by_line = dict(zip(filled, found, strict=True))
         blank = Hypothesis("", intermediate=("",) * (len(walk) - 2))
-        return [by_line.get(number) or [blank] for number in rows]
+        found, tally = [by_line.get(number) or [blank] for number in rows], Tally()
+        for number, (best, *_) in zip(rows, found, strict=True) if warn else ():
+            tally.add(number, best.flags)
+        tally.warn(" (`search` gives each one's flags)")
+        return found
 
     def score(
         self,
@@ -146,9 +158,11 @@ class Run:
         """The log-probability of each given translation, summed over `beam` texts at a pivot."""
         names, walk = _names(source), self.route(source, target, via)
         rows = self._inputs.rows(lines, names)
-        targets = [row.get(target, "") for row in self._inputs.rows(translations, [target])]
+        given = self._inputs.rows(translations, [target])
+        targets = [row.get(target, "") for row in given]
         if len(rows) != len(targets):
             raise UserError(f"there are {len(rows):,} lines but {len(targets):,} translations")
+        self._inputs.warn(map(dict.__or__, given, rows), "line")
         decoding = checked(Decoding, {"beam": beam})
         if len(names) > 1 and len(walk) == 2:
             return Voting(self._network, self._router, decoding).score(rows, targets, target)
@@ -161,7 +175,7 @@ class Run:
         corpus: Any = "test",
         *,
         decoding: Decoding = GREEDY,
-        bleu_tokenizer: str = "13a",
+        bleu_tokenizer: str = "auto",
         routes: Iterable[str] | None = None,
     ) -> Report:
         """Scores on the run's `test` or `valid` rows, on a corpus block, or on rows in memory.
@@ -232,10 +246,13 @@ class Run:
                 )
             return rows
         block = dict(corpus) if isinstance(corpus, Mapping) else {"rows": corpus}
-        return first_that_reads(
+        parts = first_that_reads(
             readings(block, self._training, self.languages),
-            lambda options: EvaluationSet.of(read_corpus("evaluation", options, self.languages)),
+            lambda options: read_corpus("evaluation", options, self.languages),
         )
+        tested = [replace(part, split="test") for part in parts]
+        report_seen(tested, self._folder.hashes(), self._network.languages)
+        return EvaluationSet.of(parts)
 
 
 def _checked(decoding: object) -> Decoding:

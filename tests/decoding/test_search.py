@@ -76,7 +76,7 @@ def test_a_wide_beam_sums_over_every_pivot_text(network):
     ways = {end: {middle: first[middle] * second[middle][end] for middle in TEXTS} for end in TEXTS}
     exact = {end: math.log(sum(each.values())) for end, each in ways.items()}
 
-    translator = Translator(network, Decoding(beam=13, length_penalty=0))
+    translator = Translator(network, Decoding(beam=13, length_penalty=0, allow_unknown=True))
     [found] = translator.translate(["ab"], tuple("xyz"))
     assert [each.text for each in found] == sorted(TEXTS, key=exact.get, reverse=True)
     for each in found:
@@ -87,7 +87,9 @@ def test_a_wide_beam_sums_over_every_pivot_text(network):
 
 def test_samples_follow_the_model(network):
     """Only texts that end by themselves are compared, since EOS is forced at the limit."""
-    [found] = Translator(network, Decoding(samples=3000)).translate(["a"], ("x", "y"))
+    [found] = Translator(network, Decoding(samples=3000, allow_unknown=True)).translate(
+        ["a"], ("x", "y")
+    )
     drawn = Counter(each.text for each in found)
     for text, chance in chances(network, ("x", "y"), "a").items():
         if len(text) < 2:

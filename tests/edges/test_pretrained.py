@@ -56,9 +56,10 @@ def test_a_run_holds_the_whole_model_and_names_no_code(config, tiny_t5, tmp_path
         "_attn_implementation": "gone",
     }
     Path("run/pretrained.json").write_text(json.dumps(blueprints))
-    found = sigmagraph.load("run").translate(["cafe", "b"], "latin", "digits", via=[])
+    freely = sigmagraph.Decoding(allow_unknown=True)
+    found = sigmagraph.load("run").search(["cafe", "b"], "latin", "digits", [], decoding=freely)
     expected = own_translations(tiny_t5, ["abcafe", "abb"], 9)
-    assert [text.replace(UNKNOWN, "") for text in found] == expected != ["", ""]
+    assert [best.text.replace(UNKNOWN, "") for [best] in found] == expected != ["", ""]
 
 
 def test_gradients_cross_only_with_the_models_tokenizer(config, tiny_t5):

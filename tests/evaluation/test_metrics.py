@@ -22,6 +22,52 @@ def test_metrics_by_hand():
     assert metrics.cer(scored).value() == (0 + 2 + 1 + 1) / (3 + 3 + 5 + 1)
     assert metrics.sentence_accuracy(metrics.Outputs(["b"], [["a", "b"]], LANGUAGE)).value() == 1
     assert metrics.edit_distance(scored).value() == (0 + 1 + 1 + 1) / 4
+    assert metrics.token_error_rate(scored).value() == (0 + 1 + 1 + 1) / (2 + 2 + 3 + 1)
+
+
+def one_row(output, reference, bleu_tokenizer="auto", **options):
+    language = Language(LanguageOptions(**options), Words(), Vocabulary(""), 3)
+    return metrics.Outputs([output], [[reference]], language, bleu_tokenizer)
+
+
+def test_the_phone_error_rate_counts_phones_and_not_letters():
+    assert metrics.token_error_rate(one_row("K AE T", "S K AE T")).value() == 1 / 4
+
+
+@pytest.mark.parametrize(
+    ("output", "reference", "lowercase", "signature"),
+    [
+        ("wir sehen den fluss", "Wir sehen den Fluss", True, "case:lc|eff:no|tok:13a"),
+        ("ılık bir ilk gün", "Ilık bir İlk gün", "turkish", "case:lc"),
+        ("un caf\xe9 au lait", "un cafe\u0301 au lait", False, "case:mixed"),
+        ("明天会下雨", "明天会下雨", False, "tok:zh"),
+        ("あしたは雨です", "あしたは雨です", False, "tok:char"),
+        ("พรุ่งนี้ฝนตก", "พรุ่งนี้ฝนตก", False, "tok:char"),
+    ],
+)
+def test_a_right_output_scores_in_full(output, reference, lowercase, signature):
+    scored = one_row(output, reference, lowercase=lowercase)
+    assert metrics.bleu(scored).value() == pytest.approx(100)
+    assert metrics.chrf(scored).value() == pytest.approx(100)
+    assert signature in metrics.bleu(scored).signature
+    assert (metrics.sentence_accuracy(scored).value(), metrics.cer(scored).value()) == (1, 0)
+
+
+def test_bleu_is_left_out_with_the_reason(unsure, command, tmp_path):
+    with pytest.raises(metrics.Unsuited, match="--bleu-tokenizer zh"):
+        metrics.bleu(one_row("明天会下雨", "明天会下雨", "13a"))
+    (tmp_path / "short.tsv").write_text("latin\tdigits\na b\t1 2\n")
+    asked = "evaluate", unsure.path, "table=short.tsv", "--route=latin-digits"
+    scores = json.loads(command(*asked, "--json").out)["routes"]["latin-digits"]
+    assert "bleu" not in scores
+    assert "too short" in scores["notes"]["bleu"]
+    assert "BLEU is left out" in command(*asked).out
+
+
+def test_line_breaks_and_indentation_count_but_other_spacing_does_not():
+    code = "for x in y:\n  f(x)\ng()"
+    outputs = "for x  in y: \r\n  f(x)\ng()", "for x in y:\n  f(x)\n  g()", "for x in y: f(x) g()"
+    assert [metrics.sentence_accuracy(one_row(o, code)).value() for o in outputs] == [1, 0, 0]
 
 
 def test_the_interval_of_a_proportion_is_the_binomials():

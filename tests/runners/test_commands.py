@@ -42,7 +42,7 @@ def test_one_line_out_for_each_line_in(trained, process):
     result = process("runners.translate", trained.path, *LATIN_GREEK, input=given)
     out = result.stdout.split("\n")
     assert (result.returncode, len(out), out[:3], out[5:]) == (0, 7, ["γαζε", "", ""], ["βαδ", ""])
-    assert "line 5 has 300 latin tokens" in result.stderr
+    assert "the rest were not read (line 5)" in result.stderr
 
 
 def test_each_line_is_answered_before_the_next_is_given(trained):
@@ -59,7 +59,7 @@ def test_each_line_is_answered_before_the_next_is_given(trained):
 
 def test_unknown_tokens_are_named_once(trained, command):
     said = command("translate", trained.path, *LATIN_GREEK, *lines("cafe", "Cafe", "xyz")).err
-    assert (said.count("warning"), "line 2 has 'C'" in said) == (1, True)
+    assert (said.count("warning"), "'C' as 'c' (line 2)" in said) == (1, True)
 
 
 def test_pivots_can_be_shown(trained, command):

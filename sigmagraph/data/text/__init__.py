@@ -1,1 +1,1 @@
-"""From text to token ids and back: normalisation, tokenizers and vocabularies."""
+"""From text to token ids and back: normalisation, twins, tokenizers and vocabularies."""

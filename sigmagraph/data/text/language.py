@@ -1,17 +1,24 @@
 """A language's way from text to ids and back, and how it is learned from training text."""
 
+import logging
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import chain
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from sigmagraph.config.options import Count, Options, Positive
-from sigmagraph.data.text.normalisation import clean
+from sigmagraph.data.text.normalisation import NormalForm, clean, lower, trimmed
+from sigmagraph.data.text.scripts import are_single_words
 from sigmagraph.data.text.tokenizers import TOKENIZERS, AnyTokenizer, Tokenizer, Words
+from sigmagraph.data.text.twins import Twins
 from sigmagraph.data.text.vocabulary import Vocabulary
+
+log = logging.getLogger(__name__)
 
 NAME = "[A-Za-z][A-Za-z0-9_]*"
 
@@ -31,7 +38,8 @@ class LanguageOptions(Options):
 
     tokenizer: AnyTokenizer | None = None  # by default its vocabulary's, or else `word`
     vocabulary: Annotated[str, Field(pattern=f"^{NAME}$")] | None = None  # by default its own
-    lowercase: bool = False
+    lowercase: bool | Literal["turkish"] = False
+    normalize: Literal["auto", "nfc", "nfd", "none"] = "auto"  # auto: as the training text is
     max_length: Length = 256  # tokens
     min_count: Count = 0
     max_vocabulary: Positive | None = None
@@ -46,11 +54,28 @@ class LanguageOptions(Options):
 
     def fold(self, text: str) -> str:
         """The text in the letter case that the model sees."""
-        return text.lower() if self.lowercase else text
+        return lower(text, self.lowercase == "turkish") if self.lowercase else text
 
     def comparable(self, text: str) -> str:
-        """The form in which texts are compared: folded, and with single spaces."""
-        return " ".join(self.fold(text).split())
+        """The form in which texts are compared: folded, composed, and with single spaces.
+
+        Line breaks and the indentation after them stay, since they can change what code means.
+        """
+        text = self.fold(trimmed(text))
+        if self.normalize != "none":
+            text = unicodedata.normalize("NFC", text)
+        return "\n".join(
+            line.removesuffix(line.lstrip()) + " ".join(words) if (words := line.split()) else ""
+            for line in text.split("\n")
+        )
+
+
+class Reading(NamedTuple):
+    """A source text as a model is given it."""
+
+    tokens: list[str]
+    unknown: tuple[str, ...] = ()  # those of them that the language does not have
+    twins: tuple[tuple[str, str], ...] = ()  # tokens of the text, and what was read in their place
 
 
 @dataclass(frozen=True)
@@ -61,6 +86,9 @@ class Language:
     tokenizer: Tokenizer
     vocabulary: Vocabulary
     longest: int  # tokens in the longest training text that was kept
+    form: NormalForm | None = field(default_factory=NormalForm)  # None in a run of format 1
+    foreign: Sequence[str] = ()  # tokens that only the others who share its vocabulary have
+    single_words: bool = False  # whether its training texts were
 
     @property
     def limit(self) -> int:
@@ -69,10 +97,40 @@ class Language:
             return self.options.latent.max_length
         return min(self.options.max_length, self.longest + self.longest // 4 + 2)
 
+    def written(self, text: str) -> str:
+        """A text with its letters spelled as the language spells them."""
+        return self.form(trimmed(text)) if self.form else clean(text)
+
+    def normalised(self, text: str) -> str:
+        """A text as the tokenizer is given it."""
+        if self.form:
+            return self.written(self.options.fold(text))
+        return clean(text).lower() if self.options.lowercase else clean(text)
+
     def split(self, text: str) -> list[str]:
         """A text's tokens."""
-        text = self.options.fold(clean(text))
+        text = self.normalised(text)
         return self.tokenizer.split(text) if text else []
+
+    def join(self, tokens: Sequence[str]) -> str:
+        """The text of these tokens."""
+        return self.written(self.tokenizer.join(tokens))
+
+    def reading(self, text: str) -> Reading:
+        """A source text's tokens, with a twin in the place of each unknown one that has any."""
+        tokens, known, read = self.split(text), self._twins.known, dict[str, str]()
+        for _ in range(2):  # without its soft hyphen, a word may still need another case
+            if not (twins := self._twins.among(tokens)):
+                break
+            read |= twins
+            tokens = self.split(self.join([twins.get(token, token) for token in tokens]))
+        unknown = dict.fromkeys(token for token in tokens if token not in known)
+        return Reading(tokens, tuple(unknown), tuple(read.items()))
+
+    @cached_property
+    def _twins(self) -> Twins:
+        foreign = set(self.foreign)
+        return Twins([t for t in self.vocabulary.tokens if t not in foreign], self.tokenizer.split)
 
     def encode(self, text: str) -> list[int]:
         """A text's ids."""
@@ -84,7 +142,7 @@ class Language:
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text that these ids spell."""
-        return clean(self.tokenizer.join(self.vocabulary.decode(ids)))
+        return self.join(self.vocabulary.decode(ids))
 
     def state_dict(self) -> dict[str, Any]:
         """What a run stores of it."""
@@ -92,13 +150,24 @@ class Language:
             "tokenizer": self.tokenizer.model_dump(mode="json"),
             "tokens": self.vocabulary.tokens,
             "longest": self.longest,
+            "form": self.form and self.form.model_dump(),
+            "foreign": list(self.foreign),
+            "single_words": self.single_words,
         }
 
     @classmethod
     def restore(cls, options: LanguageOptions, state: Mapping[str, Any]) -> "Language":
         """The inverse of `state_dict`."""
         tokenizer = TOKENIZERS.parse(state["tokenizer"])
-        return cls(options, tokenizer, Vocabulary(state["tokens"]), state["longest"])
+        return cls(
+            options,
+            tokenizer,
+            Vocabulary(state["tokens"]),
+            state["longest"],
+            NormalForm.model_validate(state["form"]) if state.get("form") else None,
+            state.get("foreign", ()),
+            state.get("single_words", False),
+        )
 
 
 def learn_languages(
@@ -130,23 +199,31 @@ def _learn_together(
 ) -> dict[str, Language]:
     """Languages with one vocabulary. Those that ask for the same tokenizer train it jointly."""
 
+    forms = {n: _form(n, each, partial(texts, n), earlier.get(n)) for n, each in group.items()}
+
     def folded(name: str) -> Iterator[str]:
-        return map(group[name].fold, filter(None, texts(name)))
+        return map(forms[name], map(group[name].fold, filter(None, texts(name))))
 
     default = next((each.tokenizer for each in group.values() if each.tokenizer), Words())
     asked = {name: each.tokenizer or default for name, each in group.items()}
-    kept = {asked[name]: language.tokenizer for name, language in earlier.items()}
+    # One that learned nothing from the earlier text may learn from this.
+    kept = {asked[n]: e.tokenizer for n, e in earlier.items() if e.tokenizer != asked[n]}
     fitted = {
         tokenizer: kept.get(tokenizer)
         or tokenizer.fit(chain.from_iterable(folded(n) for n in group if asked[n] == tokenizer))
         for tokenizer in dict.fromkeys(asked.values())
     }
-    counts = Counter({token: 0 for each in fitted.values() for token in each.inventory()})
+    inventory = [token for each in fitted.values() for token in each.inventory()]
+    counts = Counter(dict.fromkeys(inventory, 0))
     longest = {name: earlier[name].longest if name in earlier else 0 for name in group}
+    own = {name: {*inventory, *each.tokens} for name, each in group.items()}
+    for name, language in earlier.items():
+        own[name] |= set(language.vocabulary.tokens).difference(language.foreign)
     for name, each in group.items():
         for tokens in map(fitted[asked[name]].split, folded(name)):
             if len(tokens) <= each.max_length:
                 counts.update(tokens)
+                own[name].update(tokens)
                 longest[name] = max(longest[name], len(tokens))
     rarest = max(each.min_count for each in group.values())
     most = min(
@@ -156,4 +233,43 @@ def _learn_together(
     old = next((language.vocabulary.tokens for language in earlier.values()), [])
     seen = list(dict.fromkeys(old + common))[: most and max(most, len(old))]
     vocabulary = Vocabulary(dict.fromkeys(chain(seen, *(e.tokens for e in group.values()))))
-    return {n: Language(group[n], fitted[asked[n]], vocabulary, longest[n]) for n in group}
+    return {
+        name: Language(
+            each,
+            fitted[asked[name]],
+            vocabulary,
+            longest[name],
+            forms[name],
+            [token for token in vocabulary.tokens if token not in own[name]],
+            are_single_words(texts(name)) and (name not in earlier or earlier[name].single_words),
+        )
+        for name, each in group.items()
+    }
+
+
+def _form(
+    name: str,
+    options: LanguageOptions,
+    texts: Callable[[], Iterable[str]],
+    earlier: Language | None,
+) -> NormalForm:
+    """The normal form of a language, with a warning where its text would change unasked."""
+    if options.lowercase is True and any("ı" in text and "I" in text for text in texts()):
+        log.warning(
+            f"{name} has a dotless ı, but `lowercase: true` turns I into i. For Turkish or "
+            f"Azerbaijani, set languages.{name}.lowercase=turkish"
+        )
+    if options.normalize != "auto":
+        return NormalForm(base={"nfc": "NFC", "nfd": "NFD"}.get(options.normalize))
+    if earlier and not all(map(str.isascii, earlier.vocabulary.tokens)):
+        form = earlier.form or NormalForm()
+    else:
+        form = NormalForm.of(lambda: map(options.fold, texts()))
+    changed = (text for text in map(options.fold, texts()) if form(text) != text)
+    if example := next(changed, None):
+        log.warning(
+            f"{name} spells some letters in two ways that Unicode holds equal. All are written in "
+            f"the usual way, so {example!a:.60} becomes {form(example)!a:.60}. To keep both, set "
+            f"languages.{name}.normalize=none"
+        )
+    return form

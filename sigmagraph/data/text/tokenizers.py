@@ -35,6 +35,8 @@ TOKENIZERS = Registry[Tokenizer]("tokenizer", default="word")
 AnyTokenizer = Annotated[SerializeAsAny[Tokenizer], BeforeValidator(TOKENIZERS.parse)]
 
 _WORD = re.compile(r"[\S\u202f]+")  # the narrow no-break space joins Mongolian suffixes
+_OTHER_BLANK = re.compile(r"[^\S \u202f]")
+_WORD_OR_BLANKS = re.compile(r"[\S\u202f]+|[^\S\u202f]+")
 
 
 @TOKENIZERS.add
@@ -42,12 +44,28 @@ class Words(Tokenizer):
     """Whatever stands between spaces is a token: a word, or a phone of a spaced transcription."""
 
     kind: str = "word"
+    # Whether a gap with a line break, a tab or a no-break space is a token. By default it is if
+    # the training text has one.
+    blanks: bool | None = None
+
+    def fit(self, texts: Iterable[str]) -> Self:
+        if self.blanks is None and any(map(_OTHER_BLANK.search, texts)):
+            return self.model_copy(update={"blanks": True})
+        return self
 
     def split(self, text: str) -> list[str]:
-        return _WORD.findall(text)
+        if not self.blanks:
+            return _WORD.findall(text)
+        return [token for token in _WORD_OR_BLANKS.findall(text) if token.strip(" ")]
 
     def join(self, tokens: Sequence[str]) -> str:
-        return " ".join(tokens)
+        if not self.blanks:
+            return " ".join(tokens)
+        tokens = list(filter(None, tokens))
+        return "".join(
+            " " + token if _WORD.match(before) and _WORD.match(token) else token
+            for before, token in zip(["", *tokens], tokens, strict=False)
+        )
 
 
 @TOKENIZERS.add

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sigmagraph.data.text.language import Language, LanguageOptions, learn_languages
-from sigmagraph.data.text.normalisation import clean
+from sigmagraph.data.text.normalisation import trimmed
 from sigmagraph.data.text.vocabulary import UNK
 
 TEXTS = [
@@ -25,7 +25,8 @@ KINDS = [
         for p in (r"\w+", r"\S+", "ab|a", r"(?<=a)b+|^a+|\b", " ?a*")
     ),
 ]
-any_text = st.one_of(st.text(), st.text("ab -\u200d\u0301▁\t")).map(clean)
+any_text = st.one_of(st.text(), st.text("ab -\u200d\u0301▁\t\n\xa0")).map(trimmed)
+any_text = any_text.filter(lambda text: text == trimmed(text))  # a blank may hide a byte-order mark
 
 
 def learn(texts, **options):
@@ -39,14 +40,12 @@ def test_training_text_comes_back_from_ids_also_after_saving(kind):
     for text in TEXTS:
         assert restored.encode(text) == learned.encode(text)
         assert min(restored.encode(text)) > UNK  # no text is taken for a special symbol
-        assert restored.decode(restored.encode(text)) == (
-            text.replace("\u3000", " ") if kind == "word" else text
-        )
+        assert restored.decode(restored.encode(text)) == text
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_text_comes_back_from_tokens(kind):
-    language = learn([*TEXTS, "ab ab aab"] * 2, tokenizer=kind)
+    language = learn([*TEXTS, "ab ab aab"] * 2, tokenizer=kind, normalize="none")
 
     @given(any_text)
     def check(text):
@@ -58,7 +57,7 @@ def test_any_text_comes_back_from_tokens(kind):
 @pytest.mark.parametrize("kind", ["bpe", "unigram"])
 @given(texts=st.lists(any_text.filter(bool), min_size=1, max_size=4))
 def test_subwords_cover_any_training_text(kind, texts):
-    language = learn(texts, tokenizer=kind)
+    language = learn(texts, tokenizer=kind, normalize="none")
     assert [language.decode(language.encode(text)) for text in texts] == texts
 
 

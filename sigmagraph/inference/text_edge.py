@@ -1,0 +1,165 @@
+"""A learned hop from text to text: twins on the way in, and no unknown token on the way out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple, cast
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from sigmagraph.data.text.vocabulary import UNK
+from sigmagraph.edges.learned import LearnedEdge
+from sigmagraph.edges.multi_source import Cells, MultiSourceEdge
+from sigmagraph.edges.network import Network
+from sigmagraph.edges.retokenized import RetokenizedEdge
+from sigmagraph.graph.paths import Hop, is_multi_source
+from sigmagraph.inference.flags import Flags
+from sigmagraph.nn.symbols import Symbols
+
+Row = tuple[tuple[str, str], ...]
+"""Languages, each with its text: what a multi-source hop reads."""
+
+Input = str | Row
+
+Generate = Callable[[LearnedEdge, Symbols, Sequence[int]], Symbols]
+"""Gives the same number of outputs for each row of a batch. The last argument numbers the rows."""
+
+
+class Output(NamedTuple):
+    """What one edge wrote."""
+
+    text: str
+    length: int  # in symbols, with EOS
+    log_prob: float
+    flags: Flags = Flags()
+
+
+class Source(NamedTuple):
+    """What a hop reads of one input."""
+
+    cells: list[tuple[str, list[str]]]  # languages, each with its tokens
+    flags: Flags = Flags()
+
+
+class TextEdge:
+    """The edge of a hop, or the edges of a multi-source hop, with the way to their ids and back."""
+
+    def __init__(self, network: Network, hop: Hop) -> None:
+        self._network, self._hop, self._languages = network, hop, network.languages
+        if not is_multi_source(hop):
+            edge = network.edges[hop]  # one with tokenizers of its own is given text directly
+            self._edge = cast(
+                LearnedEdge, edge.inner if isinstance(edge, RetokenizedEdge) else edge
+            )
+            ends = self._edge.source.language, self._edge.target.language
+            self._languages = dict(zip(hop, ends, strict=True))
+        self.target = self._languages[hop[1]]
+
+    def read(self, text: Input) -> Source:
+        """The tokens that are read of an input, and what was unusual about them."""
+        cells, flags = [], Flags()
+        for name, cell in [(self._hop[0], text)] if isinstance(text, str) else text:
+            language = self._languages[name]
+            reading = language.reading(cell)
+            cells.append((name, reading.tokens[: language.options.max_length]))
+            flags |= Flags.of(reading, language)
+        return Source(cells, flags)
+
+    def batch(self, sources: Sequence[Source]) -> tuple[LearnedEdge, Symbols]:
+        """The edge, and these sources as its batch."""
+        network, languages = self._network, self._languages
+        rows = [
+            [(name, tuple(languages[name].vocabulary.encode(tokens))) for name, tokens in cells]
+            for cells, _ in sources
+        ]
+        if not is_multi_source(self._hop):
+            return self._edge, Symbols.of([ids for [(_, ids)] in rows], network.device)
+        cells = Cells.gather(rows, [self._hop[1]] * len(rows), network.device)
+        return MultiSourceEdge.of(network.edges, cells), cells
+
+    def write(
+        self, texts: Sequence[Input], generate: Generate, allow_unknown: bool
+    ) -> list[list[Output]]:
+        """Each input's outputs.
+
+        An unknown token in one stands for one of the source's, if the two share a vocabulary.
+        Where the source has none to give, the search is repeated without that token.
+        """
+        sources = list(map(self.read, texts))
+
+        def beams(rows: Sequence[int], unknown: bool) -> Iterator[list[tuple[list[int], float]]]:
+            edge, batch = self.batch([sources[row] for row in rows])
+            made = generate(edge if unknown else replace(edge, writes_unknown=False), batch, rows)
+            assert made.log_prob is not None
+            found = zip(made.rows(), made.log_prob.tolist(), strict=True)
+            for _ in rows:
+                yield [each for each in islice(found, len(made) // len(rows)) if each[1] != -np.inf]
+
+        found = list(beams(range(len(sources)), True))
+        again = [
+            row
+            for row, beam in enumerate(() if allow_unknown else found)
+            if any(UNK in ids for ids, _ in beam) and not self._carriable(sources[row])
+        ]
+        for row, beam in zip(again, beams(again, False) if again else (), strict=True):
+            flags = sources[row].flags | Flags(unknown_avoided=UNK in found[row][0][0])
+            found[row], sources[row] = beam, sources[row]._replace(flags=flags)
+        return [
+            [self._output(source, *each) for each in beam]
+            for source, beam in zip(sources, found, strict=True)
+        ]
+
+    def _output(self, source: Source, ids: list[int], log_prob: float) -> Output:
+        target, flags = self.target, source.flags
+        tokens = target.vocabulary.decode(ids)
+        if UNK in ids and (places := self._carriable(source)):
+            carried = (source.cells[c][1][p] for c, p in self._origins(source, places, ids))
+            tokens = [next(carried) if n == UNK else t for n, t in zip(ids, tokens, strict=True)]
+        if len(ids) >= target.limit and not target.options.latent:
+            flags |= Flags(output_cut=True)
+        text = self._network.languages[self._hop[1]].written(target.join(tokens))
+        return Output(text, len(ids) + 1, log_prob, flags)
+
+    def _carriable(self, source: Source) -> list[tuple[int, int]]:
+        """The cell and the place of each unknown token whose language has the target's tokens."""
+        vocabulary = self.target.vocabulary
+        return [
+            (cell, place)
+            for cell, (name, tokens) in enumerate(source.cells)
+            if self._languages[name].vocabulary.tokens == vocabulary.tokens
+            for place, number in enumerate(vocabulary.encode(tokens))
+            if number == UNK
+        ]
+
+    def _origins(
+        self, source: Source, places: list[tuple[int, int]], ids: list[int]
+    ) -> list[tuple[int, int]]:
+        """For each unknown token of an output, the place in the source that it was copied from.
+
+        That is the one without which it is least likely, which any kind of edge can tell.
+        """
+        if len(places) == 1:
+            return places * ids.count(UNK)
+        left = []
+        for cell, place in places:
+            cells = [(name, list(tokens)) for name, tokens in source.cells]
+            cells[cell][1][place] = self.target.vocabulary.tokens[-1]  # the rarest, so like a name
+            edge, batch = self.batch([Source(cells)])
+            output = Symbols.of([ids], batch.ids.device)
+            logits = edge.force(batch, output).logits[output.ids == UNK]
+            left.append(edge.log_scores(logits)[:, UNK].tolist())
+        return [places[each] for each in _matched(np.array(left))]
+
+
+def _matched(costs: np.ndarray) -> list[int]:
+    """A row for each column. None is used twice before all are used, and ties keep their order.
+
+    >>> _matched(np.array([[0, -5], [-5, 0]])), _matched(np.zeros((2, 2)))
+    ([1, 0], [0, 1])
+    """
+    costs = costs + 0.1 * abs(np.subtract(*np.indices(costs.shape)))
+    chosen = costs.argmin(0)
+    rows, columns = linear_sum_assignment(costs)
+    chosen[columns] = rows
+    return list(chosen.tolist())
