@@ -1,5 +1,6 @@
 """The modules of a graph, each stored once under a name, and the edges that refer to them."""
 
+import os
 from collections.abc import Callable, Mapping
 from typing import TypeVar, cast
 
@@ -165,6 +166,8 @@ def choose_device(name: str = "auto") -> torch.device:
     """The device of this name. `auto` is CUDA where there is one, and otherwise the CPU."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cuda" and "LOCAL_RANK" in os.environ:  # or every rank would take memory on GPU 0
+        name = f"cuda:{int(os.environ['LOCAL_RANK']) % max(1, torch.cuda.device_count())}"
     try:
         return torch.zeros(1, device=name).cpu().to(name).device
     except (RuntimeError, AssertionError, ImportError) as error:

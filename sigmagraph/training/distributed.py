@@ -23,13 +23,13 @@ class ProcessGroup:
     size: int = 1
 
     @classmethod
-    def join(cls) -> "ProcessGroup":
-        """The group that `torchrun` started, or a group of one."""
+    def join(cls, device: torch.device | None = None) -> "ProcessGroup":
+        """The group that `torchrun` started, or a group of one. This process trains on `device`."""
         if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "MASTER_ADDR" not in os.environ:
             return ONE_PROCESS
+        if cuda := device is not None and device.type == "cuda":
+            torch.cuda.set_device(device)
         if not distributed.is_initialized():
-            if cuda := torch.cuda.is_available():
-                torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
             distributed.init_process_group("cpu:gloo,cuda:nccl" if cuda else "gloo")
             atexit.register(distributed.destroy_process_group)
         return cls(distributed.get_rank(), distributed.get_world_size())

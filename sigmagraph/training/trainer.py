@@ -133,7 +133,7 @@ class Trainer:
         """Apply the gradients unless they are not finite. Unused weights have none, and rest."""
         used = [parameter for parameter in self._parameters if parameter.grad is not None]
         limit = self.options.clip_norm or math.inf
-        if not torch.nn.utils.clip_grad_norm_(used, limit, foreach=True).isfinite():
+        if not torch.nn.utils.clip_grad_norm_(used, limit).isfinite():
             return False
         for group in self.optimizer.param_groups:
             group["lr"] = self.options.rate_at(step)
