@@ -1,10 +1,12 @@
 """The `sigmagraph` command, and what all commands share: parsing, logging and exit codes."""
 
 import argparse
+import errno
 import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING
@@ -67,15 +69,35 @@ def exit_code(work: Callable[[], object]) -> int:
     logger.setLevel(logging.INFO)
     try:
         work()
+        sys.stdout.flush()  # at exit, its failure could not be put in words
     except (UserError, Failure) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:  # as in `translate | head`; the flush at exit must not fail again
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as in `translate | head`
+        _end_output()
         return 141
+    except OSError as error:
+        print(f"error: {_worded(error)}", file=sys.stderr)
+        _end_output()
+        return 1
     return 0
+
+
+def _worded(error: OSError) -> str:
+    """The file and the reason. A full file without a name is the output or a temporary one."""
+    if error.filename or error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return ": ".join(filter(None, [str(error.filename or ""), error.strerror or str(error)]))
+    return f"{error.strerror}. Make room for the output, and in the temporary folder (TMPDIR)."
+
+
+def _end_output() -> None:
+    """Drop what standard output cannot take, or the flush at exit would fail again."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def run_arguments(parser: argparse.ArgumentParser) -> None:
@@ -127,4 +149,5 @@ class _Notes(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         label = "warning: " if record.levelno >= logging.WARNING else ""
-        print(label + record.getMessage(), file=sys.stderr)
+        with suppress(OSError):  # a closed terminal must not keep a run from being saved
+            print(label + record.getMessage(), file=sys.stderr)

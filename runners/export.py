@@ -11,7 +11,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--trust-code",
         action="store_true",
-        help="let the model import the functions that it has as edges",
+        help="let the model carry and import its plug-ins, and its edges that are functions",
     )
 
 

@@ -21,11 +21,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Print the address of the overall metrics, and become the server."""
-    from sigmagraph.experiment.tracking.store import ENVIRONMENT, sqlite_file, tracking_uri
+    from sigmagraph.experiment.tracking.sqlite import sqlite_file
+    from sigmagraph.experiment.tracking.store import ENVIRONMENT, on_databricks, tracking_uri
     from sigmagraph.experiment.tracking.view import overall_page
 
     uri = tracking_uri()
-    if uri.startswith(("http:", "https:")):
+    if uri.startswith(("http:", "https:")) or on_databricks(uri):
         raise UserError("MLFLOW_TRACKING_URI names a server, which has its own UI at that address")
     if (file := sqlite_file(uri)) and not file.exists():
         raise UserError(f"{file} does not exist. Train first, or run this where you trained.")

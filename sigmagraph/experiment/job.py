@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from sigmagraph.errors import UserError
 from sigmagraph.experiment.finishing import save_run, score_run
 from sigmagraph.experiment.growth import warm_start_of, with_old_graph
 from sigmagraph.experiment.recorder import Recorder
+from sigmagraph.experiment.signals import ending, handling
 from sigmagraph.experiment.tracking.tracker import RunName
 from sigmagraph.runs.locking import check_unused, fresh_folder, locked
 from sigmagraph.runs.resuming import check_same_data, saved_state
@@ -70,7 +70,7 @@ class Job:
 
     def train(self, progress: bool = True, resume: bool = False) -> Path:
         """Train, score, and give the run's folder."""
-        group = ProcessGroup.join()
+        group = ProcessGroup.join(choose_device(self.experiment.train.device))
         with group.together(), _own_torch(self.experiment):
             return (
                 self._as_main(group, progress, resume) if group.is_main else self._as_worker(group)
@@ -141,7 +141,7 @@ def _loop(plan: Plan, group: ProcessGroup, saved: Mapping[str, Any] | None) -> L
 
 @contextmanager
 def _stopping(loop: Loop) -> Iterator[list[int]]:
-    """Ctrl-C and SIGTERM let the step finish, so that it can be saved. A second Ctrl-C does not."""
+    """A signal lets the step finish, so that it can be saved. A second Ctrl-C does not."""
     signals: list[int] = []
 
     def stop(number: int, _: object) -> None:
@@ -150,18 +150,13 @@ def _stopping(loop: Loop) -> Iterator[list[int]]:
         signals.append(number)
         loop.stop()
 
-    numbers = signal.SIGINT, signal.SIGTERM
-    in_main = threading.current_thread() is threading.main_thread()
-    before = {number: signal.signal(number, stop) for number in numbers if in_main}
-    try:
+    with handling([signal.SIGINT, *ending()], stop):
         yield signals
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _interruption(signals: Sequence[int]) -> BaseException:
-    return KeyboardInterrupt() if signal.SIGINT in signals else SystemExit(128 + signal.SIGTERM)
+    number = signals[0] if signals else signal.SIGTERM  # it may have reached only another rank
+    return KeyboardInterrupt() if signal.SIGINT in signals else SystemExit(128 + number)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from contextlib import suppress
 from statistics import fmean
 from typing import Self
 
@@ -53,7 +54,8 @@ class Progress:
     def close(self) -> None:
         """Take the bar away."""
         if not self._bar.disable:
-            self._bar.stop()
+            with suppress(OSError):  # the terminal may be closed
+                self._bar.stop()
 
     def observe(self, record: Record) -> None:
         """Show a record."""

@@ -3,7 +3,7 @@
 import json
 import logging
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -67,7 +67,9 @@ class Recorder:
                 f"samples/step_{record.step:07}.txt", _samples(record.validation)
             )
         self._note(record.step, record.metrics)
-        self._terminal.observe(record)
+        if not self.loop.stopping:
+            with suppress(OSError):  # the terminal may be closed before its SIGHUP arrives
+                self._terminal.observe(record)
         if record.checkpoint:
             state = {"loop": self.loop.state_dict(), **self.loop.plan.data.identity()}
             state |= {"seconds": self.seconds, "format_1": self.loop.plan.format_1}

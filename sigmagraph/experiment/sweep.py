@@ -2,7 +2,6 @@
 
 import multiprocessing
 import re
-import signal
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from sigmagraph.config.compose import find_graph, names_in
 from sigmagraph.config.overrides import expand_sweep
 from sigmagraph.errors import UserError
 from sigmagraph.experiment.job import Job, title_of
+from sigmagraph.experiment.signals import ending, handling
 from sigmagraph.experiment.tracking.tracker import RunName
 from sigmagraph.runs.locking import check_unused, fresh_folder, locked
 from sigmagraph.training.config import GROUPS, Experiment
@@ -78,19 +78,18 @@ def _keys(name: str) -> list[str]:
 
 
 def in_processes(work: Callable[[Job], int], jobs: Sequence[Job], at_once: int) -> list[int]:
-    """The exit code of `work` on each job. Ctrl-C and SIGTERM are passed on, and awaited."""
+    """The exit code of `work` on each job. A signal to end is passed on, and awaited."""
     context, threads = multiprocessing.get_context("spawn"), torch.get_num_threads() // at_once
     processes = [context.Process(target=_work, args=(work, job, threads or 1)) for job in jobs]
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        for process in processes:
-            while len(running := [each for each in processes if each.is_alive()]) >= at_once:
-                wait([each.sentinel for each in running])
-            process.start()
-        for process in processes:
-            process.join()
+        with handling(ending(), lambda number, _: sys.exit(128 + number)):
+            for process in processes:
+                while len(running := [each for each in processes if each.is_alive()]) >= at_once:
+                    wait([each.sentinel for each in running])
+                process.start()
+            for process in processes:
+                process.join()
     finally:
-        signal.signal(signal.SIGTERM, before)
         for process in (running := [each for each in processes if each.is_alive()]):
             process.terminate()
         for process in running:

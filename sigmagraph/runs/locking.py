@@ -52,9 +52,17 @@ def locked(path: Path) -> Iterator[RunFolder]:
         except Timeout:
             raise UserError(f"out: another process is training into {path}") from None
     try:
+        with _making():
+            _remove_leftovers(path)
         yield folder
     finally:
         lock.release()
+
+
+def _remove_leftovers(path: Path) -> None:
+    """What a killed process was saving. safetensors writes it under a hidden name of its own."""
+    for file in [path / PARTIAL, *path.glob(".tmp??????")]:
+        file.unlink(missing_ok=True)
 
 
 @contextmanager

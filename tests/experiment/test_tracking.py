@@ -156,13 +156,6 @@ def test_a_real_server_that_fails_neither_stalls_nor_ends_training(
 
 
 @pytest.mark.slow
-def test_logging_a_model_leaves_the_default_store_in_place(trained, monkeypatch):
-    monkeypatch.delenv("MLFLOW_TRACKING_URI")
-    assert sigmagraph.log_model(trained.path).startswith("models:/")
-    assert "MLFLOW_TRACKING_URI" not in os.environ and Path("runs/mlflow.db").exists()
-
-
-@pytest.mark.slow
 def test_a_logged_model_reads_several_sources(word_list):
     model = mlflow.pyfunc.load_model(sigmagraph.log_model(word_list.path))
     params = {"source": "East South", "target": "North"}

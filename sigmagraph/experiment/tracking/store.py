@@ -14,18 +14,20 @@ from urllib.parse import unquote
 
 from filelock import FileLock
 
+from sigmagraph.experiment.tracking.sqlite import ensure_store, sqlite_file, sqlite_uri
+
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 DEFAULT_STORE = Path("runs", "mlflow.db")
 KEY = "sigmagraph.key"
-_SQLITE = "sqlite:///"
 
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # as it comes, a dead server blocks a call for minutes
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
     "MLFLOW_LOGGING_LEVEL": "WARNING",
+    "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",  # a kept connection outlives a replaced file
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
@@ -34,12 +36,18 @@ ENVIRONMENT = {
 
 def tracking_uri() -> str:
     """The store that the environment names, or else the one in the working folder."""
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}{DEFAULT_STORE.absolute()}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or sqlite_uri(DEFAULT_STORE.absolute())
 
 
-def sqlite_file(uri: str) -> Path | None:
-    """The file behind a tracking URI, if it is an SQLite store."""
-    return Path(uri.removeprefix(_SQLITE)).absolute() if uri.startswith(_SQLITE) else None
+def on_databricks(uri: str) -> bool:
+    """Whether a tracking URI names a Databricks workspace."""
+    return uri.partition(":")[0] == "databricks"
+
+
+def trouble(error: Exception) -> str:
+    """A store's error for users, without the SQL that it quotes."""
+    reason = re.split(r"\n\[SQL|\n\(Background", str(error))[0]
+    return masked(f"MLflow cannot log to {tracking_uri()}: {reason}")[:400]
 
 
 def masked(text: str) -> str:
@@ -61,6 +69,8 @@ def load_mlflow() -> ModuleType:
         os.environ.setdefault(key, value)
     mlflow = import_module("mlflow")
     logging.getLogger("alembic").setLevel(logging.WARNING)
+    # It would print the traceback of each error that it then raises.
+    logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
     return mlflow
 
 
@@ -74,8 +84,13 @@ class Store:
             artifacts = (file.parent / "mlflow-artifacts").as_uri()
         # Two processes that make one store, experiment or parent run at once would both fail.
         self._lock = FileLock(f"{file or Path(gettempdir(), f'sigmagraph-{getuser()}')}.lock")
+        if on_databricks(uri) and not experiment.startswith("/"):
+            experiment = f"/Shared/{experiment}"  # there a name is a path in the workspace
         with self._lock:
-            self.client: MlflowClient = load_mlflow().MlflowClient(uri)
+            connect = load_mlflow().MlflowClient
+            if file:
+                ensure_store(file, connect)
+            self.client: MlflowClient = connect(uri)
             self.experiment_id = _experiment(self.client, experiment, artifacts)
 
     def run(self, key: str, name: str, tags: dict[str, str]) -> Any:

@@ -14,13 +14,8 @@ from typing import Any, Self
 
 from sigmagraph.config.flat import flat
 from sigmagraph.experiment.tracking.keys import final_metrics, legal
-from sigmagraph.experiment.tracking.store import (
-    Store,
-    load_mlflow,
-    masked,
-    sqlite_file,
-    tracking_uri,
-)
+from sigmagraph.experiment.tracking.sqlite import sqlite_file
+from sigmagraph.experiment.tracking.store import Store, load_mlflow, tracking_uri, trouble
 from sigmagraph.runs.folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -96,9 +91,9 @@ class Tracker:
                     self._delivered.set()
             except Exception as error:  # stores fail in their own ways: HTTP, SQL, files
                 if not self._failed:
-                    reason = masked(f"MLflow cannot log to {tracking_uri()}: {error}")[:400]
-                    log.warning(f"{reason}\nTraining goes on, and MLflow is tried again.")
-                self._failed = True
+                    log.warning(f"{trouble(error)}\nTraining goes on, and MLflow is tried again.")
+                # The store may have been deleted, so the next try asks how much it has.
+                self._run_id, self._read, self._failed = "", 0, True
             if status:
                 return
             self._wake.wait(SEND_EVERY)

@@ -1,0 +1,38 @@
+"""What an exported model needs in a fresh environment: code that it carries, and requirements."""
+
+import re
+import sys
+from importlib import import_module, metadata
+from pathlib import Path
+
+from sigmagraph.runs.folder import RunFolder
+
+OWN = "sigmagraph"  # never required by name: no index has it, so anyone could put it there
+
+
+def needs_of(folder: RunFolder, trust_code: bool) -> tuple[list[str], list[str]]:
+    """The paths of modules and packages to carry, and the pinned requirements, of an opened run."""
+    declared = [each for each in metadata.requires(OWN) or [] if "extra ==" not in each]
+    required = [re.split(r"[^\w.-]", each)[0] for each in declared]
+    required += ["transformers"] * folder.has("pretrained.json")
+    code, providers = [], metadata.packages_distributions()
+    for name in dict.fromkeys([OWN, *(_users_modules(folder) if trust_code else ())]):
+        if published := list(filter(_from_an_index, providers.get(name, []))):
+            required += published
+        elif name not in sys.stdlib_module_names:
+            module = import_module(name)
+            code += getattr(module, "__path__", [module.__file__])
+    # A local version such as +cpu is in no index.
+    return code, sorted({f"{each}=={metadata.version(each).split('+')[0]}" for each in required})
+
+
+def _users_modules(folder: RunFolder) -> list[str]:
+    """The top-level modules of the run's plug-ins, and of its edges that are functions."""
+    functions = [each.function for each in folder.spec().edges.values() if each.function]
+    plugins = [Path(each).name for each in folder.plugins()]
+    return [name.partition(".")[0] for name in plugins + functions]
+
+
+def _from_an_index(name: str) -> bool:
+    """Installers record the address of whatever they take from elsewhere (PEP 610)."""
+    return name != OWN and not metadata.distribution(name).read_text("direct_url.json")
