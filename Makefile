@@ -1,17 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BASE := .venv/.base
 READY := .venv/.ready
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadgroup
+
+# On Linux, PyPI's torch brings gigabytes of CUDA, so a machine without a GPU gets the CPU build.
+ifeq ($(shell uname -s)$(shell command -v nvidia-smi),Linux)
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+endif
 
 .PHONY: demo test test-slow lint lock
 
-demo: $(READY)
+demo: $(BASE)
 	$(BIN)/python -m runners.train graphs/rosetta_three.yaml
 
 test: $(READY)
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-slow: $(READY)
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -19,11 +27,17 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(READY): pyproject.toml constraints.txt
+$(BASE): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) --no-deps --retries 1 $(addprefix --extra-index-url=,$(TORCH_INDEX)) torch
+	$(INSTALL) --editable .
 	touch $@
 
-# Pin what is installed now. A local version such as +cpu would tie the pins to one platform.
+$(READY): $(BASE)
+	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+# Pin what is installed now, for every platform: so without a local version such as +cpu, and
+# without DGL, whose last release that works is not the same on Windows.
 lock:
-	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+	$(BIN)/pip freeze --exclude-editable --exclude dgl | sed 's/+cpu$$//' > constraints.txt

@@ -25,6 +25,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a trained run, or else a file, go to one process, which trains it once."""
+    for item in items:
+        runs = [name for name in ("trained", "word_list", "unsure") if name in item.fixturenames]
+        item.add_marker(pytest.mark.xdist_group(runs[0] if runs else item.path.stem))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def store(tmp_path_factory):
     """One real MLflow store for all tests, since making one takes seconds."""
