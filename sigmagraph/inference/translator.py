@@ -121,10 +121,8 @@ class Translator:
             for place in range(len(phrase))
         ]
         beams = iter(self._along(words, walk, seeds))
-        return [
-            list(map(self._hypothesis, reduce(self._joined, islice(beams, len(phrase)))))
-            for phrase in phrases
-        ]
+        joined = [reduce(self._joined, islice(beams, len(phrase))) for phrase in phrases]
+        return [list(map(self._hypothesis, beam)) for beam in joined]
 
     def best(self, texts: Sequence[Input], walk: Walk) -> list[str]:
         """Each text's best translation."""

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 NAME = "[A-Za-z][A-Za-z0-9_]*"
 
+_ASKED = {"nfc": NormalForm(), "nfd": NormalForm(base="NFD"), "none": NormalForm(base=None)}
+
 
 Length = Annotated[int, Field(gt=0, le=10_000)]
 
@@ -260,7 +262,7 @@ def _form(
             f"Azerbaijani, set languages.{name}.lowercase=turkish"
         )
     if options.normalize != "auto":
-        return NormalForm(base={"nfc": "NFC", "nfd": "NFD"}.get(options.normalize))
+        return _ASKED[options.normalize]
     if earlier and not all(map(str.isascii, earlier.vocabulary.tokens)):
         form = earlier.form or NormalForm()
     else:
