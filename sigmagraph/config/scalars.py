@@ -52,7 +52,7 @@ def _types(annotation: Any, key: Key) -> Iterator[Any]:
     elif origin is dict:
         yield from _types(arguments[1], key[1:])
     elif isinstance(annotation, type) and issubclass(annotation, Options):
-        if field := annotation.model_fields.get(key[0]):
+        if field := annotation.model_fields.get(str(key[0])):
             yield from _types(field.annotation | None, key[1:])  # type: ignore[operator]
         for kind in annotation.__subclasses__():
             yield from _types(kind, key)

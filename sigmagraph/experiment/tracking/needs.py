@@ -15,7 +15,8 @@ def needs_of(folder: RunFolder, trust_code: bool) -> tuple[list[str], list[str]]
     declared = [each for each in metadata.requires(OWN) or [] if "extra ==" not in each]
     required = [re.split(r"[^\w.-]", each)[0] for each in declared]
     required += ["transformers"] * folder.has("pretrained.json")
-    code, providers = [], metadata.packages_distributions()
+    code: list[str] = []
+    providers = metadata.packages_distributions()
     for name in dict.fromkeys([OWN, *(_users_modules(folder) if trust_code else ())]):
         if published := list(filter(_from_an_index, providers.get(name, []))):
             required += published
