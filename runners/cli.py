@@ -132,6 +132,8 @@ def search_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGrou
         "--length-penalty", type=float, metavar="A", help="rank by log p / length^A (default 1)"
     )
     group.add_argument("--batch-size", type=int, metavar="N", help="changes only the speed")
+    for name, meaning in ("rerank", "do not rerank"), ("lookup", "do not look up training pairs"):
+        group.add_argument(f"--no-{name}", dest=name, action="store_false", help=meaning)
     return group
 
 

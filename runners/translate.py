@@ -107,7 +107,7 @@ def run(args: argparse.Namespace) -> None:
 
     several = args.n_best or decoding.samples > 1
     size = max(1, min(CHUNK, HYPOTHESES // (decoding.samples or decoding.beam)))
-    done, escaped, tally = 0, 0, Tally()
+    done, escaped, looked_up, tally = 0, 0, 0, Tally()
     for chunk in as_they_come(lines, size):
         found = trained.search(
             chunk, *request, decoding=decoding, first_line=done + 1, vote=args.vote, warn=False
@@ -115,6 +115,7 @@ def run(args: argparse.Namespace) -> None:
         for number, (line, hypotheses) in enumerate(zip(chunk, found, strict=True), done + 1):
             best = hypotheses[0]
             tally.add(number, best.flags)
+            looked_up += best.looked_up
             if args.json or several:
                 record = {"source": line, "route": name, **_record(best)}
                 listed = [_record(each) for each in hypotheses[: args.n_best]]
@@ -126,6 +127,11 @@ def run(args: argparse.Namespace) -> None:
                 escaped += one_line != text
         sys.stdout.flush()
         done += len(chunk)
+    if looked_up:
+        log.info(
+            f"{looked_up:,} of {done:,} lines were looked up in the training pairs "
+            "(--json marks each, and --no-lookup asks the model)"
+        )
     if escaped:
         log.warning(
             f"{escaped:,} translations have line breaks, which are written as \\n so that each "
@@ -152,6 +158,7 @@ def _record(hypothesis: "Hypothesis") -> dict[str, Any]:
         "log_prob": round(hypothesis.log_prob, 6),
         "score": round(hypothesis.score, 6),
         **hypothesis.flags.raised(),
+        **({"looked_up": True} if hypothesis.looked_up else {}),
     }
 
 

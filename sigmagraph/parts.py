@@ -23,6 +23,7 @@ from sigmagraph.nn.models.aligner import Aligner
 from sigmagraph.nn.models.base import MODELS, Architecture, Decoder, Encoder
 from sigmagraph.nn.models.decoder_only import DecoderOnly
 from sigmagraph.nn.models.gru import Gru
+from sigmagraph.nn.models.monotonic import Monotonic
 from sigmagraph.nn.models.one_step import OneStep
 from sigmagraph.nn.models.transformer import Transformer
 from sigmagraph.nn.symbols import Symbols, straight_through
@@ -59,6 +60,7 @@ __all__ = [
     "Joint",
     "Lesson",
     "Marginal",
+    "Monotonic",
     "OneStep",
     "Pattern",
     "Reinforce",

@@ -25,6 +25,7 @@ class Corpus:
     weight: float = 1.0
     grouping: Grouping = field(default_factory=Grouping)
     has_lists: bool = False  # whether a cell may have several answers
+    held_out: bool = False  # whether the user gave these validation rows for training
 
     @classmethod
     def of(cls, name: str, rows: Iterable[Row], languages: Iterable[str]) -> "Corpus":

@@ -37,12 +37,16 @@ class Dataset:
         corpora: Sequence[Corpus],
         fixed: Mapping[str, Language] = {},
         earlier: Mapping[str, Language] = {},
+        refit: bool = False,
     ) -> "Dataset":
         """Learn the languages and encode the training text.
 
-        The `fixed` languages stay as they are, and the `earlier` ones gain the new tokens.
+        The `fixed` languages stay as they are, and the `earlier` ones gain the new tokens. With
+        `refit`, the held-out rows count as training text too.
         """
-        training = [corpus.spelled_out() for corpus in corpora if corpus.split == "train"]
+        training = [
+            c.spelled_out() for c in corpora if c.split == "train" or (refit and c.held_out)
+        ]
 
         def texts(name: str) -> Iterator[str]:
             return chain.from_iterable(c.texts[name] for c in training if name in c.texts)
@@ -66,12 +70,12 @@ class Dataset:
         report_overlap(corpora, languages)
         return cls(languages, list(corpora), ids, too_long, report_unknown(corpora, ids, languages))
 
-    def examples(self, source: str, target: str) -> list[Examples]:
+    def examples(self, source: str, target: str, held_out: bool = False) -> list[Examples]:
         """The training rows with both languages. For one language, that is all of its text."""
         found = []
         for corpus in self.corpora:
             ids = self.ids.get(corpus.name, {})
-            if source in ids and target in ids:
+            if source in ids and target in ids and (held_out or not corpus.held_out):
                 rows = np.flatnonzero((ids[source].lengths > 0) & (ids[target].lengths > 0))
                 if len(rows):
                     examples = ids[source], ids[target], rows.astype(np.int32)

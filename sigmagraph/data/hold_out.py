@@ -53,7 +53,8 @@ def hold_out(
                 )
         yield corpus.take(np.delete(np.arange(len(corpus)), held))
         if len(held):
-            yield replace(corpus.take(held), name=f"{corpus.name}.held_out", split="valid")
+            name = f"{corpus.name}.held_out"
+            yield replace(corpus.take(held), name=name, split="valid", held_out=True)
 
 
 def _found_again(corpus: Corpus, earlier: EvaluationSet) -> np.ndarray:

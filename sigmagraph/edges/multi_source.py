@@ -9,6 +9,8 @@ from torch.nn import functional as F
 
 from sigmagraph.data.text.vocabulary import PAD
 from sigmagraph.edges.base import Edge
+from sigmagraph.edges.ensemble import Ensemble, members_of
+from sigmagraph.edges.learned import LearnedEdge
 from sigmagraph.edges.transducer import Transducer, TransducerState
 from sigmagraph.graph.paths import Hop
 from sigmagraph.nn.symbols import Symbols
@@ -66,7 +68,7 @@ class MultiSourceEdge(Transducer):
     targets: Sequence[str]
 
     @classmethod
-    def of(cls, edges: Mapping[Hop, Edge], cells: Cells) -> "MultiSourceEdge":
+    def of(cls, edges: Mapping[Hop, Edge], cells: Cells) -> LearnedEdge:
         """From edges that `refusal` accepts, into targets that `written_together` groups."""
         hops = dict.fromkeys(
             (cells.languages[cell], target)
@@ -74,7 +76,11 @@ class MultiSourceEdge(Transducer):
             for cell in picks
             if cell >= 0
         )
-        used = {hop: edge for hop in hops if isinstance(edge := edges[hop], Transducer)}
+        members = zip(*(members_of(edges[hop]) for hop in hops), strict=True)
+        return Ensemble.of([cls._of(dict(zip(hops, own, strict=True)), cells) for own in members])
+
+    @classmethod
+    def _of(cls, used: Mapping[Hop, Transducer], cells: Cells) -> "MultiSourceEdge":
         first = max(used.values(), key=lambda edge: bool(edge.copy_head))
         return cls(
             **vars(first),
@@ -97,7 +103,7 @@ class MultiSourceEdge(Transducer):
             copies = mask.new_tensor([bool(self.readers[n].copy_head) for n in source.languages])
             ids = source.ids[picks].masked_fill(~(mask & copies[picks][..., None]), PAD)
             copyable = memory.flatten(1, 2), ids.flatten(1)
-        return TransducerState(self.decoder.begin_several(memory, mask, steps), copyable)
+        return self._first(self.decoder.begin_several(memory, mask, steps), copyable)
 
     def _encoded(self, cells: Cells) -> Tensor:
         """[cells, length, width], in one pass for all the languages that share their modules."""
@@ -119,9 +125,9 @@ def refusal(edges: Mapping[Hop, Edge], hops: Iterable[Hop]) -> str | None:
     """The reason why these edges cannot be read together, if they cannot."""
     decoders: dict[str, object] = {}
     for source, target in hops:
-        if not isinstance(edge := edges[source, target], Transducer):
+        if not (members := members_of(edges[source, target])):
             return f"{source}-{target} is a function or a pretrained model"
-        if decoders.setdefault(target, edge.decoder) is not edge.decoder:
+        if decoders.setdefault(target, members[0].decoder) is not members[0].decoder:
             return (
                 f"the edges into {target} have different decoders. They need one `model` and "
                 "`bottleneck`, and `sharing: language` or `all`"
@@ -133,8 +139,7 @@ def written_together(edges: Mapping[Hop, Edge], hops: Iterable[Hop]) -> list[lis
     """The hops' targets, in groups that one batch can hold: they share decoder and dictionary."""
     groups: dict[object, list[str]] = {}
     for target, hop in {hop[1]: hop for hop in hops}.items():
-        edge = edges[hop]
-        assert isinstance(edge, Transducer)
+        edge = members_of(edges[hop])[0]
         groups.setdefault((edge.decoder, edge.target.dictionary), []).append(target)
     return list(groups.values())
 

@@ -1,5 +1,6 @@
 """The modules of a graph, each stored once under a name, and the edges that refer to them."""
 
+import copy
 import os
 from collections.abc import Callable, Mapping
 from typing import TypeVar, cast
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from sigmagraph.config.imports import import_function
 from sigmagraph.data.text.language import Language
 from sigmagraph.edges.base import Edge
+from sigmagraph.edges.ensemble import Ensemble, members_of
 from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.pretrained import Pretrained, PretrainedEdge, PretrainedModel, SavedConfig
 from sigmagraph.edges.retokenized import RetokenizedEdge
@@ -70,6 +72,14 @@ class Network(nn.Module):
         }
         return {hop for hop, names in self.uses.items() if not names & learning}
 
+    def copy(self, weights: Mapping[str, Tensor] | None = None) -> "Network":
+        """A copy that shares the languages, with these weights if any are given."""
+        shared = {id(each): each for each in (self.spec, *self.languages.values())}
+        network = copy.deepcopy(self, shared)
+        if weights:
+            network.load_state_dict(weights)
+        return network
+
     def _named(self, name: str, build: Callable[[], M]) -> M:
         self._asked.add(name)
         if not hasattr(self, name):
@@ -100,15 +110,26 @@ class Network(nn.Module):
         reads, writes = source.dictionary.width, target.dictionary.width
         if reads != self.spec.model.width or writes != self.spec.model.width:
             reader, writer = f"{reader}:{reads}", f"{writer}:{writes}"
-        copy_head = None
         if model.copies and (options.copy_head or self.spec.copy_head):
             raise UserError(f"edge {name_of(hop)}: {model.kind} copies by itself; remove copy_head")
         alike = source.dictionary is target.dictionary
-        if not model.copies and self._copies(hop, options, head, alike):
-            copy_head = self._named(f"copy:{writer}", lambda: CopyHead(writes, model.width))
-        encoder = self._named(f"encoder:{reader}", lambda: model.encoder(reads))
-        decoder = self._named(f"decoder:{writer}", lambda: model.decoder(writes))
-        return Transducer(source, target, head, encoder, decoder, copy_head)
+        copies = not model.copies and self._copies(hop, options, head, alike)
+
+        def member(number: str) -> Transducer:
+            copy_head = None
+            if copies:
+                name = f"copy:{writer}{number}"
+                copy_head = self._named(name, lambda: CopyHead(writes, model.width))
+            encoder = self._named(f"encoder:{reader}{number}", lambda: model.encoder(reads))
+            decoder = self._named(f"decoder:{writer}{number}", lambda: model.decoder(writes))
+            if decoder.gives_logits and not head.takes_any_logits:
+                raise UserError(
+                    f"edge {name_of(hop)}: {head.kind} scores distances, and {model.kind} has an "
+                    "output layer of its own"
+                )
+            return Transducer(source, target, head, encoder, decoder, copy_head)
+
+        return Ensemble.of([member(f":#{n}" * (n > 0)) for n in range(self.spec.ensemble)])
 
     def _owners(self, hop: Hop, model: object, head: Bottleneck) -> tuple[str, str]:
         """Whose encoder and whose decoder an edge uses. Settings of its own unshare them."""
@@ -120,9 +141,7 @@ class Network(nn.Module):
     def _copies(self, hop: Hop, options: EdgeOptions, head: Bottleneck, alike: bool) -> bool:
         wanted = self.spec.copy_head if options.copy_head is None else options.copy_head
         if hop[0] == hop[1]:  # denoising practises copying only for edges that can use it
-            copies = (
-                e for (_, b), e in self.edges.items() if b == hop[1] and isinstance(e, Transducer)
-            )
+            copies = (m for (_, b), e in self.edges.items() if b == hop[1] for m in members_of(e))
             return head.takes_any_logits and any(edge.copy_head for edge in copies)
         if wanted and not alike:
             raise UserError(
@@ -138,6 +157,8 @@ class Network(nn.Module):
                 f"edge {name_of(hop)}: {head.kind} scores distances, and a pretrained model "
                 "has an output layer of its own"
             )
+        if self.spec.ensemble > 1:
+            raise UserError("ensemble: its members start at random, so none can be pretrained")
         owner = "*" if self._owners(hop, model, head)[1] == "*" else name_of(hop)
         saved_config = (
             self.saved_configs.get(owner) if self._may_fetch else self.saved_configs[owner]

@@ -49,6 +49,7 @@ class GraphSpec(Options):
     bottleneck: AnyBottleneck = Softmax()
     sharing: Literal["edge", "language", "all"] = "language"
     copy_head: bool | None = None  # by default wherever an edge's languages share a vocabulary
+    ensemble: Annotated[int, Field(gt=0, le=32)] = 1  # models in each edge
     max_hops: Positive = 3
 
     @model_validator(mode="before")

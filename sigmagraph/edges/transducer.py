@@ -64,12 +64,21 @@ class Transducer(LearnedEdge):
         tags = self.source.start().expand(len(source), 1, -1)
         memory = self.encoder.tagged(self.source.embed(source), source.mask, tags)
         copyable = (memory, source.ids) if self.copy_head else None
-        return TransducerState(self.decoder.begin(memory, source.mask, steps), copyable)
+        return self._first(self.decoder.begin(memory, source.mask, steps), copyable)
+
+    def _first(self, state: State, copyable: tuple[Tensor, Tensor] | None) -> TransducerState:
+        return TransducerState(self.decoder.knowing(state, self.target.dictionary), copyable)
+
+    def _logits(self, outputs: Tensor, dictionary: Tensor) -> Tensor:
+        own = self.decoder.gives_logits
+        return (outputs if own else self.bottleneck.logits(outputs, dictionary)).to(
+            dictionary.dtype
+        )
 
     def logits_of(self, source: Symbols, target: Symbols) -> Tensor:
         dictionary, state = self.target.dictionary(), self.begin(source, target.ids.shape[1])
         outputs = self.decoder.packed(self.inputs(target, dictionary), state.decoder, target.mask)
-        logits = self.bottleneck.logits(outputs, dictionary).to(dictionary.dtype)
+        logits = self._logits(outputs, dictionary)
         if self.copy_head and state.copyable:
             (memory, ids), places = state.copyable, target.mask.nonzero(as_tuple=True)
             pointed = self.copy_head.point(target.spread(outputs), memory)
@@ -82,7 +91,7 @@ class Transducer(LearnedEdge):
     def decode(self, vectors: Tensor, state: TransducerState, dictionary: Tensor) -> Decoded:
         outputs, inner = self.decoder(vectors, state.decoder)
         outputs = outputs.to(dictionary.dtype)  # out of half precision
-        logits = self.bottleneck.logits(outputs, dictionary).to(dictionary.dtype)
+        logits = self._logits(outputs, dictionary)
         if self.copy_head and state.copyable:
             memory, ids = state.copyable
             pointed = self.copy_head.point(outputs, memory)

@@ -2,24 +2,29 @@
 
 import hashlib
 import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 
 from sigmagraph.data.audit import training_hashes
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.evaluation.report import as_report, evaluate
 from sigmagraph.graph.paths import Walk, is_multi_source, name_of, some_of
-from sigmagraph.inference.routing import Router
-from sigmagraph.inference.translator import Translator, for_inference
+from sigmagraph.inference.routing import MOST_NAMED, Router
 from sigmagraph.runs.folder import RunFolder, RunInfo
+from sigmagraph.runs.systems import save_system
 from sigmagraph.training.loop import Loop
+from sigmagraph.training.outcome import Outcome
 
 log = logging.getLogger(__name__)
 
 MOST_EDGES = 900  # that are scored; thirty languages have 870
 
 
-def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Router:
-    """Make the folder a run that translates, and give the routes that it can take."""
-    plan, router = loop.plan, loop.finish()
+def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Outcome:
+    """Make the folder a run that translates, and give what it translates with."""
+    plan, outcome = loop.plan, Outcome.of(loop)
+    router, system = outcome.router, outcome.validated
     info = RunInfo(
         steps=loop.trainer.steps_done,
         kept_steps=loop.kept_steps,
@@ -31,23 +36,54 @@ def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Router:
         data=hashlib.sha256("".join(plan.data.digests.values()).encode()).hexdigest(),
         multi_source={target: list(sources) for target, sources in router.multi_source.items()},
         rows={name_of(ends): plan.rows(*ends) for ends in plan.examples},
+        pairs_alone={name: dict(scores) for name, scores in outcome.pairs_alone.items()},
+        kept_alone=list(system.pairs_alone),
+        rerankers={name_of(hop): dict(weights) for hop, weights in system.rerankers.items()},
+        looks_up=bool(system.attested.rows),
+        refitted=outcome.refitted,
     )
     if loop.skipped:
         log.warning(f"{loop.skipped:,} steps had no finite loss; lower train.learning_rate")
     rows = {"valid": loop.evaluation_set, "test": plan.data.evaluation_set("test")}
     folder.write("time.json", {"seconds": seconds})
     inherited = RunFolder(start).hashes() if (start := plan.experiment.start_from) else []
-    folder.save_hashes(inherited + training_hashes(plan.data.corpora, plan.data.languages))
-    folder.save(loop.trainer.teacher, rows, info)
-    return router
+    learned = [
+        replace(c, split="train") if c.held_out and outcome.refitted else c
+        for c in plan.data.corpora
+    ]
+    folder.save_hashes(inherited + training_hashes(learned, plan.data.languages))
+    save_system(folder, outcome)
+    folder.save(outcome.final.network, rows, info)
+    for line in _what_was_added(info):
+        log.info(line)
+    return outcome
 
 
-def score_run(folder: RunFolder, loop: Loop, router: Router) -> None:
+def _what_was_added(info: RunInfo) -> Iterator[str]:
+    kept = set(map(name_of, info.kept_alone))
+    for name, alone in islice(info.pairs_alone.items(), MOST_NAMED):
+        if name in kept:
+            yield f"{name} keeps its weights from pairs alone, since unpaired text added nothing"
+        elif now := info.validation.get(name):
+            yield (
+                f"{name}: on validation, unpaired text took exact outputs from "
+                f"{alone['sentence_accuracy']:.3f} to {now['sentence_accuracy']:.3f}, and chrF "
+                f"from {alone['chrf']:.1f} to {now['chrf']:.1f}"
+            )
+    if info.rerankers:
+        names = ", ".join(islice(info.rerankers, MOST_NAMED))
+        yield f"reranking beats greedy decoding, and is used, on {names}"
+    if info.refitted:
+        yield "the last steps learned the held-out rows too; validation scores are from before"
+
+
+def score_run(folder: RunFolder, loop: Loop, outcome: Outcome) -> None:
     """Score the saved weights on the test rows, or else on the validation rows."""
-    translator = Translator(for_inference(loop.trainer.teacher, loop.trainer.device))
-    for split in "test", "valid":
+    router = outcome.router
+    for split, system in ("test", outcome.final), ("valid", outcome.validated):
         if (rows := folder.evaluation_set(split)).rows:
             walks = _walks(router, rows)
+            translator = system.for_inference(loop.trainer.device).translator()
             log.info(f"scoring the weights of step {max(loop.kept_steps):,} on the {split} rows")
             if scored := evaluate(translator, router, rows, walks):
                 texts = {name_of(walk): each.translations for walk, each in scored.items()}

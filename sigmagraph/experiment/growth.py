@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from sigmagraph.config.options import entries
 from sigmagraph.errors import UserError
 from sigmagraph.runs.folder import RunFolder
+from sigmagraph.runs.systems import open_system
 from sigmagraph.training.config import Experiment
 from sigmagraph.training.warm_start import WarmStart, can_unshare
 
@@ -71,5 +72,6 @@ def warm_start_of(experiment: Experiment) -> WarmStart | None:
                 f"start_from: '{name}' cannot join a vocabulary that is already trained and frozen"
             )
     with torch.random.fork_rng([]):
-        network = folder.network(trust_code=False)
-    return WarmStart(network, folder.router(), folder.evaluation_set("valid"))
+        # What goes on learning is validated on that run's rows, so it must not know them yet.
+        system = open_system(folder, trust_code=False, validated=not experiment.freeze)
+    return WarmStart(system, folder.router(), folder.evaluation_set("valid"))

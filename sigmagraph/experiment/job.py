@@ -106,11 +106,11 @@ class Job:
                 for record in loop.run():
                     recorder.observe(record)
                 recorder.close_progress()
-                router = save_run(folder, loop, recorder.seconds)
+                outcome = save_run(folder, loop, recorder.seconds)
             if loop.stopping or signals:
                 log.warning(f"stopped and saved; to go on, add out={folder.path} --resume")
                 raise _interruption(signals)
-            score_run(folder, loop, router)
+            score_run(folder, loop, outcome)
         return group.broadcast(folder.path)
 
     def _as_worker(self, group: ProcessGroup) -> Path:

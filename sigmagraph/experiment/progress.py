@@ -19,7 +19,7 @@ class Progress:
 
     def __init__(self, loop: Loop, shown: bool = True) -> None:
         plan, network = loop.plan, loop.trainer.network
-        self._steps = plan.experiment.train.steps
+        self._stages = loop.trainer.stages
         self._console = Console(
             stderr=True, quiet=not shown, markup=False, highlight=False, soft_wrap=True
         )
@@ -34,13 +34,13 @@ class Progress:
             disable=not (shown and self._console.is_terminal),
         )
         self._task = self._bar.add_task(
-            "starting", total=self._steps, completed=loop.trainer.steps_done
+            "starting", total=self._stages.end, completed=loop.trainer.steps_done
         )
         self._began = self._said_at = time.monotonic()
         kinds = Counter(route.kind for route in plan.routes)
         self._console.print(
             f"training {sum(each.numel() for each in network.parameters()):,} weights on "
-            f"{network.device} for {self._steps:,} steps; routes: "
+            f"{network.device} for {self._stages.end:,} steps; routes: "
             + ", ".join(f"{count} {kind}" for kind, count in kinds.items())
         )
 
@@ -61,7 +61,9 @@ class Progress:
         """Show a record."""
         losses = [value for name, value in record.metrics.items() if name.startswith("loss/")]
         status = f"loss {fmean(losses):.3f}" if losses else "no finite loss"
-        self._bar.update(self._task, completed=record.step, description=status)
+        self._bar.update(
+            self._task, total=self._stages.end, completed=record.step, description=status
+        )
         now = time.monotonic()
         if routes := record.validation.routes:
             exact = [each["sentence_accuracy"] for each in routes.values()]
@@ -73,6 +75,6 @@ class Progress:
             return
         minutes, seconds = divmod(int(now - self._began), 60)
         self._console.print(
-            f"{minutes:3}:{seconds:02}  step {record.step:>6}/{self._steps}  {status}"
+            f"{minutes:3}:{seconds:02}  step {record.step:>6}/{self._stages.end}  {status}"
         )
         self._said_at = now

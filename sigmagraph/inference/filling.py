@@ -46,12 +46,23 @@ class Filler:
     """Predicts cells with all that a run knows of their rows."""
 
     def __init__(
-        self, network: Network, router: Router, validation: EvaluationSet, words: Mapping[str, int]
+        self,
+        network: Network,
+        router: Router,
+        validation: EvaluationSet,
+        words: Mapping[str, int],
+        validated: Network | None = None,
     ) -> None:
-        """`words` says from how many training words each language was learned."""
+        """`words` says from how many training words each language was learned.
+
+        `validated` is the network before it learned the validation rows, if it has.
+        """
         self._words = words
         self._languages, self._validation = network.languages, validation
-        self._voting = Voting(network, router, Decoding(batch_size=32))
+        self._voting, self._validated = (
+            Voting(each, router, Decoding(batch_size=32))
+            for each in (network, validated or network)
+        )
 
     def guess(self, rows: Rows, places: Sequence[Place]) -> list[Guess]:
         """A guess for each place that some other cell of its row leads to, in their order."""
@@ -94,7 +105,8 @@ class Filler:
         answers = self._validation.rows
         rows = [{name: cell[0] for name, cell in row.items()} for row in answers]
         places = [(number, name) for number, row in enumerate(rows) for name in row if len(row) > 1]
-        found = dict(self._search(rows, some_of(places, CALIBRATION_CELLS), "calibrated"))
+        places = some_of(places, CALIBRATION_CELLS)
+        found = dict(self._search(rows, places, "calibrated", self._validated))
         if len(found) < FEW_CELLS:
             log.warning(
                 f"the run has only {len(found)} validation cells to calibrate on, so take the "
@@ -107,7 +119,7 @@ class Filler:
         return Calibration.fit([math.exp(each[0].log_prob) for each in found.values()], right)
 
     def _search(
-        self, rows: Rows, places: Sequence[Place], done: str
+        self, rows: Rows, places: Sequence[Place], done: str, voting: Voting | None = None
     ) -> Iterator[tuple[Place, list[Hypothesis]]]:
         by_language: dict[str, list[int]] = {}
         for number, name in places:
@@ -118,7 +130,7 @@ class Filler:
             for start in range(0, len(numbers), CHUNK)
         ]
         for name, numbers in announced(chunks, f"batches {done}"):
-            found = self._voting.search([rows[number] for number in numbers], name)
+            found = (voting or self._voting).search([rows[number] for number in numbers], name)
             for number, candidates in zip(numbers, found, strict=True):
                 if candidates := [each for each in candidates if each.text]:
                     yield (number, name), candidates

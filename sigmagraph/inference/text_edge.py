@@ -33,6 +33,8 @@ class Output(NamedTuple):
     length: int  # in symbols, with EOS
     log_prob: float
     flags: Flags = Flags()
+    bonus: float = 0.0  # what reranking adds to `log_prob`
+    looked_up: bool = False
 
 
 class Source(NamedTuple):

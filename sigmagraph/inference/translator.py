@@ -33,7 +33,7 @@ MOST_SCORES = 25_000_000  # that one line's beam may hold at once: about a gigab
 
 
 class Decoding(Options):
-    """How to search. The default is greedy."""
+    """How to search. The default is greedy, but for what validation has found better."""
 
     beam: Annotated[int, Field(gt=0, le=1000)] = 1
     length_penalty: Annotated[float, Field(ge=0, le=10)] = 1.0
@@ -44,6 +44,8 @@ class Decoding(Options):
     batch_size: Positive = 128  # at most
     by_word: bool | None = None  # by default where the source was trained on single words
     allow_unknown: bool = False  # whether the unknown token may be written
+    rerank: bool = True  # where the run has weights for it, and `length_penalty` is 1
+    lookup: bool = True  # whether a source that a training pair has gets that pair's answer
 
     @model_validator(mode="after")
     def _search_or_sample(self) -> Self:
@@ -61,9 +63,10 @@ class Hypothesis:
 
     text: str
     log_prob: float = 0.0  # summed over the carried ways of reaching this text
-    score: float = 0.0  # what hypotheses are ranked by: log_prob / length ** length_penalty
+    score: float = 0.0  # ranks them: log_prob / length ** length_penalty, or the reranker's
     intermediate: tuple[str, ...] = ()  # the pivots' texts on the likeliest of those ways
     flags: Flags = field(default_factory=Flags)  # why it deserves a second look
+    looked_up: bool = False  # whether a training pair gave it, or a word or a pivot's text of it
 
 
 class _Partial(NamedTuple):
@@ -74,6 +77,8 @@ class _Partial(NamedTuple):
     length: int = 1
     earlier: tuple[Input, ...] = ()  # the source, and the pivots' texts
     flags: Flags = Flags()
+    bonus: float = 0.0
+    looked_up: bool = False
 
     def followed_by(self, word: "_Partial") -> "_Partial":
         return _Partial(
@@ -82,6 +87,8 @@ class _Partial(NamedTuple):
             self.length + word.length,
             tuple(f"{a} {b}".strip() for a, b in zip(self.earlier, word.earlier, strict=True)),
             self.flags | word.flags,
+            self.bonus + word.bonus,
+            self.looked_up or word.looked_up,
         )
 
 
@@ -143,7 +150,7 @@ class Translator:
         if isinstance(function := self.network.edges.get(hop), FunctionEdge):
             last = [0 if ok else -np.inf for ok in map(function.agrees, map(str, inputs), outputs)]
         else:
-            learned = TextEdge(self.network, hop)
+            learned = TextEdge(self._network_of(hop), hop)
             last = self._in_batches(score, outputs, _forced_rows(learned))
         scored = zip(ways, last, strict=True)
         return [
@@ -159,7 +166,7 @@ class Translator:
 
         An unknown symbol is never guessed, nor one beyond the length limit.
         """
-        learned = TextEdge(self.network, hop)
+        learned = TextEdge(self._network_of(hop), hop)
 
         def count(rows: list[int]) -> list[tuple[int, int]]:
             edge, source = learned.batch([learned.read(sources[row]) for row in rows])
@@ -171,6 +178,9 @@ class Translator:
             return list(zip(hits, lengths, strict=True))
 
         return self._in_batches(count, targets, _forced_rows(learned))
+
+    def _network_of(self, hop: Hop) -> Network:
+        return self.network
 
     def _words(self, text: Input, source: str) -> list[_Partial]:
         """The parts of a line that are translated alone: its words, or all of it."""
@@ -193,10 +203,12 @@ class Translator:
 
     def _hypothesis(self, found: _Partial) -> Hypothesis:
         pivots = tuple(map(str, found.earlier[1:]))
-        return Hypothesis(str(found.text), found.log_prob, self._rank(found), pivots, found.flags)
+        text, score = str(found.text), self._rank(found)
+        return Hypothesis(text, found.log_prob, score, pivots, found.flags, found.looked_up)
 
     def _rank(self, hypothesis: _Partial) -> float:
-        return float(hypothesis.log_prob / hypothesis.length**self.decoding.length_penalty)
+        merit = hypothesis.log_prob + hypothesis.bonus
+        return float(merit / hypothesis.length**self.decoding.length_penalty)
 
     @torch.inference_mode()
     def _along(
@@ -221,23 +233,25 @@ class Translator:
     ) -> list[list[_Partial]]:
         texts = [each.text for beam in carried for each in beam]
         if generators:
-            found = iter(self._search(hop, texts, generators))
+            found = iter(self.outputs(hop, texts, generators))
         else:
             known = self._known.setdefault(hop, {})
             new = [text for text in dict.fromkeys(texts) if text not in known]
-            known.update(zip(new, self._search(hop, new, []), strict=True))
+            known.update(zip(new, self.outputs(hop, new), strict=True))
             found = (known[text] for text in texts)
         return [self._merge([(each, next(found)) for each in beam]) for beam in carried]
 
-    def _search(
-        self, hop: Hop, texts: list[Input], generators: list[np.random.Generator]
+    @torch.inference_mode()
+    def outputs(
+        self, hop: Hop, texts: Sequence[Input], generators: Sequence[np.random.Generator] = ()
     ) -> list[list[Output]]:
+        """What one hop writes for each text: its beam, or a sample from its generator."""
         decoding = self.decoding
         if isinstance(function := self.network.edges.get(hop), FunctionEdge):
             split, answers = function.target.language.split, map(function.apply, map(str, texts))
             return [[Output(answer, len(split(answer)) + 1, 0)] for answer in answers]
 
-        learned = TextEdge(self.network, hop)
+        learned = TextEdge(self._network_of(hop), hop)
         symbols = len(learned.target.vocabulary)
         if decoding.beam > (widest := MOST_SCORES // symbols):
             raise UserError(
@@ -265,10 +279,9 @@ class Translator:
         by_text: dict[str, list[_Partial]] = {}
         for before, outputs in ways:
             earlier = (*before.earlier, before.text)
-            for text, length, log_prob, flags in outputs:
-                way = _Partial(
-                    text, before.log_prob + log_prob, length, earlier, before.flags | flags
-                )
+            for text, length, log_prob, flags, bonus, looked_up in outputs:
+                notes = before.flags | flags, before.bonus + bonus, before.looked_up or looked_up
+                way = _Partial(text, before.log_prob + log_prob, length, earlier, *notes)
                 by_text.setdefault(text, []).append(way)
         merged = [
             max(same, key=lambda way: way.log_prob)._replace(

@@ -1,6 +1,6 @@
 """A language model of one language's text, counted and not trained."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -14,24 +14,47 @@ ORDER = 4
 CONCENTRATIONS = tuple(2.0**power for power in range(-2, 11))
 _MIX = 0x2545F4914F6CDD1D  # odd, so that products which wrap around lose nothing
 
+Rows = Iterable[Sequence[int] | np.ndarray]
+
 
 class NGramModel(nn.Module):
-    """A 4-gram model with Dirichlet smoothing towards the order below (MacKay and Peto 1995).
+    """An n-gram model with Dirichlet smoothing towards the order below (MacKay and Peto 1995).
 
     Counts know from the first step which sequences never occur, and no edge can bend them. The
     concentration is the one that best predicts each symbol from all the others, so that in a
     language like random digits a chance gap in the counts does not pass for a rule.
     """
 
-    def __init__(self, rows: Iterable[Sequence[int] | np.ndarray], symbols: int) -> None:
+    def __init__(self, rows: Rows, symbols: int, order: int = ORDER, listed: Rows = ((),)) -> None:
+        """`listed` is its word list: the texts that it knows as a whole."""
         super().__init__()
         text = [tuple(map(int, row)) for row in rows]
-        self.contexts, self.grams = map(_Counts, _ngrams(text))
+        self.contexts, self.grams = map(_Counts, _ngrams(text, order))
+        self.symbols, listed = symbols, list(listed)
         # A row's twin would predict it, and so make every gap look like a rule.
-        self.symbols, self.concentrations = (
-            symbols,
-            _best_concentrations(dict.fromkeys(text), symbols),
+        self.concentrations = _best_concentrations(dict.fromkeys(text), symbols, order)
+        batches = (
+            Symbols.of(listed[start : start + 4096]) for start in range(0, len(listed), 4096)
         )
+        self.texts = _Counts(torch.cat([_whole(batch) for batch in batches]))
+
+    def saved(self) -> dict[str, Tensor]:
+        """What a run stores of it: counts of hashes, and no text."""
+        concentrations = torch.tensor(self.concentrations)
+        return dict(self.named_buffers()) | {"concentrations": concentrations}
+
+    @classmethod
+    def restore(cls, saved: Mapping[str, Tensor], symbols: int) -> "NGramModel":
+        """The inverse of `saved`."""
+        model = cls([()], symbols, 1)
+        model.concentrations = saved["concentrations"].tolist()
+        for name, counts in model.named_children():
+            counts.keys, counts.counts = saved[f"{name}.keys"], saved[f"{name}.counts"]
+        return model
+
+    def lists(self, output: Symbols) -> Tensor:
+        """[rows]: whether each is in the word list."""
+        return self.texts.of(_whole(output)) > 0
 
     def log_probs(self, output: Symbols) -> Tensor:
         """[rows, length]: the log-probability of each symbol, and 0 for padding."""
@@ -47,22 +70,23 @@ class NGramModel(nn.Module):
 
     def _chances(self, ids: Tensor, following: Tensor) -> Tensor:
         chances = torch.full((), 1 / self.symbols, device=ids.device)
-        for each, concentration in zip(_contexts(ids), self.concentrations, strict=True):
+        contexts = _contexts(ids, len(self.concentrations))
+        for each, concentration in zip(contexts, self.concentrations, strict=True):
             own = self.grams.of(_extended(context := each[..., None], following))
             chances = _smoothed(own, self.contexts.of(context), chances, concentration)
         return chances
 
 
-def _ngrams(rows: Iterable[Sequence[int]]) -> tuple[Tensor, Tensor]:
+def _ngrams(rows: Iterable[Sequence[int]], order: int) -> tuple[Tensor, Tensor]:
     """[orders, symbols in the text]: the hashes of the contexts, alone and with their symbols."""
-    ending = [EOS, *[PAD] * (ORDER - 1)]  # end to end, since one long row would pad all the others
+    ending = [EOS, *[PAD] * (order - 1)]  # end to end, since one long row would pad all the others
     ids = torch.tensor([[each for row in rows for each in (*row, *ending)]])
-    contexts = torch.stack([each[ids != PAD] for each in _contexts(ids)])
+    contexts = torch.stack([each[ids != PAD] for each in _contexts(ids, order)])
     return contexts, _extended(contexts, ids[ids != PAD])
 
 
-def _best_concentrations(rows: Iterable[Sequence[int]], symbols: int) -> list[float]:
-    totals, counts = (_Counts(each).of(each) - 1 for each in _ngrams(rows))
+def _best_concentrations(rows: Iterable[Sequence[int]], symbols: int, order: int) -> list[float]:
+    totals, counts = (_Counts(each).of(each) - 1 for each in _ngrams(rows, order))
     concentrations, chances = list[float](), torch.tensor(1 / symbols)
     for own, total in zip(counts, totals, strict=True):
         fits = [
@@ -78,11 +102,19 @@ def _smoothed(count: Tensor, total: Tensor, towards: Tensor, concentration: floa
     return (count + concentration * towards) / (total + concentration)
 
 
-def _contexts(ids: Tensor) -> Iterator[Tensor]:
+def _contexts(ids: Tensor, order: int) -> Iterator[Tensor]:
     """For each position, a hash of the no, one, two... symbols before it."""
     yield (context := torch.ones_like(ids))
-    for back in range(1, ORDER):
+    for back in range(1, order):
         yield (context := _extended(context, F.pad(ids, (back, 0))[:, :-back]))
+
+
+def _whole(batch: Symbols) -> Tensor:
+    """[rows]: a hash of each."""
+    hashes = torch.ones_like(batch.ids[:, 0])
+    for ids in batch.ids.T:
+        hashes = _extended(hashes, ids).where(ids != PAD, hashes)
+    return hashes
 
 
 def _extended(hashes: Tensor, ids: Tensor) -> Tensor:
@@ -99,7 +131,7 @@ class _Counts(nn.Module):
         super().__init__()
         keys, counts = items.unique(return_counts=True)
         self.register_buffer("keys", keys, persistent=False)
-        self.register_buffer("counts", counts, persistent=False)
+        self.register_buffer("counts", counts.int(), persistent=False)
 
     def of(self, items: Tensor) -> Tensor:
         places = torch.searchsorted(self.keys, items).clamp_max(len(self.keys) - 1)

@@ -43,6 +43,11 @@ class RunInfo(BaseModel):
     data: str  # a checksum of all the corpora's text
     multi_source: dict[str, list[str]] = {}  # for each target, the sources that it reads at once
     rows: dict[str, int] = {}  # training pairs by edge, and texts by `x-x`
+    pairs_alone: dict[str, dict[str, float]] = {}  # each edge's validation before unpaired text
+    kept_alone: list[Hop] = []  # the edges that keep the weights which they then had
+    rerankers: dict[str, dict[str, float]] = {}  # by edge, each feature's weight
+    looks_up: bool = False  # whether it has its training pairs
+    refitted: bool = False  # whether it ended by learning the validation rows
 
 
 class RunFolder:
@@ -85,13 +90,18 @@ class RunFolder:
         with self.replacing(name) as path:
             path.write_text(text, encoding="utf-8")
 
-    def write(self, name: str, value: Any) -> None:
+    def write(self, name: str, value: Any, indent: int | None = 1) -> None:
         """Write a JSON file, whole or not at all."""
-        self.write_text(name, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+        self.write_text(name, json.dumps(value, ensure_ascii=False, indent=indent) + "\n")
+
+    def write_weights(self, name: str, network: Network) -> None:
+        """Write a network's weights, whole or not at all."""
+        with self.replacing(name) as path:
+            safetensors.torch.save_model(network, str(path))
 
     def read(self, name: str) -> Any:
         """The value of a JSON file."""
-        with self._reading(name) as path:
+        with self.reading(name) as path:
             return json.loads(path.read_bytes())
 
     def save(
@@ -106,8 +116,7 @@ class RunFolder:
         )
         if network.saved_configs:
             self.write("pretrained.json", network.saved_configs)
-        with self.replacing("model.safetensors") as path:
-            safetensors.torch.save_model(network, str(path))
+        self.write_weights("model.safetensors", network)
         self.write("run.json", info.model_dump())
 
     def save_hashes(self, corpora: Sequence[Hashes]) -> None:
@@ -119,7 +128,7 @@ class RunFolder:
     def hashes(self) -> list[Hashes]:
         """Those hashes. A run of format 1 has none."""
         corpora: dict[str, dict[str, Any]] = {}
-        with self._reading(HASHES) as path:
+        with self.reading(HASHES) as path:
             for key, own in safetensors.numpy.load_file(path).items() if path.exists() else ():
                 corpus, name = key.split("/")
                 corpora.setdefault(corpus, {})[name] = own
@@ -137,14 +146,14 @@ class RunFolder:
         """What `run.json` says."""
         if not self.has("run.json"):
             raise UserError(f"{self.path} is not a finished run: {self._what_it_is()}")
-        with self._reading("run.json"):
+        with self.reading("run.json"):
             saved = self.read("run.json")
             self.check_version(saved["format_version"])
             return RunInfo.model_validate(saved)
 
     def spec(self) -> GraphSpec:
         """The languages, edges and models of `config.json`."""
-        with self._reading("config.json"):
+        with self.reading("config.json"):
             config = self.read("config.json")
             return GraphSpec.model_validate(
                 {key: config[key] for key in GraphSpec.model_fields if key in config}
@@ -152,18 +161,18 @@ class RunFolder:
 
     def plugins(self) -> list[str]:
         """The modules that the graph file named. They are not imported."""
-        with self._reading("config.json"):
+        with self.reading("config.json"):
             return list(map(str, dict(self.read("config.json")).get("plugins") or []))
 
     def corpora(self) -> list[CorpusOptions]:
         """How the corpora were read, without the generators, which may be a plug-in's."""
-        with self._reading("config.json"):
+        with self.reading("config.json"):
             blocks = dict(self.read("config.json")["corpora"]).values()
             return [CorpusOptions.model_validate(each) for each in blocks if not each.get("source")]
 
     def choices(self) -> list[Choice]:
         """The settings that were chosen from the data."""
-        with self._reading("choices.json") as path:
+        with self.reading("choices.json") as path:
             return [Choice(**each) for each in self.read(path.name)] if path.exists() else []
 
     def router(self) -> Router:
@@ -174,38 +183,38 @@ class RunFolder:
 
     def languages(self) -> dict[str, Language]:
         """The languages, with their fitted tokenizers and vocabularies."""
-        with self._reading("config.json"):
+        with self.reading("config.json"):
             saved = dict(self.read("config.json")["languages"])
             options = {name: LanguageOptions.model_validate(each) for name, each in saved.items()}
         states = self.read("languages.json")
-        with self._reading("languages.json"):
+        with self.reading("languages.json"):
             return {name: Language.restore(each, states[name]) for name, each in options.items()}
 
-    def network(self, trust_code: bool) -> Network:
-        """The network with its saved weights."""
+    def network(self, trust_code: bool, weights: str | None = None) -> Network:
+        """The network with its saved weights, or with those of another file of the run."""
         spec, languages = self.spec(), self.languages()
-        with self._reading("pretrained.json") as path:
+        with self.reading("pretrained.json") as path:
             saved_configs = self.read(path.name) if path.exists() else {}
             network = Network(spec, languages, saved_configs, trust_code, may_fetch=False)
-        with self._reading("model.safetensors") as path:
+        with self.reading(weights or "model.safetensors") as path:
             safetensors.torch.load_model(network, path)
         return network
 
     def evaluation_set(self, split: str) -> EvaluationSet:
         """The `test` or `valid` rows."""
-        with self._reading("exams.json"):
+        with self.reading("exams.json"):
             return EvaluationSet(self.read("exams.json")[split])
 
     def results(self) -> dict[str, Any]:
         """The scores that training ended with, and their `split`, if it had rows to score."""
         nothing: dict[str, Any] = {"split": None, "routes": {}, "round_trips": {}}
-        with self._reading("results.json"):
+        with self.reading("results.json"):
             return nothing | self.read("results.json") if self.has("results.json") else nothing
 
     def seconds(self) -> float:
         """How long it trained. In format 1 it is the time from the first record to the last."""
         if self.has("time.json"):
-            with self._reading("time.json"):
+            with self.reading("time.json"):
                 return float(self.read("time.json")["seconds"])
         times = [each["time"] for each in self.history()]
         return float(times[-1] - times[0]) if times else 0.0
@@ -214,11 +223,12 @@ class RunFolder:
         """The records of `metrics.jsonl` after the first `skip`, without one that was cut short."""
         if not self.has("metrics.jsonl"):
             return []
-        with self._reading("metrics.jsonl") as path:
+        with self.reading("metrics.jsonl") as path:
             return list(map(json.loads, path.read_bytes().split(b"\n")[skip:-1]))
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[Path]:
+    def reading(self, name: str) -> Iterator[Path]:
+        """A file's path, in a context that blames that file for what goes wrong."""
         try:
             yield self.inside(name)
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, SafetensorError) as error:

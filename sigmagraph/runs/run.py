@@ -1,6 +1,5 @@
 """A trained graph, opened from its folder."""
 
-import copy
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -24,18 +23,18 @@ from sigmagraph.inference.filling import Filler, Guess
 from sigmagraph.inference.flags import Tally
 from sigmagraph.inference.inputs import Inputs, Line, Table
 from sigmagraph.inference.routing import Via
+from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import (
     GREEDY,
     Decoding,
     Hypothesis,
     Input,
-    Translator,
-    for_inference,
 )
 from sigmagraph.inference.voting import Voting
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.graphs import scored_graph, to_dgl
 from sigmagraph.runs.reading import first_that_reads, readings
+from sigmagraph.runs.systems import open_system
 
 log = logging.getLogger(__name__)
 
@@ -55,11 +54,11 @@ class Run:
         if trust_code:
             import_plugins(self._folder.plugins())
         self._router = self._folder.router()
-        with torch.random.fork_rng([]):
-            network = self._folder.network(trust_code)
-        self._network = for_inference(network, choose_device(device))
+        self._device, self._trust_code = choose_device(device), trust_code
+        self._system = self._open()
+        self._network = self._system.network
         self._training = self._folder.corpora()
-        self._inputs = Inputs(network.languages, [each.missing for each in self._training])
+        self._inputs = Inputs(self._network.languages, [each.missing for each in self._training])
 
     @property
     def languages(self) -> list[str]:
@@ -74,8 +73,7 @@ class Run:
     @cached_property
     def network(self) -> Network:
         """A copy of the torch module, in single precision as it was trained."""
-        shared = {id(each): each for each in self._network.languages.values()}
-        return copy.deepcopy(self._network, shared).float()
+        return self._network.copy().float()
 
     def route(self, source: Sources, target: str, via: Via = None) -> tuple[str, ...]:
         """The languages that a translation passes. Several sources are one item, as `a+b`.
@@ -136,7 +134,7 @@ class Run:
         else:
             self._router.check_reads(walk)
             inputs = [_input(row, names) for row in filled.values()]
-            found = Translator(self._network, decoding).translate(inputs, walk, list(filled))
+            found = self._system.translator(decoding).translate(inputs, walk, list(filled))
         by_line = dict(zip(filled, found, strict=True))
         blank = Hypothesis("", intermediate=("",) * (len(walk) - 2))
         found, tally = [by_line.get(number) or [blank] for number in rows], Tally()
@@ -168,7 +166,7 @@ class Run:
             return Voting(self._network, self._router, decoding).score(rows, targets, target)
         self._router.check_reads(walk)
         inputs = [_input(row or {names[0]: ""}, names) for row in rows]
-        return Translator(self._network, decoding).score(inputs, targets, walk)
+        return self._system.translator(decoding).score(inputs, targets, walk)
 
     def evaluate(
         self,
@@ -194,7 +192,8 @@ class Run:
             walks = [parse_walk(text, self.languages) for text in _names(routes)]
             for walk in walks:
                 self._router.check(walk)
-        translator = Translator(self._network, decoding)
+        on_valid = isinstance(corpus, str) and corpus == "valid"
+        translator = (self._validated if on_valid else self._system).translator(decoding)
         if not (scored := evaluate(translator, self._router, rows, walks, bleu_tokenizer)):
             raise UserError("nothing can be scored: no row has both ends of a route that can run")
         return as_report(scored)
@@ -221,6 +220,16 @@ class Run:
         """
         return to_dgl(self.graph)
 
+    def _open(self, validated: bool = False) -> System:
+        with torch.random.fork_rng([]):
+            system = open_system(self._folder, self._trust_code, validated)
+        return system.for_inference(self._device)
+
+    @cached_property
+    def _validated(self) -> System:
+        """The system to which the validation rows are new."""
+        return self._open(validated=True) if self._folder.info().refitted else self._system
+
     @cached_property
     def _filler(self) -> Filler:
         validation, rows = self._folder.evaluation_set("valid"), self.graph.in_degree(weight="rows")
@@ -229,7 +238,7 @@ class Run:
             for name, own in self.graph.nodes(data="rows")
             if own is not None
         }
-        return Filler(self._network, self._router, validation, words)
+        return Filler(self._network, self._router, validation, words, self._validated.network)
 
     def _table(self, rows: Any, marks: Sequence[str]) -> Table:
         [options] = readings({"rows": () if rows is None else rows}, self._training, self.languages)

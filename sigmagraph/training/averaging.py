@@ -1,6 +1,5 @@
 """Averages of weights: a moving one, and the best that validation has seen."""
 
-import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,8 +13,7 @@ class MovingAverage:
     """A copy of a network whose weights and buffers follow it slowly."""
 
     def __init__(self, network: Network) -> None:
-        shared = {id(each): each for each in (network.spec, *network.languages.values())}
-        self.network = copy.deepcopy(network, shared).eval()
+        self.network = network.copy().eval()
         self._weights = list(zip(network.parameters(), self.network.parameters(), strict=True))
         modules = zip(network.children(), self.network.children(), strict=True)
         self._buffered = [(now, mean) for now, mean in modules if list(now.buffers())]

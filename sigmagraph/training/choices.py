@@ -28,7 +28,9 @@ class Choice(NamedTuple):
 def described(choices: Iterable[Choice]) -> Iterator[str]:
     """A line for each reason."""
     for reason, own in groupby(choices, lambda choice: choice.reason):
-        yield f"chose {' '.join(choice.setting for choice in own)}: {reason}"
+        settings = [choice.setting for choice in own]
+        more = f" (and {len(settings) - 6} more)" * (len(settings) > 6)
+        yield f"chose {' '.join(settings[:6])}{more}: {reason}"
 
 
 def open_choices(experiment: Experiment, choices: Iterable[Choice]) -> list[Choice]:
@@ -79,4 +81,4 @@ def _flow(value: Any) -> str:
     """
     if isinstance(value, dict):
         return "{" + ",".join(f"{key}:{_flow(each)}" for key, each in value.items()) + "}"
-    return str(value)
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -4,24 +4,28 @@ import logging
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, pairwise, takewhile
 from statistics import fmean
 from typing import Any
 
+from torch import Tensor
+
 from sigmagraph.config.options import count_of
 from sigmagraph.errors import Failure
-from sigmagraph.graph.paths import Walk, hops_of
+from sigmagraph.graph.paths import Walk, hops_of, is_multi_source
 from sigmagraph.graph.routes import DrawnRoute, MultiSourceRoute
 from sigmagraph.inference.routing import Router
-from sigmagraph.inference.translator import Translator
-from sigmagraph.progress import announced
+from sigmagraph.inference.system import System
 from sigmagraph.training.averaging import BestWeights
 from sigmagraph.training.coverage import Coverage, passed, read_together
 from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
-from sigmagraph.training.monitor import Monitor
+from sigmagraph.training.monitor import Monitor, copies
 from sigmagraph.training.plan import Plan
+from sigmagraph.training.plateau import Plateau
+from sigmagraph.training.stages import MAIN, PAIRS, REFIT, Stage
 from sigmagraph.training.trainer import Step, Trainer
 from sigmagraph.training.validation import Validation, validate, validation_walks
 
@@ -51,16 +55,18 @@ class Loop:
         self.trainer = Trainer(plan, group)
         self.evaluation_set = plan.data.evaluation_set("valid")
         self.best = BestWeights(options.average if options.keep == "average" else 1)
-        self.monitor, self.coverage = Monitor(), Coverage(plan)
+        self.monitor, self.coverage = Monitor(partial(copies, plan)), Coverage(plan)
         self.faults: dict[str, int] = {}  # by route: its draws in a row without a finite loss
         self.skipped = 0
+        self.plateau = Plateau()
+        self.kept: dict[str, dict[str, Tensor]] = {}  # the weights of each stage that is over
         self.kept_steps: list[int] = []
         self.stopping = False
         self._deadline = math.inf
         self._planned = Router(plan.experiment, (), (), read_together(plan, plan.routes))
         single = (route for route in plan.routes if not isinstance(route, MultiSourceRoute))
         hops = sorted(passed(walk for route in single for walk in route.walks))
-        self._walks = self._planned.multi_source_walks + validation_walks(hops, self.evaluation_set)
+        self.walks = self._planned.multi_source_walks + validation_walks(hops, self.evaluation_set)
 
     def stop(self) -> None:
         """Ask for all the processes to stop after this step, with a checkpoint."""
@@ -71,8 +77,10 @@ class Loop:
         options, trainer = self.options, self.trainer
         losses: dict[str, list[float]] = defaultdict(list)
         while not (self.finished or self.stopping):
+            if trainer.steps_done == self._stage.end:
+                self._turn()
             self._take(trainer.step(), losses)
-            validation = self._judge() if self._due(options.validate_every) else Validation()
+            validation = self._judge() if self._validates else Validation()
             self.stopping = bool(self.group.sum(self._deadline < math.inf))
             save = self._due(options.checkpoint_every) or self.stopping or self._stalled
             if save or validation.routes or self._due(options.log_every):
@@ -86,31 +94,23 @@ class Loop:
             )
 
     def finish(self) -> Router:
-        """Give the teacher the chosen weights, and measure the routes that translation may take."""
+        """Give the teacher the chosen weights, and say what they can translate."""
         if self.stopping:  # saving the checkpoint has used the time up
             self._deadline = time.monotonic() + HURRY
-        self.kept_steps = [self.trainer.steps_done]
-        if self.best.kept and self.options.keep != "last":
-            self.trainer.teacher.load_state_dict(self.best.average())
-            self.kept_steps = self.best.steps
-        router = self.coverage.router(max(self.kept_steps))
-        walks = self._walks
-        if not self.plan.experiment.is_large:  # or else the shortest route is taken untried
-            walks = [*router.multi_source_walks, *router.grounded, *router.pivot_walks]
-        kept: dict[str, Any] = {}
-        if self.plan.warm_start and self.plan.experiment.freeze:
-            # Where the frozen run could translate, the scores stay, and so do the default routes.
-            earlier = self.plan.warm_start.router
-            walks = [walk for walk in walks if not earlier.reaches(walk[0], walk[-1])]
-            kept |= earlier.validation
-        validation = self._validate(announced(walks, "routes validated"))
-        validation.test_pivots()
-        return replace(router, validation=kept | validation.routes)
+        self.kept_steps, weights = self._chosen()
+        self.trainer.teacher.load_state_dict(weights)
+        return self.coverage.router(max(self.kept_steps))
+
+    def validate(self, system: System, walks: Iterable[Walk], loss: bool = False) -> Validation:
+        """Score as many of the walks as there is time for."""
+        in_time = takewhile(lambda _: time.monotonic() < self._deadline, walks)
+        rows, most, together = self.evaluation_set, self.options.validate_rows, self._planned
+        return validate(system.translator(), rows, in_time, most, together.multi_source, loss)
 
     @property
     def finished(self) -> bool:
         """Whether all the steps are done, or patience has run out."""
-        return self.trainer.steps_done >= self.options.steps or self._stalled
+        return self.trainer.steps_done >= self.trainer.stages.end or self._stalled
 
     def state_dict(self) -> dict[str, Any]:
         """All that a checkpoint needs of training."""
@@ -118,6 +118,8 @@ class Loop:
         return {
             "trainer": self.trainer.state_dict(),
             "best": self.best.state_dict(),
+            "kept": self.kept,
+            "plateau": vars(self.plateau),
             "counts": counts | {"faults": self.faults, "skipped": self.skipped},
         }
 
@@ -126,12 +128,40 @@ class Loop:
         counts = state["counts"]
         self.trainer.load_state_dict(state["trainer"])
         self.best.load_state_dict(state["best"])
+        self.kept, self.plateau = state.get("kept", {}), Plateau(**state.get("plateau", {}))
         self.coverage.restore(counts["draws"], counts["first_drawn"])
         self.faults, self.skipped = counts["faults"], counts["skipped"]
 
-    def _due(self, every: int | float) -> bool:
-        step, steps = self.trainer.steps_done, self.options.steps
-        return step == steps or step % max(1, count_of(every, steps)) == 0
+    @property
+    def _stage(self) -> Stage:
+        """That of the last step."""
+        return self.trainer.stages.at(self.trainer.steps_done - 1)
+
+    def _due(self, every: int | float, stage: Stage | None = None) -> bool:
+        step = self.trainer.steps_done
+        start, steps = (stage.start, stage.steps) if stage else (0, self.options.steps)
+        return step == self._stage.end or (step - start) % max(1, count_of(every, steps)) == 0
+
+    @property
+    def _validates(self) -> bool:
+        """Unless the user has said how often, each stage validates as a run of its own would."""
+        own = None if "validate_every" in self.options.model_fields_set else self._stage
+        return self._stage.name != REFIT and self._due(self.options.validate_every, own)
+
+    def _chosen(self) -> tuple[list[int], Mapping[str, Tensor]]:
+        """The weights that the stage has come to, and their steps."""
+        if self.best.kept and self.options.keep != "last":
+            return self.best.steps, self.best.average()
+        return [self.trainer.steps_done], self.trainer.teacher.state_dict()
+
+    def _turn(self) -> None:
+        """Keep what a stage has come to, as the next one begins."""
+        trainer, (_, weights) = self.trainer, self._chosen()
+        self.kept[self._stage.name] = {name: each.cpu().clone() for name, each in weights.items()}
+        if trainer.stages.at(trainer.steps_done).name == REFIT:
+            for network in trainer.network, trainer.teacher:
+                network.load_state_dict(weights)
+        self.best, self.plateau = BestWeights(self.best.count), Plateau()
 
     def _take(self, step: Step, losses: dict[str, list[float]]) -> None:
         name = step.route.name
@@ -158,40 +188,43 @@ class Loop:
                 if len(walk) == 3 and not isinstance(step.route, DrawnRoute)
                 else f"{step.route.name}.{hop[1]}"
             )
-            self.monitor.observe(name, [languages[each] for each in hop], sequences)
-
-    def _validate(self, walks: Iterable[Walk]) -> Validation:
-        in_time = takewhile(lambda _: time.monotonic() < self._deadline, walks)
-        translator, most = Translator(self.trainer.teacher), self.options.validate_rows
-        return validate(translator, self.evaluation_set, in_time, most, self._planned.multi_source)
+            self.monitor.observe(name, [languages[each] for each in hop], sequences, hop)
 
     def _judge(self) -> Validation:
-        validation = self._validate(self._walks if self.group.is_main else [])
+        walks = self.walks if self.group.is_main else []
+        if self._stage.name == PAIRS:
+            walks = [w for w in walks if is_multi_source(w) or (len(w) == 2 and self.plan.rows(*w))]
+        validation = self.validate(System(self.trainer.teacher), walks, bool(self.options.plateau))
         if time.monotonic() >= self._deadline:  # cut short, so not to be compared with the others
             validation = Validation()
         validation = self.group.broadcast(validation)
         if validation.routes:
             step = self.trainer.steps_done
             self.best.offer(validation.score, step, self.trainer.teacher.state_dict())
-            if not self.trainer.scheduler.settled(step):  # the later routes have not had their turn
-                self.best.since_gain = 0
+            if not self.trainer.scheduler_at(step - 1).settled(
+                step
+            ):  # the later routes have not had their turn
+                self.best.since_gain, self.plateau = 0, Plateau()
+            self.plateau.observe(validation.score, validation.log_likelihood)
+            if self.plateau.length == self.options.plateau and self.trainer.stages.wind_down(step):
+                log.info(f"no gain in {self.plateau.length} validations, so this stage ends early")
         return validation
 
     @property
     def _stalled(self) -> bool:
-        return self.best.since_gain >= (self.options.patience or math.inf)
+        out_of_patience = self.best.since_gain >= (self.options.patience or math.inf)
+        return out_of_patience and self._stage.name == MAIN
 
     def _metrics(self, losses: dict[str, list[float]], validation: Validation) -> dict[str, float]:
         last = self.trainer.steps_done - 1
-        shares = zip(self.plan.routes, self.trainer.scheduler.shares(last).tolist(), strict=True)
-        logs_shares = len(self.plan.routes) <= MANY_ROUTES or self._due(self.options.validate_every)
+        chances = self.trainer.scheduler_at(last).shares(last).tolist()
+        shares = zip(self.plan.routes, chances, strict=True)
+        logs_shares = len(self.plan.routes) <= MANY_ROUTES or self._validates
         metrics = {
             **{f"loss/{name}": fmean(each) for name, each in losses.items()},
             **{f"share/{route.name}": share for route, share in shares if logs_shares},
-            **self.monitor.report(
-                last / self.options.steps, everything=last + 1 == self.options.steps
-            ),
-            "train/learning_rate": self.options.rate_at(last),
+            **self.monitor.report(last / self.options.steps, last + 1 == self.trainer.stages.end),
+            "train/learning_rate": self.trainer.rate_at(last),
             "train/skipped_steps": self.skipped,
         }
         if losses:

@@ -1,16 +1,19 @@
 """Watching what routes say in their hidden languages, and warning when it degenerates."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from sigmagraph.data.text.language import Language
+from sigmagraph.graph.paths import Hop
 from sigmagraph.nn.symbols import Symbols
+from sigmagraph.training.plan import Plan
 
 log = logging.getLogger(__name__)
 
 ENOUGH = 256  # rows, before anything is said of them
 EARLY = 0.25  # the share of training in which nonsense is to be expected
+SOME = 0.05  # of the pairs. If more are copies, to copy is no collapse.
 
 _WARNINGS = {
     "empty": "most hidden texts are empty",
@@ -37,15 +40,22 @@ class _Counts:
 class Monitor:
     """Counts of what each generated hop writes."""
 
-    def __init__(self) -> None:
+    def __init__(self, copies: Callable[[Hop], bool] = lambda _: False) -> None:
+        """`copies` says of an edge whether to copy is often right."""
+        self._copies, self._hops = copies, dict[str, Hop]()
         self._tallies: dict[str, tuple[_Counts, Language]] = {}
         self._warned: set[tuple[str, str]] = set()
 
     def observe(
-        self, name: str, languages: Sequence[Language], sequences: Sequence[Symbols]
+        self,
+        name: str,
+        languages: Sequence[Language],
+        sequences: Sequence[Symbols],
+        hop: Hop = ("", ""),
     ) -> None:
         """One hop of a route: the languages at its ends, and what it read and wrote."""
         before, language = languages
+        self._hops[name] = hop
         counts, _ = self._tallies.setdefault(name, (_Counts(), language))
         for source, output in zip(*(each.rows() for each in sequences), strict=True):
             counts.rows += 1
@@ -84,6 +94,8 @@ class Monitor:
                 continue
             if rates[key] <= (0.8 if key == "repeated" else 0.5):
                 continue
+            if key == "copied" and self._copies(self._hops[name]):
+                continue
             if (name, key) not in self._warned:
                 self._warned.add((name, key))
                 log.warning(
@@ -91,6 +103,18 @@ class Monitor:
                     f"lower train.learning_rate, or {remedy}."
                 )
             return
+
+
+def copies(plan: Plan, hop: Hop) -> bool:
+    """Whether some of an edge's pairs are copies. For one without pairs, any edge's count."""
+    languages = plan.data.languages
+    hops = [hop] if plan.rows(*hop) else [(a, b) for a, b in plan.examples if a != b]
+    same = [
+        _spelling(languages[a], source) == _spelling(languages[b], target)
+        for a, b in hops[:20]
+        for source, target in plan.pairs((a, b), 200)
+    ]
+    return sum(same) > SOME * len(same)
 
 
 def _spelling(language: Language, ids: Sequence[int]) -> str:

@@ -79,9 +79,6 @@ def priors_of(plan: Plan) -> dict[str, NGramModel]:
     }
     priors = {}
     for name in sorted(name for name in asked if (name, name) in plan.examples):
-        stride = -(-plan.rows(name, name) // PRIOR_ROWS)
-        text = (
-            each.source[row] for each in plan.examples[name, name] for row in each.rows[::stride]
-        )
+        text = (row for row, _ in plan.pairs((name, name), PRIOR_ROWS))
         priors[name] = NGramModel(text, len(plan.data.languages[name].vocabulary))
     return priors

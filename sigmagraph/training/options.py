@@ -15,6 +15,8 @@ class TrainOptions(Options):
     """How long and how to train, validate and save."""
 
     steps: Count = 8_000
+    pairs_first: Amount = 0  # of the steps: a run on pairs alone, which each edge can fall back to
+    refit: Amount = 0  # of the steps: the last, which also train on the held-out rows
     seed: Count = 0
     device: str = "auto"
     threads: Positive | None = None  # on the CPU; by default torch's choice
@@ -35,20 +37,26 @@ class TrainOptions(Options):
     clip_norm: PositiveFloat | None = 1.0
     ema: BelowOne = 0.98  # what the moving average of a weight keeps at each of its updates
     noise: Noise = Noise()  # for denoising routes
+    rename: bool = False  # give the rare tokens that pairs only copy other names at each step
 
     hold_out: BelowOne = 0.1  # of the pairs, where no corpus is for validation
     validate_every: Amount = 0.05
     validate_rows: Positive = 500  # at most, for each direction
     patience: Positive | None = None  # validations without a gain before training stops
+    plateau: Positive | None = None  # the same, before a stage winds down
     keep: Literal["best", "last", "average"] = "best"
     average: Positive = 3  # how many of the best weights `keep: average` takes
     log_every: Positive = 50
     checkpoint_every: Amount = 0.05
 
-    def rate_at(self, step: int) -> float:
-        """The learning rate of a step, counted from 0."""
-        warmup = max(1, count_of(self.warmup, self.steps))
-        left = min(1, (self.steps - step) / max(1, count_of(self.decay_over, self.steps)))
+    rerank: bool = False  # fit rerankers on the validation rows, and save language models
+    lookup: bool = False  # save the training pairs, for translation to look them up
+
+    def rate_at(self, step: int, steps: int | None = None) -> float:
+        """The learning rate of a step, counted from 0, in a stage of so many steps."""
+        steps = steps or self.steps
+        warmup = max(1, count_of(self.warmup, steps))
+        left = min(1, (steps - step) / max(1, count_of(self.decay_over, steps)))
         decay = {
             "linear": left,
             "cosine": (1 - math.cos(math.pi * left)) / 2,

@@ -20,12 +20,13 @@ from sigmagraph.estimators.base import Estimator
 from sigmagraph.graph.families import FAMILIES, MOST_LISTED, plan_routes
 from sigmagraph.graph.grounding import grounded_by, learned_hops
 from sigmagraph.graph.paths import Hop, Walk, name_of
-from sigmagraph.graph.routes import Route
+from sigmagraph.graph.routes import SUPERVISED, Route
 from sigmagraph.inference.routing import listed
 from sigmagraph.training.choices import Choice, with_choices
 from sigmagraph.training.config import Experiment
 from sigmagraph.training.defaults import choose
 from sigmagraph.training.estimation import assign_estimators, check_options_act
+from sigmagraph.training.stages import Stages
 from sigmagraph.training.warm_start import WarmStart
 
 log = logging.getLogger(__name__)
@@ -123,6 +124,21 @@ class Plan:
         """How many training rows have both languages. For one language, how many texts it has."""
         return sum(len(each.rows) for each in self.examples.get((source, target), ()))
 
+    def stages(self) -> Stages:
+        """The stages as they are planned."""
+        supervised = {route.kind == SUPERVISED for route in self.routes}
+        held_out = any(corpus.held_out for corpus in self.data.corpora)
+        return Stages(self.experiment.train, len(supervised) == 2, held_out)
+
+    def pairs(self, hop: Hop, most: int) -> list[tuple[list[int], list[int]]]:
+        """The ids of about `most` training pairs, evenly spaced. For one language, its texts."""
+        stride = max(1, -(-self.rows(*hop) // most))
+        return [
+            (each.source[row].tolist(), each.target[row].tolist())
+            for each in self.examples.get(hop, ())
+            for row in each.rows[::stride]
+        ]
+
     def _warn(self, has_pairs: bool) -> None:
         fixed, ungrounded = self.experiment.fixed, self.ungrounded
         if ungrounded and not has_pairs:
@@ -159,4 +175,4 @@ def _dataset(
         fixed[name] = Language.restore(options[name], state)
     rows = warm_start.validation_rows if warm_start and not (settled and settled.format_1) else None
     parts = list(hold_out(corpora, experiment.train.hold_out, rows, earlier))
-    return Dataset.of(options, parts, fixed, earlier)
+    return Dataset.of(options, parts, fixed, earlier, bool(experiment.train.refit))

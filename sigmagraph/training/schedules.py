@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BeforeValidator, NonNegativeFloat, SerializeAsAny, TypeAdapter, WrapValidator
 
 from sigmagraph.config.options import Amount, Part, Positive, Registry, Share, count_of
-from sigmagraph.graph.routes import Route
+from sigmagraph.graph.routes import SUPERVISED, Route
 
 
 class Schedule(Part):
@@ -48,6 +48,13 @@ class Scheduler:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+
+
+def supervised_only(routes: Sequence[Route]) -> Scheduler:
+    """A scheduler that draws none of the other routes."""
+    scheduler = Scheduler(routes)
+    scheduler.weights = scheduler.weights * [route.kind == SUPERVISED for route in routes]
+    return scheduler
 
 
 @SCHEDULES.add

@@ -5,13 +5,18 @@ from typing import Any
 from sigmagraph.graph.paths import name_of
 from sigmagraph.graph.routes import DrawnRoute, MultiSourceRoute, Route
 from sigmagraph.training.plan import Plan
+from sigmagraph.training.schedules import supervised_only
+from sigmagraph.training.stages import PAIRS
 
 
 def summary_of(plan: Plan) -> dict[str, Any]:
     """Languages, corpora, routes and choices. A route's `share` is the one that it ends with."""
     data, steps = plan.data, plan.experiment.train.steps
     scheduler = plan.experiment.schedule.start(plan.routes, steps)
-    shares = zip(plan.routes, scheduler.shares(0), scheduler.shares(2 * steps), strict=True)
+    first = scheduler.shares(0)
+    if PAIRS in plan.stages().lengths:
+        first = supervised_only(plan.routes).shares(0)
+    shares = zip(plan.routes, first, scheduler.shares(2 * steps), strict=True)
     rates = data.unknown_rates
     return {
         "languages": {

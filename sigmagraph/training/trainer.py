@@ -2,6 +2,7 @@
 
 import math
 from contextlib import nullcontext
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +10,20 @@ import torch
 
 from sigmagraph.data.batches import by_weight, draw_batch
 from sigmagraph.data.masking import MaskedRows
+from sigmagraph.data.renaming import interchangeable, renamed
 from sigmagraph.edges.multi_source import Cells, written_together
 from sigmagraph.edges.network import choose_device
-from sigmagraph.graph.paths import Walk
-from sigmagraph.graph.routes import DENOISING, MultiSourceRoute, Route
+from sigmagraph.graph.paths import Hop, Walk
+from sigmagraph.graph.routes import DENOISING, SUPERVISED, MultiSourceRoute, Route
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.averaging import MovingAverage
 from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
 from sigmagraph.training.objective import Objective
 from sigmagraph.training.plan import Plan
+from sigmagraph.training.schedules import Scheduler, supervised_only
+from sigmagraph.training.stages import PAIRS, REFIT
+
+RENAMED_FROM = 20_000  # pairs, at most, show which tokens are only copied
 
 
 class Step(NamedTuple):
@@ -55,12 +61,10 @@ class Trainer:
         # decayed. It writes what back-translation learns from, and it is what a run keeps.
         self._average = MovingAverage(self.network)
         self.teacher = self._average.network
-        self._tables = {
-            route.name: self._masked_rows(route)
-            for route in plan.routes
-            if isinstance(route, MultiSourceRoute)
-        }
+        self.stages = plan.stages()
+        self._pairs_first = supervised_only(plan.routes)
         self.scheduler = plan.experiment.schedule.start(plan.routes, options.steps)
+        self._masked_rows, self._renamed = cache(self._tables_of), cache(self._interchangeable)
         self.objective = Objective(plan, self.network, self.teacher).to(self.device)
         self._together = group.parallel(self.objective)
         self._parameters = [*self.network.parameters(), *self.objective.aids.parameters()]
@@ -76,7 +80,7 @@ class Trainer:
         """Train on one batch of one route."""
         step, options = self.steps_done, self.options
         rng = np.random.default_rng([options.seed, step, 1])  # the same on every rank
-        drawn = self.scheduler.draw(step, rng)
+        drawn = self.scheduler_at(step).draw(step, rng)
         walk = (route := self.plan.routes[drawn]).drawn(rng)
         batches = [self._batch(route, walk, rng) for _ in range(options.accumulate)]
         self._seed_torch(np.random.default_rng([options.seed, step, 2, self.group.rank]))
@@ -90,27 +94,40 @@ class Trainer:
             loss += total.item()
         loss = self.group.sum(loss) / self.group.size
         if math.isfinite(loss) and self._update(step):
-            self.scheduler.observe(step, drawn, loss)
+            self.scheduler_at(step).observe(step, drawn, loss)
         else:
             loss = math.nan
         self.optimizer.zero_grad()
         self.steps_done += 1
         return Step(route, walk, loss, [batch.source, *hidden])
 
+    def scheduler_at(self, step: int) -> Scheduler:
+        """The scheduler that draws this step's route."""
+        return self._pairs_first if self.stages.at(step).name == PAIRS else self.scheduler
+
+    def rate_at(self, step: int) -> float:
+        """The learning rate of a step. Refitting is not validated, so it goes gently."""
+        stage = self.stages.at(step)
+        return self.options.rate_at(step - stage.start, stage.steps) / (1 + (stage.name == REFIT))
+
     def _batch(self, route: Route, walk: Walk, rng: np.random.Generator) -> Batch:
         """This rank's share of a batch that is drawn for the whole group."""
         options, group = self.options, self.group
         size, tokens = options.batch_size * group.size, options.batch_tokens
+        held_out = self.stages.at(self.steps_done).name == REFIT
         source: Symbols
         if isinstance(route, MultiSourceRoute):
-            tables = self._tables[route.name]
+            tables = self._masked_rows(route, held_out)
             table = by_weight(tables, [each.weight for each in tables], rng)
             examples = table.draw(rng, size, options.buckets)
             own, targets = group.shard(examples), [each.answer for each in examples]
             source = Cells.gather([e.sources for e in own], [e.target for e in own], self.device)
         else:
-            rows = self.plan.examples[walk[0], walk[-1]]
+            ends, data = (walk[0], walk[-1]), self.plan.data
+            rows = data.examples(*ends, held_out) if held_out else self.plan.examples[ends]
             whole = draw_batch(rows, rng, size, tokens and tokens * group.size, options.buckets)
+            if route.kind == SUPERVISED and (ids := self._renamed(ends)):
+                whole = renamed(whole, ids, len(data.languages[walk[0]].vocabulary), rng)
             sources, targets = whole.sources, whole.targets
             if route.kind == DENOISING:
                 sources = [options.noise.damage(row, rng) for row in sources]
@@ -119,14 +136,21 @@ class Trainer:
         target = Symbols.of(group.shard(targets), self.device)
         return Batch(source, target, weight, sum(map(len, targets)) + len(targets))
 
-    def _masked_rows(self, route: MultiSourceRoute) -> list[MaskedRows]:
+    def _tables_of(self, route: MultiSourceRoute, held_out: bool) -> list[MaskedRows]:
         data, hops = self.plan.data, set(route.hops)
         return [
             MaskedRows(data.ids[corpus.name], corpus.weight, hops, targets)
             for targets in written_together(self.network.edges, route.hops)
             for corpus in data.corpora
-            if corpus.split == "train" and len(corpus.texts) > 1
+            if corpus.split == "train" or (held_out and corpus.held_out)
+            if len(corpus.texts) > 1
         ]
+
+    def _interchangeable(self, hop: Hop) -> list[int]:
+        edge = self.network.edges[hop]
+        if not self.options.rename or edge.source.dictionary is not edge.target.dictionary:
+            return []
+        return interchangeable(self.plan.pairs(hop, RENAMED_FROM))
 
     @torch.no_grad()
     def _update(self, step: int) -> bool:
@@ -136,7 +160,7 @@ class Trainer:
         if not torch.nn.utils.clip_grad_norm_(used, limit).isfinite():
             return False
         for group in self.optimizer.param_groups:
-            group["lr"] = self.options.rate_at(step)
+            group["lr"] = self.rate_at(step)
         self.optimizer.step()
         # The first weights are worth little.
         self._average.update(kept=min(self.options.ema, step / (step + 30)))
@@ -155,9 +179,11 @@ class Trainer:
 
     def state_dict(self) -> dict[str, Any]:
         states = {name: part.state_dict() for name, part in self._stateful.items()}
-        return {"steps_done": self.steps_done, **states}
+        return {"steps_done": self.steps_done, "stages": self.stages.state_dict(), **states}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.steps_done = state["steps_done"]
+        if "stages" in state:  # format 1 has only one
+            self.stages.load_state_dict(state["stages"], self.steps_done)
         for name, part in self._stateful.items():
             part.load_state_dict(state[name])

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import networkx as nx
 import numpy as np
@@ -15,6 +15,8 @@ from sigmagraph.evaluation import metrics
 from sigmagraph.evaluation.report import rows_for
 from sigmagraph.graph.paths import Hop, Walk, is_multi_source, name_of, paths_between, some_of
 from sigmagraph.inference.translator import Input, Translator
+
+T = TypeVar("T")
 
 SAMPLES = 5  # of each route
 MOST_CELLS = 10_000  # that all the multi-source routes read in one validation
@@ -36,6 +38,7 @@ class Validation:
     routes: dict[str, dict[str, float]] = field(default_factory=dict)
     samples: dict[str, list[Sample]] = field(default_factory=dict)
     by_row: dict[Walk, np.ndarray] = field(default_factory=dict)  # each row's own score
+    log_likelihood: float = 0.0  # of the direct edges' references, if it was asked for
 
     @property
     def score(self) -> float:
@@ -84,6 +87,7 @@ def validate(
     walks: Iterable[Walk],
     most: int,
     multi_source: Mapping[str, Sequence[str]] = {},
+    likelihood: bool = False,
 ) -> Validation:
     """Score the walks that the rows cover, each on at most `most` evenly spaced rows."""
     result = Validation()
@@ -95,8 +99,10 @@ def validate(
         if is_multi_source(walk):  # or the work would grow with the square of the languages
             cells = len(multi_source) * fmean(map(len, sources))
             limit = min(most, max(3, int(MOST_CELLS / cells)))
-        stride = -(-len(sources) // limit)
-        sources, references = sources[::stride], references[::stride]
+        sources, references = spaced(sources, limit), spaced(references, limit)
+        if likelihood and len(walk) == 2:
+            scores = translator.score(sources, [right[0] for right in references], walk)
+            result.log_likelihood += fmean(max(score, -1000) for score in scores)
         best = [each[0] for each in translator.translate(sources, walk)]
         language = translator.network.languages[walk[-1]]
         outputs = metrics.Outputs([each.text for each in best], references, language)
@@ -106,12 +112,22 @@ def validate(
             "chrf": chrf.value(),
             "score": metrics.overall(exact.value(), chrf.value()),
         }
-        result.by_row[walk] = np.array(list(map(metrics.overall, exact.by_row(), chrf.by_row())))
+        result.by_row[walk] = by_row(exact, chrf)
         result.samples[name_of(walk)] = [
             Sample(_shown(source), each.intermediate, each.text, right[0])
             for source, each, right in zip(sources[:SAMPLES], best, references, strict=False)
         ]
     return result
+
+
+def spaced(rows: Sequence[T], most: int) -> Sequence[T]:
+    """At most so many rows, evenly spaced."""
+    return rows[:: max(1, -(-len(rows) // most))]
+
+
+def by_row(exact: metrics.Statistics, chrf: metrics.Statistics) -> np.ndarray:
+    """Each row's own score."""
+    return np.array(list(map(metrics.overall, exact.by_row(), chrf.by_row())))
 
 
 def _shown(source: Input) -> str:

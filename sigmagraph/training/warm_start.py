@@ -8,6 +8,7 @@ from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import name_of
 from sigmagraph.inference.routing import Router
+from sigmagraph.inference.system import System
 from sigmagraph.nn.embeddings import Dictionary
 from sigmagraph.nn.models.base import Architecture
 
@@ -21,9 +22,13 @@ def can_unshare(spec: GraphSpec) -> bool:
 class WarmStart:
     """The run that `start_from` names."""
 
-    network: Network
+    system: System
     router: Router
     validation_rows: EvaluationSet
+
+    @property
+    def network(self) -> Network:
+        return self.system.network
 
     def copy_into(self, grown: Network, freeze: bool) -> None:
         """Copy the weights of the modules that both have, and freeze those of trained edges."""
@@ -55,7 +60,7 @@ class WarmStart:
         old, new = self.network.spec, grown.spec
         changed = [
             key
-            for key in ("model", "bottleneck", "sharing", "copy_head")
+            for key in ("model", "bottleneck", "sharing", "copy_head", "ensemble")
             if getattr(old, key) != getattr(new, key)
         ]
         if "sharing" in changed and can_unshare(old) and new.sharing == "language":

@@ -74,10 +74,14 @@ class BytePairs(Trained):
     """Byte-pair encoding (Sennrich et al. 2016)."""
 
     kind: str = "bpe"
+    min_frequency: Positive = 2  # of two pieces side by side, for them to be merged
 
     def untrained(self) -> tuple[models.Model, trainers.Trainer]:
         return models.BPE(unk_token=UNKNOWN), trainers.BpeTrainer(
-            vocab_size=self.size, min_frequency=2, special_tokens=[UNKNOWN], show_progress=False
+            vocab_size=self.size,
+            min_frequency=self.min_frequency,
+            special_tokens=[UNKNOWN],
+            show_progress=False,
         )
 
 

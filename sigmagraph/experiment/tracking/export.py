@@ -14,6 +14,7 @@ from sigmagraph.experiment.tracking.store import load_mlflow, trouble
 from sigmagraph.experiment.tracking.tracker import open_run
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.run import Run
+from sigmagraph.runs.systems import ALONE, MODELS, PAIRS
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +32,10 @@ def log_model(run: Run, trust_code: bool) -> str:
     # MLflow warns of a missing example and type hint, although the signature is given.
     with TemporaryDirectory() as temporary, warnings.catch_warnings(record=True):
         (copy := Path(temporary, "run")).mkdir()
-        for name in filter(folder.has, NEEDED):
+        for name in filter(folder.has, (*NEEDED, ALONE, MODELS, PAIRS)):
             shutil.copyfile(folder.inside(name), copy / name)
+        if folder.has(PAIRS):
+            log.info("the model carries the training pairs, to look them up (see train.lookup)")
         code, requirements = needs_of(folder, trust_code)
         try:
             store, logged = open_run(folder)

@@ -6,6 +6,7 @@ any edge can use any of them.
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Annotated, ClassVar, Generic, Protocol, Self, TypeVar
 
 import torch
@@ -41,6 +42,8 @@ class Encoder(nn.Module, ABC):
 class Decoder(nn.Module, ABC, Generic[S]):
     """The half of a model that writes the target. Its first input tells it the language."""
 
+    gives_logits: ClassVar[bool] = False  # whether its outputs are a logit for each symbol
+
     @abstractmethod
     def begin(self, memory: Tensor, mask: Tensor, steps: int) -> S:
         """The state before the first of at most `steps` inputs."""
@@ -48,6 +51,10 @@ class Decoder(nn.Module, ABC, Generic[S]):
     def begin_several(self, memory: Tensor, mask: Tensor, steps: int) -> S:
         """The same from [rows, sources, length, width], by default read as one long source."""
         return self.begin(memory.flatten(1, 2), mask.flatten(1), steps)
+
+    def knowing(self, state: S, dictionary: Callable[[], Tensor]) -> S:
+        """A first state that also has the target's dictionary, if the decoder needs it."""
+        return state
 
     @abstractmethod
     def forward(self, vectors: Tensor, state: S) -> tuple[Tensor, S]:

@@ -1,4 +1,4 @@
-"""What the data says about the keys that a graph file leaves out."""
+"""Recognising a comparative word list, and choosing for it."""
 
 import logging
 import math
@@ -8,49 +8,35 @@ from statistics import fmean
 
 from sigmagraph.data.corpus import Corpus
 from sigmagraph.data.text.spelling import is_spaced, is_words, kinship
-from sigmagraph.graph.routes import AUTO, MULTI_SOURCE, RANDOM_WALKS
-from sigmagraph.nn.models.base import Architecture
-from sigmagraph.training.choices import Choice, is_set, open_choices
+from sigmagraph.graph.routes import MULTI_SOURCE, RANDOM_WALKS
+from sigmagraph.training.choices import Choice, is_set
 from sigmagraph.training.config import Experiment
+from sigmagraph.training.defaults.evidence import FEW, Evidence, reads_together
 
 log = logging.getLogger(__name__)
 
 SAMPLE = 500  # texts of a language that are looked at
-FEW = 10  # texts, too few to judge by
 LONGEST_WORD = 20  # symbols, on average
 RELATED = 0.07  # the least `kinship`
 SHARED = "shared"
-CONTINUING = 0.25  # of the steps, for a run that only has new rows to learn
 
 Samples = Mapping[str, Sequence[str]]
 
 
-def choose(experiment: Experiment, corpora: Sequence[Corpus], old: Sequence[str]) -> list[Choice]:
-    """Choices from the training corpora. The `old` languages come from an earlier run."""
-    training = [corpus for corpus in corpora if corpus.split == "train"]
+def choices(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
+    """The choices for a word list."""
+    training, old = evidence.corpora, evidence.old
     samples = {name: _sample(training, name) for name in experiment.languages if name not in old}
-    samples = {name: texts for name, texts in samples.items() if texts}
-    steps, choices = experiment.train.steps, list[Choice]()
-    if _suits_the_aligner(experiment, training):
-        choices += _word_list_model(experiment, samples, old)
-        cells = sum(int(each.filled().sum()) for each in training if len(each.texts) > 1)
-        unpaired = sum(len(each) for each in training if len(each.texts) == 1)
-        if chosen := not is_set(experiment, "routes"):
-            choices += _word_list_routes(len(experiment.languages), unpaired / cells)
-        if chosen or all(key == MULTI_SOURCE or "+" in key for key in experiment.routes):
-            choices += _word_list_training()
-            steps = steps_for(cells)
-            choices += [Choice(["train.steps"], steps, f"the list has {cells:,} words")]
-    else:
-        choices += _letters(experiment, samples)
-        if _reads_together(experiment) and any((each.filled() > 2).any() for each in training):
-            routes: dict[str, object] = {AUTO: {}, MULTI_SOURCE: {}}
-            choices += [Choice(["routes"], routes, "some rows have three or more languages")]
-    if set(old) == experiment.languages.keys():
-        choices = [each for each in choices if each.keys != ["train.steps"]]
-        reason = "the earlier run has learned these languages"
-        choices += [Choice(["train.steps"], int(steps * CONTINUING), reason)]
-    return open_choices(experiment, choices)
+    yield from _word_list_model(
+        experiment, {n: texts for n, texts in samples.items() if texts}, old
+    )
+    cells = sum(int(each.filled().sum()) for each in training if len(each.texts) > 1)
+    unpaired = sum(len(each) for each in training if len(each.texts) == 1)
+    if chosen := not is_set(experiment, "routes"):
+        yield from _word_list_routes(len(experiment.languages), unpaired / cells)
+    if chosen or all(key == MULTI_SOURCE or "+" in key for key in experiment.routes):
+        yield from _word_list_training()
+        yield Choice(["train.steps"], steps_for(cells), f"the list has {cells:,} words")
 
 
 def steps_for(cells: int) -> int:
@@ -58,34 +44,15 @@ def steps_for(cells: int) -> int:
     return 100 * math.ceil(min(2000, 20 * math.sqrt(cells)) / 100)
 
 
-def _reads_together(experiment: Experiment) -> bool:
-    """Whether one decoder can attend to several sources."""
-    plain = not any(e.model or e.bottleneck or e.function for e in experiment.edges.values())
-    shared = experiment.sharing != "edge" and isinstance(experiment.model, Architecture)
-    return plain and shared and not experiment.freeze
-
-
 def _sample(training: Sequence[Corpus], name: str) -> list[str]:
     texts = chain.from_iterable(each.texts[name] for each in training if name in each.texts)
     return list(islice(filter(None, texts), SAMPLE))
 
 
-def _letters(experiment: Experiment, samples: Samples) -> Iterator[Choice]:
-    """As one token each, words would all be unknown when it comes to translating."""
-    answers = {target for _, target in experiment.fixed}  # a function writes them, not a model
-    names = [
-        name
-        for name, texts in samples.items()
-        if len(texts) >= FEW and is_words(texts)
-        if name not in answers and not experiment.languages[name].vocabulary
-    ]
-    keys = [f"languages.{name}.tokenizer" for name in names]
-    yield Choice(keys, "char", "its texts are single words, most of which occur once")
-
-
-def _suits_the_aligner(experiment: Experiment, training: Sequence[Corpus]) -> bool:
-    names = list(experiment.languages)
-    if len(names) < 3 or names != experiment.written or not _reads_together(experiment):
+def suits(experiment: Experiment, evidence: Evidence) -> bool:
+    """Whether the corpora are a word list, and the graph file leaves room for the aligner."""
+    names, training = list(experiment.languages), evidence.corpora
+    if len(names) < 3 or names != experiment.written or not reads_together(experiment):
         return False
     if not _is_word_list(names, training):
         return False

@@ -1,0 +1,1 @@
+"""What reproduces the figures in the docs."""

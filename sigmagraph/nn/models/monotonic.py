@@ -1,0 +1,162 @@
+"""Hard monotonic attention, with every alignment summed out (Yu et al. 2016; Wu et al. 2019).
+
+The decoder stands on one source symbol, and writes from there. Then it stays, or moves on and
+perhaps skips some symbols. Only the source's EOS can write EOS. The forward algorithm keeps the
+chance of each place given the symbols so far, so the next symbol's probability is exact.
+
+Shapes: `rows` examples, each with `sources` cells of `length` symbols, and `steps` target symbols.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, NamedTuple
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sigmagraph.config.options import Positive
+from sigmagraph.data.text.vocabulary import EOS, PAD
+from sigmagraph.nn.models.base import MODELS, Decoder, Encoder, Layered, WithDropout
+
+NEVER = -30.0  # a log-probability, or log-odds. It is finite, so that every pair can be learned.
+
+
+@MODELS.add
+class Monotonic(Layered):
+    """For words whose symbols keep their order: spellings, pronunciations, transliterations."""
+
+    copies = True
+
+    kind: str = "monotonic"
+    width: Positive = 64
+    layers: Positive = 1
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
+
+    def encoder(self, dictionary_width: int) -> Encoder:
+        return MonotonicEncoder(self, dictionary_width)
+
+    def decoder(self, dictionary_width: int) -> Decoder:
+        return MonotonicDecoder(self, dictionary_width)
+
+
+class MonotonicEncoder(WithDropout, Encoder):
+    """Bidirectional LSTMs. Each symbol's memory is its context, and then its own vector."""
+
+    def __init__(self, options: Monotonic, dictionary_width: int) -> None:
+        super().__init__(options)
+        width = options.width
+        inputs = [dictionary_width, *[2 * width] * (options.layers - 1)]
+        # Two plain LSTMs, since packing the rows for a bidirectional one is several times slower.
+        self.onward, self.backward = (
+            nn.ModuleList(nn.LSTM(each, width, batch_first=True) for each in inputs) for _ in "><"
+        )
+        self.output = nn.Linear(2 * width + dictionary_width, width)
+
+    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
+        places = torch.arange(mask.shape[1], device=mask.device)
+        mirror = (mask.sum(1, keepdim=True) - 1 - places).remainder(len(places))[..., None]
+        x = vectors
+        for onward, backward in zip(self.onward, self.backward, strict=True):
+            x = self.drop(x)
+            behind = backward(x.take_along_dim(mirror, 1))[0].take_along_dim(mirror, 1)
+            x = torch.cat([onward(x)[0], behind], -1)
+        x = 3 * x  # an LSTM begins with outputs much smaller than the vectors beside them
+        return torch.cat([self.output(self.drop(torch.cat([x, vectors], -1))), vectors], -1)
+
+
+class Places(NamedTuple):
+    """The decoder's state."""
+
+    memory: Tensor  # [rows, sources, length, both widths]
+    mask: Tensor  # [rows, sources, length]
+    dictionary: Tensor | None = None  # [symbols, width]
+    recurrent: Tensor | None = None  # [rows, 2, width]: the LSTM's
+    # [rows, sources, length, symbols]: the chance of each place and symbol at the last step
+    joint: Tensor | None = None
+
+    def select(self, rows: Tensor) -> "Places":
+        own = (item for item in self._asdict().items() if item[0] != "dictionary")
+        return self._replace(**{name: x.index_select(0, rows) for name, x in own if x is not None})
+
+
+class MonotonicDecoder(WithDropout, Decoder[Places]):
+    """An LSTM over the symbols so far, joined with each source symbol's memory."""
+
+    gives_logits = True
+
+    def __init__(self, options: Monotonic, dictionary_width: int) -> None:
+        super().__init__(options)
+        width = options.width
+        self.lstm = nn.LSTM(dictionary_width, width, batch_first=True)
+        self.history = nn.Linear(width + dictionary_width, width, bias=False)
+        self.output = nn.Linear(width, dictionary_width, bias=False)
+        self.gates = nn.Linear(width, 3)  # the log-odds to leave, to skip, and to copy
+        self.gates.bias.data = torch.tensor([1.0, -2.0, 0.0])
+
+    def begin(self, memory: Tensor, mask: Tensor, steps: int) -> Places:
+        return Places(memory[:, None], mask[:, None])
+
+    def begin_several(self, memory: Tensor, mask: Tensor, steps: int) -> Places:
+        return Places(memory, mask)
+
+    def knowing(self, state: Places, dictionary: Callable[[], Tensor]) -> Places:
+        return state._replace(dictionary=dictionary())
+
+    def forward(self, vectors: Tensor, state: Places) -> tuple[Tensor, Places]:
+        dictionary = state.dictionary
+        assert dictionary is not None
+        width, mask, before = self.options.width, state.mask, state.recurrent
+        context, symbols = state.memory.split([width, vectors.shape[-1]], -1)
+        x = self.drop(vectors)
+        initial = None if before is None else tuple(before.transpose(0, 1).contiguous().split(1))
+        history, after = self.lstm(x, initial)
+        history = self.history(self.drop(torch.cat([history, x], -1)))
+        # [steps, rows, sources, length, ...] from here on.
+        joined = (context + history.transpose(0, 1)[:, :, None, None]).relu()
+        leave, skip, copy = self.gates(joined).unbind(-1)
+        inner = F.pad(mask[..., 1:], (0, 1))  # all but the source's EOS and its padding
+        ids = torch.arange(len(dictionary), device=mask.device)
+        # The head is linear, so the table can be projected once in place of every output.
+        scale = dictionary.shape[1] ** -0.5
+        logits = joined @ ((dictionary * scale) @ self.output.weight).T
+        base = ((inner[..., None] & (ids == EOS)) | (ids == PAD)) * NEVER
+        logits = torch.addcmul(
+            logits + base, copy.sigmoid()[..., None], symbols @ (dictionary.T * scale)
+        )
+        emissions = logits.softmax(-1)
+
+        written = torch.cdist(vectors.detach(), dictionary.detach()[None]).argmin(-1).T
+        written = written[:, :, None, None, None].expand(-1, *mask.shape, 1)
+        matches = (emissions[:-1].gather(-1, written[1:])[..., 0] + 1e-20).unbind()
+        moves = _moves(
+            leave.masked_fill(~inner, NEVER), skip.masked_fill(~inner, NEVER), state.joint is None
+        ).unbind()
+        if state.joint is None:
+            place = F.pad(torch.ones_like(leave[0, ..., :1]), (0, mask.shape[-1] - 1))
+        else:
+            place = F.normalize(state.joint.gather(-1, written[0])[..., 0], 1, -1, 1e-37)
+        places = []
+        for step, move in enumerate(moves):
+            if step:
+                place = place * matches[step - 1]
+                place = place / place.sum(-1, keepdim=True)
+            places.append(place := (place[..., None] * move).sum(-2))
+        where = torch.stack(places)
+        each = ((where[..., None, :] @ emissions)[..., 0, :] + 1e-30).log()
+        present = F.normalize(mask[..., :1].to(each), 1, 1)
+        joint = where[-1, ..., None] * (emissions[-1] + 1e-20)
+        state = state._replace(recurrent=torch.cat(after).transpose(0, 1), joint=joint)
+        logits = (each * present).sum(2).transpose(0, 1)
+        return logits, state
+
+
+def _moves(leave: Tensor, skip: Tensor, first: bool) -> Tensor:
+    """[steps, ..., from, to]: the chance of each move, from the log-odds at each place."""
+    if first:  # nothing is written yet, so to leave the first place is to skip it
+        leave = torch.cat([skip[:1], leave[1:]])
+    skipped = F.logsigmoid(skip)
+    total = skipped.cumsum(-1)
+    away, arrive = F.logsigmoid(leave) - total, total - skip  # log(1 - p) = log p - log-odds
+    onward = (away[..., None] + arrive[..., None, :]).clamp(-60, 0).exp().triu(1)
+    return onward + torch.diag_embed((-leave).sigmoid())

@@ -1,0 +1,64 @@
+"""Saving and opening what a run translates with, beside `model.safetensors`."""
+
+from collections.abc import Mapping
+
+import safetensors.torch
+from torch import Tensor
+
+from sigmagraph.edges.network import Network
+from sigmagraph.graph.paths import hops_of, walk_of
+from sigmagraph.inference.lookup import Attested, Rows
+from sigmagraph.inference.system import System
+from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.runs.folder import RunFolder
+from sigmagraph.training.outcome import Outcome
+
+PAIRS = "pairs.json"
+ALONE, VALIDATED = "pairs_alone.safetensors", "validated.safetensors"
+MODELS = "language_models.safetensors"
+
+
+def save_system(folder: RunFolder, outcome: Outcome) -> None:
+    """Write the parts that the system has. `run.json` says how they are used."""
+    validated = outcome.validated
+    if alone := next(iter(validated.pairs_alone.values()), None):
+        folder.write_weights(ALONE, alone)
+    if outcome.refitted:
+        folder.write_weights(VALIDATED, validated.network)
+    if models := validated.language_models:
+        tensors = {f"{n}/{key}": x for n in models for key, x in models[n].saved().items()}
+        with folder.replacing(MODELS) as path:
+            safetensors.torch.save_file(tensors, path)
+    if rows := outcome.final.attested.rows:
+        known = len(validated.attested.rows)
+        folder.write(PAIRS, {"train": rows[:known], "held_out": rows[known:]}, indent=None)
+
+
+def open_system(folder: RunFolder, trust_code: bool, validated: bool = False) -> System:
+    """The run's system, or with `validated` the one that has not learned the validation rows."""
+    info = folder.info()
+    network = folder.network(trust_code, VALIDATED if validated and info.refitted else None)
+    alone = folder.network(trust_code, ALONE) if info.kept_alone else network
+
+    def rows() -> Rows:
+        with folder.reading(PAIRS):
+            saved = folder.read(PAIRS)
+            return list(map(dict, saved["train"] + ([] if validated else saved["held_out"])))
+
+    return System(
+        network,
+        dict.fromkeys(info.kept_alone, alone),
+        {hops_of(walk_of(name))[0]: weights for name, weights in info.rerankers.items()},
+        _language_models(folder, network) if info.rerankers else {},
+        Attested(rows) if info.looks_up else Attested(),
+    )
+
+
+def _language_models(folder: RunFolder, network: Network) -> Mapping[str, NGramModel]:
+    saved: dict[str, dict[str, Tensor]] = {}
+    with folder.reading(MODELS) as path:
+        for key, tensor in safetensors.torch.load_file(path).items():
+            name, part = key.split("/")
+            saved.setdefault(name, {})[part] = tensor
+        languages = network.languages
+        return {n: NGramModel.restore(saved[n], len(languages[n].vocabulary)) for n in saved}

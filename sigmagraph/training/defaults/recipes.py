@@ -1,0 +1,159 @@
+"""Choosing the model, the stages of training, and their lengths."""
+
+import logging
+import math
+from collections.abc import Iterator
+from statistics import fmean
+
+from sigmagraph.data.renaming import interchangeable
+from sigmagraph.data.text.order import order_kept
+from sigmagraph.graph.routes import AUTO, MULTI_SOURCE, SUPERVISED
+from sigmagraph.training.choices import Choice, is_set
+from sigmagraph.training.config import Experiment
+from sigmagraph.training.defaults.evidence import FEW, Evidence, is_plain, reads_together
+from sigmagraph.training.defaults.tokens import tokens_of
+
+log = logging.getLogger(__name__)
+
+LONGEST = 24  # symbols, on average. The monotonic model's cost grows with the square of this.
+KEEPS_ORDER = 0.4
+MANY_PAIRS = 4000, 20_000  # for a wider monotonic model, and for a wider transformer
+FEW_PAIRS = 1000
+FEW_ROWS = 10_000  # beyond these, the held-out rows are too small a share to be worth a refit
+# Whoever sets one of these has a plan for the whole run, which stages would upset.
+WHOLE_RUN = "train.warmup", "train.decay", "train.decay_over", "train.patience", "schedule"
+
+
+def model(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
+    """The kind of model, its width and its sharing."""
+    if not evidence.paired or not is_plain(experiment) or evidence.old:
+        return
+    pairs, own = max(evidence.paired.values()), is_set(experiment, "model")
+    reason = f"an edge has up to {pairs:,} pairs"
+    if experiment.bottleneck.takes_any_logits and _keeps_order(experiment, evidence):
+        if own and experiment.model.kind != "monotonic":
+            log.info("these look like words that keep their order; model=monotonic suits those")
+        if not own and not experiment.copy_head:
+            width = 128 if pairs >= MANY_PAIRS[0] else 64
+            reason = f"the texts are short and keep their order, and {reason}"
+            yield Choice(["model"], {"kind": "monotonic", "width": width}, reason)
+    elif not own:
+        if pairs >= MANY_PAIRS[1]:
+            yield Choice(["model"], {"width": 128}, reason)
+        if len(experiment.written) > 2 and pairs < FEW_PAIRS and not experiment.is_large:
+            yield Choice(["sharing"], "all", f"{reason}, so each must learn from the others")
+
+
+def _keeps_order(experiment: Experiment, evidence: Evidence) -> bool:
+    """Whether all texts are short rows of letters or phones, which the pairs keep in order."""
+    paired = {name for names in evidence.paired for name in names}
+    if paired != experiment.languages.keys():
+        return False
+    for names in list(evidence.paired)[:20]:
+        pairs = tokens_of(experiment, evidence, names)[::4] or [([], [])]
+        for side in zip(*pairs, strict=True):
+            tokens = [token for text in side for token in text]
+            if not 2 <= len(tokens) / len(side) <= LONGEST or fmean(map(len, tokens)) > 3:
+                return False
+        if len(pairs := tokens_of(experiment, evidence, names)) < FEW:
+            return False
+        if order_kept(pairs[:: 1 + len(pairs) // 500]) < KEEPS_ORDER:
+            return False
+    return True
+
+
+def routes(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
+    """Routes from several sources where rows have them, and no cycles where they add nothing."""
+    edges = experiment.graph().edges
+    complete = all(tuple(sorted(hop)) in evidence.paired for hop in edges)
+    family, reasons = AUTO, []
+    asked = is_set(experiment, "estimator") or is_set(experiment, "schedule") or evidence.old
+    if complete and not evidence.unpaired and is_plain(experiment) and not asked:
+        family, reasons = SUPERVISED, ["every edge has pairs, and no text is unpaired"]
+    chosen: dict[str, object] = {family: {}}
+    if reads_together(experiment) and any((c.filled() > 2).any() for c in evidence.corpora):
+        chosen[MULTI_SOURCE] = {}
+        reasons.append("some rows have three or more languages")
+    if reasons:
+        yield Choice(["routes"], chosen, "; ".join(reasons))
+
+
+def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
+    """What suits the model."""
+    if not evidence.paired or not is_plain(experiment):
+        return
+    if experiment.model.kind == "monotonic":
+        reason = "these suit the monotonic model"
+        yield Choice(["train.learning_rate"], round(0.768 / experiment.model.width, 4), reason)
+        yield Choice(["train.label_smoothing"], 0.0, reason)
+        yield Choice(["train.buckets"], 4, reason)
+        return
+    languages = experiment.languages
+    for a, b in list(evidence.paired)[:20]:
+        shared = languages[a].vocabulary and languages[a].vocabulary == languages[b].vocabulary
+        if shared and (found := interchangeable(tokens_of(experiment, evidence, (a, b)))):
+            reason = (
+                f"{len(found):,} rare tokens are only ever copied, so their names do not matter"
+            )
+            yield Choice(["train.rename"], True, reason)
+            return
+
+
+def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
+    """The steps on pairs alone, on every route, and on the held-out rows too."""
+    if (
+        not evidence.paired
+        or not is_plain(experiment)
+        or experiment.written != list(experiment.languages)
+    ):
+        return
+    if any(is_set(experiment, key) for key in WHOLE_RUN) or experiment.is_large:
+        return
+    counts = [evidence.paired[min(hop), max(hop)] for hop in experiment.graph().edges]
+    pairs = _steps(sum(30 * math.sqrt(count) for count in counts))
+    others = 0
+    if not _only_pairs(experiment):
+        texts = map(evidence.count, experiment.languages)
+        others = _steps(sum(25 * math.sqrt(min(count, 40_000)) for count in texts))
+    refit = _steps(pairs / 5) if experiment.train.hold_out and max(counts) < FEW_ROWS else 0
+    refit *= not evidence.validates
+    total = pairs + others + refit
+    reason = (
+        f"there are {evidence.paired.total():,} pairs "
+        f"and {evidence.unpaired.total():,} unpaired texts"
+    )
+    if not evidence.old:
+        yield Choice(["train.steps"], total, reason)
+
+    def amount(steps: int) -> int | float:
+        return (
+            round(steps / total, 2) if evidence.old or is_set(experiment, "train.steps") else steps
+        )
+
+    if others and not evidence.old:
+        reason = "each edge can then fall back on what its pairs alone taught it"
+        yield Choice(["train.pairs_first"], amount(pairs), reason)
+        yield Choice(["schedule"], {"shift_at": 0, "shift_over": 0, "keep": 0.25}, reason)
+    if refit:
+        yield Choice(["train.refit"], amount(refit), "the held-out rows are too many to waste")
+    if not is_set(experiment, "train.steps"):
+        reason = "each stage ends when it gains no more, and its last weights are its best"
+        yield Choice(["train.plateau"], 5, reason)
+        yield Choice(["train.keep"], "last", reason)
+
+
+def _only_pairs(experiment: Experiment) -> bool:
+    keys = [key for key, route in experiment.routes.items() if route.weight]
+    return all(key in (SUPERVISED, MULTI_SOURCE) or key.count("-") == 1 for key in keys)
+
+
+def _steps(count: float) -> int:
+    return 100 * math.ceil(min(count, 40_000) / 100)
+
+
+def translation(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
+    """What the run keeps beside its weights."""
+    if evidence.paired and is_plain(experiment):
+        yield Choice(["train.lookup"], True, "a source that the pairs have needs no guess")
+        if not experiment.is_large:
+            yield Choice(["train.rerank"], True, "the validation rows will say where it helps")

@@ -1,0 +1,118 @@
+"""From the weights that training kept to the system that a run saves."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from sigmagraph.data.corpus import EvaluationSet
+from sigmagraph.edges.network import Network
+from sigmagraph.graph.paths import Hop, Walk, name_of
+from sigmagraph.inference.lookup import Attested, Rows
+from sigmagraph.inference.routing import Router
+from sigmagraph.inference.system import System
+from sigmagraph.progress import announced
+from sigmagraph.training.loop import Loop
+from sigmagraph.training.plan import Plan
+from sigmagraph.training.rerankers import language_model, with_rerankers
+from sigmagraph.training.stages import MAIN, PAIRS
+from sigmagraph.training.validation import Validation
+
+MOST_PAIRS = 200_000  # rows that a run saves, to look them up
+
+Scores = Mapping[str, Mapping[str, float]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What training has come to."""
+
+    final: System
+    validated: System  # what validation measured: the same, unless the held-out rows came after
+    router: Router
+    pairs_alone: Scores  # each edge's validation scores before unpaired text
+
+    @classmethod
+    def of(cls, loop: Loop) -> "Outcome":
+        """Fit the rerankers, let each edge keep its better weights, and measure the routes."""
+        plan, router, teacher = loop.plan, loop.finish(), loop.trainer.teacher
+        kept = {name: teacher.copy(weights) for name, weights in loop.kept.items()}
+        system, earlier = _inherited(plan, kept.get(MAIN, teacher), router)
+        own = [hop for hop in router.grounded if hop not in earlier.grounded]
+        own = [hop for hop in own if hop not in plan.experiment.fixed]
+        if loop.options.rerank and not loop.stopping:
+            names = sorted({hop[1] for hop in own} - system.language_models.keys())
+            models = {name: language_model(plan, name) for name in names}
+            system = replace(system, language_models={**system.language_models, **models})
+        alone = Validation()
+        if PAIRS in kept and not system.pairs_alone:
+            paired = [hop for hop in own if plan.rows(*hop)]
+            rival = _fitted(loop, paired, replace(system, network=kept[PAIRS]), paired)
+            alone = loop.validate(rival, paired)
+        system = _fitted(loop, router.grounded, system, own)
+        if alone.routes:
+            system = _guarded(system, rival, alone, partial(loop.validate, system))
+
+        walks = loop.walks
+        if not plan.experiment.is_large:  # or else the shortest route is taken untried
+            walks = [*router.multi_source_walks, *router.grounded, *router.pivot_walks]
+        walks = [walk for walk in walks if not earlier.reaches(walk[0], walk[-1])]
+        validation = loop.validate(system, announced(walks, "routes validated"))
+        validation.test_pivots()
+        router = replace(router, validation={**earlier.validation, **validation.routes})
+        used = {
+            n: m
+            for n, m in system.language_models.items()
+            if any(n == t for _, t in system.rerankers)
+        }
+        final = system = replace(system, language_models=used)
+        if MAIN in kept:
+            rows = system.attested.rows and [*system.attested.rows, *loop.evaluation_set.rows]
+            final = replace(system, network=teacher, attested=Attested(lambda: rows))
+        return cls(final, system, router, alone.routes)
+
+    @property
+    def refitted(self) -> bool:
+        return self.final is not self.validated
+
+
+def _inherited(plan: Plan, network: Network, router: Router) -> tuple[System, Router]:
+    """A system to start from, and the routes of a frozen run, which must translate as they did."""
+    rows = _pairs(plan) if plan.experiment.train.lookup else []
+    if not (plan.warm_start and plan.experiment.freeze):
+        return System(network, attested=Attested(lambda: rows)), Router(router.spec, ())
+    old = plan.warm_start.system
+    system = replace(old, network=network, attested=Attested(lambda: [*old.attested.rows, *rows]))
+    if alone := next(iter(old.pairs_alone.values()), None):
+        replace(plan.warm_start, system=System(alone)).copy_into(grown := network.copy(), False)
+        system = replace(system, pairs_alone=dict.fromkeys(old.pairs_alone, grown))
+    return system, plan.warm_start.router
+
+
+def _pairs(plan: Plan) -> Rows:
+    parallel = [c for c in plan.data.corpora if c.split == "train" and len(c.texts) > 1]
+    if sum(map(len, parallel)) > MOST_PAIRS:
+        return []
+    return [row for row in EvaluationSet.of(parallel).rows if len(row) > 1]
+
+
+def _fitted(loop: Loop, grounded: Iterable[Hop], system: System, hops: list[Hop]) -> System:
+    if not loop.options.rerank or loop.stopping:
+        return system
+    readable = set(grounded) - loop.plan.experiment.fixed
+    return with_rerankers(system, hops, readable, loop.evaluation_set, loop.options.validate_rows)
+
+
+def _guarded(
+    system: System, rival: System, alone: Validation, validate: Callable[[list[Walk]], Validation]
+) -> System:
+    """The system, with the rival's edge wherever that validates better."""
+    scores = validate(list(alone.by_row)).routes
+    worse = [
+        (walk[0], walk[1])
+        for walk in alone.by_row
+        if name_of(walk) in scores
+        if scores[name_of(walk)]["score"] < alone.routes[name_of(walk)]["score"]
+    ]
+    rerankers = {hop: weights for hop, weights in system.rerankers.items() if hop not in worse}
+    rerankers |= {hop: weights for hop, weights in rival.rerankers.items() if hop in worse}
+    return replace(system, pairs_alone=dict.fromkeys(worse, rival.network), rerankers=rerankers)

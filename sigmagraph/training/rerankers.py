@@ -1,0 +1,110 @@
+"""Fitting each edge's reranker on the validation rows."""
+
+import logging
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
+
+from sigmagraph.data.corpus import EvaluationSet
+from sigmagraph.edges.network import Network
+from sigmagraph.evaluation import metrics
+from sigmagraph.graph.paths import Hop
+from sigmagraph.inference.reranking import FEATURES, Weights, candidates, features
+from sigmagraph.inference.system import System
+from sigmagraph.inference.translator import GREEDY, Translator
+from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.training.plan import Plan
+from sigmagraph.training.validation import by_row, spaced
+
+log = logging.getLogger(__name__)
+
+ORDER = 6
+COUNTED = 400_000  # symbols of a language, at most, for its n-grams
+LISTED = 1_000_000  # texts of a language, at most, in its word list
+FEW_ROWS = 30
+SPREAD = {"edge": 0.5, "way_back": 0.3, "language_model": 0.3, "word_list": 2, "length": 0.5}
+
+
+def language_model(plan: Plan, name: str) -> NGramModel:
+    """A model of all of a language's training text."""
+    texts = [ids for ids, _ in plan.pairs((name, name), LISTED)] or [[]]
+    counted = texts[:: 1 + sum(map(len, texts)) // COUNTED]
+    return NGramModel(counted, len(plan.data.languages[name].vocabulary), ORDER, texts)
+
+
+def with_rerankers(
+    system: System, hops: Sequence[Hop], grounded: Collection[Hop], rows: EvaluationSet, most: int
+) -> System:
+    """The system with a reranker for each of these edges where one beats greedy decoding.
+
+    An edge with too few validation pairs takes the mean of the others into its language.
+    """
+    fitted: dict[Hop, Weights | None] = {}
+    wanted = {
+        hop: [name for name in FEATURES if name != "way_back" or hop[::-1] in grounded]
+        for hop in hops
+    }
+    for hop in hops:
+        sources, references = (spaced(each, most) for each in rows.between(*hop))
+        if len(sources) >= FEW_ROWS:
+            model = system.language_models[hop[1]]
+            fitted[hop] = _fitted(system.network, model, hop, sources, references, wanted[hop])
+    rerankers = {hop: weights for hop, weights in fitted.items() if weights}
+    for hop in (hop for hop in hops if hop not in fitted):
+        if others := [
+            w for other, w in rerankers.items() if other in fitted and other[1] == hop[1]
+        ]:
+            rerankers[hop] = {n: fmean(each.get(n, 0) for each in others) for n in wanted[hop]}
+    return replace(system, rerankers={**system.rerankers, **rerankers})
+
+
+def _fitted(
+    network: Network,
+    model: NGramModel,
+    hop: Hop,
+    sources: Sequence[str],
+    references: Sequence[Sequence[str]],
+    names: Sequence[str],
+) -> Weights | None:
+    def scores(texts: Sequence[str], right: Sequence[Sequence[str]]) -> np.ndarray:
+        outputs = metrics.Outputs(texts, right, network.languages[hop[1]])
+        return by_row(metrics.sentence_accuracy(outputs), metrics.chrf(outputs))
+
+    beams = candidates(network, hop, sources, GREEDY)
+    tables = features(network, model, hop, sources, beams, names)
+    repeated = [right for right, beam in zip(references, beams, strict=True) for _ in beam]
+    every = scores([each.text for beam in beams for each in beam], repeated)
+    gains = np.split(every, np.cumsum(list(map(len, beams)))[:-1])
+    weights = best_weights(tables, gains, names)
+    chosen = [gain[np.argmax(table @ weights)] for table, gain in zip(tables, gains, strict=True)]
+    greedy = [beam[0].text for beam in Translator(network).outputs(hop, sources)]
+    if fmean(chosen) <= fmean(scores(greedy, references)):
+        return None
+    return dict(zip(names, weights.tolist(), strict=True))
+
+
+def best_weights(
+    tables: Sequence[np.ndarray], gains: Sequence[np.ndarray], names: Sequence[str]
+) -> np.ndarray:
+    """The weights under which each row's best candidates are likeliest.
+
+    A Gaussian prior holds them near the edge's own opinion, since the rows are few.
+    """
+    width = max(map(len, tables))
+    table = np.stack([np.pad(each, ((0, width - len(each)), (0, 0))) for each in tables])
+    gain = np.stack([np.pad(each, (0, width - len(each)), constant_values=-1) for each in gains])
+    present, best = (np.where(each, 0, -np.inf) for each in (gain >= 0, gain.max(1) == gain.T))
+    centre = np.array([name == "edge" for name in names], float)
+    precision = np.array([SPREAD[name] for name in names]) ** -2.0
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        every, wanted = table @ weights + present, table @ weights + best.T
+        pull = precision * (weights - centre)
+        value = (logsumexp(every, 1) - logsumexp(wanted, 1)).sum() + pull @ (weights - centre) / 2
+        return value, np.einsum("rc,rcf->f", softmax(every, 1) - softmax(wanted, 1), table) + pull
+
+    return minimize(loss, centre, jac=True).x.round(3)
