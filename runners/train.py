@@ -101,6 +101,7 @@ def _train_in_a_sweep(args: argparse.Namespace, job: "Job") -> int:
 
 
 def _suggest(path: Path, program: str) -> None:
+    from sigmagraph.data.io.parts import matching
     from sigmagraph.graph.paths import name_of
     from sigmagraph.runs.folder import RunFolder
 
@@ -124,10 +125,9 @@ def _suggest(path: Path, program: str) -> None:
         print(f"  printf '{form}\\n' {shlex.join(cells)} | {translate}")
     tables = [each for each in folder.corpora() if each.table and each.split == "train"]
     for corpus in tables[: bool(info.multi_source)]:
+        table = matching(corpus.tables)[0]
         marks = [f"--missing={mark}" for mark in corpus.missing or ()]
-        print(
-            f"  {program}fill {quoted} {shlex.join([str(corpus.table), *marks])} --out filled.xlsx"
-        )
+        print(f"  {program}fill {quoted} {shlex.join([str(table), *marks])} --out filled.xlsx")
     rows_to_score = "" if folder.evaluation_set("test").rows else " table=YOUR_TEST_ROWS"
     rows_to_score += " --trust-code" * bool(fixed)
     print(

@@ -8,6 +8,7 @@ import numpy as np
 
 from sigmagraph.data.corpus import Corpus, EvaluationSet
 from sigmagraph.data.items import first_items, shuffled
+from sigmagraph.data.text.normalisation import clean
 
 log = logging.getLogger(__name__)
 
@@ -59,17 +60,17 @@ def hold_out(
 
 def _found_again(corpus: Corpus, earlier: EvaluationSet) -> np.ndarray:
     """For each earlier row the one most like it, if half of its cells or more are unchanged."""
-    wanted = {(name, cell[0]) for row in earlier.rows for name, cell in row.items()}
+    # Cleaned, since format 1 saved its rows so, and an editor may respell a letter.
+    rows = [{name: clean(cell[0]) for name, cell in row.items()} for row in earlier.rows]
+    wanted = {cell for row in rows for cell in row.items()}
     places: dict[tuple[str, str], list[int]] = {}
     for name, texts in corpus.texts.items():
-        for number, text in enumerate(texts):
+        for number, text in enumerate(map(clean, texts)):
             if (name, text) in wanted:
                 places.setdefault((name, text), []).append(number)
     matches = []
-    for row in earlier.rows:
-        shared = [
-            number for name, cell in row.items() for number in places.get((name, cell[0]), ())
-        ]
+    for row in rows:
+        shared = [number for cell in row.items() for number in places.get(cell, ())]
         numbers, counts = np.unique(shared, return_counts=True)
         if shared and row.keys() <= corpus.texts.keys():
             alone = (counts == counts.max()).sum() == 1  # a label, say, is in many rows
@@ -77,7 +78,7 @@ def _found_again(corpus: Corpus, earlier: EvaluationSet) -> np.ndarray:
                 matches.append(numbers[counts.argmax()])
     found = np.unique(matches).astype(int)
     # A few matches are chance: another corpus, that happens to have some of the same words.
-    possible = sum(row.keys() <= corpus.texts.keys() for row in earlier.rows)
+    possible = sum(row.keys() <= corpus.texts.keys() for row in rows)
     return found if possible <= 4 * len(found) else found[:0]
 
 

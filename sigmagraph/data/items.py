@@ -1,19 +1,21 @@
 """Items: the rows that have the same source. They go to one part, and pool their right answers."""
 
-import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from sigmagraph.data.text.language import LanguageOptions
 from sigmagraph.data.texts import Texts
+from sigmagraph.graph.paths import Hop
 
 SAMPLE = 2000  # rows that show whether a corpus is running text
 LONGEST_TOKEN = 20  # characters, on average
+_PLAIN = LanguageOptions()
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,17 @@ class Grouping:
     # Each is a language, or several as `a+b`. None stands for all, and () leaves the rows apart.
     sources: Sequence[str] | None = None
     stated: bool = False  # by `group_by`, so that none is passed over
-    caseless: Sequence[str] = ()  # the languages that are lowercased
+    languages: Mapping[str, LanguageOptions] = field(default_factory=dict)  # to compare texts
+
+    @classmethod
+    def of(
+        cls, languages: Mapping[str, LanguageOptions], edges: Iterable[Hop], routes: Iterable[str]
+    ) -> "Grouping":
+        """A graph's sources: those that a route reads together, or else those that edges leave."""
+        starts = (route.partition("-")[0].replace(" ", "") for route in routes)
+        together = [start for start in starts if "+" in start]
+        left = {source for source, _ in edges}
+        return cls([*together, *(n for n in languages if n in left)], languages=languages)
 
     @property
     def is_on(self) -> bool:
@@ -32,8 +44,7 @@ class Grouping:
 
     def key(self, language: str, text: str) -> str:
         """The form in which two texts are the same source."""
-        text = text.lower() if language in self.caseless else text
-        return " ".join(unicodedata.normalize("NFC", text).split())
+        return self.languages.get(language, _PLAIN).comparable(text)
 
     def offered(self, texts: Mapping[str, Texts]) -> list[str]:
         """The sources that these columns have, or else each of the columns."""
@@ -108,7 +119,7 @@ def pooled(rows: Mapping[int, tuple[Hashable, list[str]]]) -> dict[int, list[str
         places.setdefault(source, {}).setdefault(tuple(answers), []).append(place)
     if are_labels(len(places), sum(map(len, places.values()))):
         return {place: answers for place, (_, answers) in rows.items()}
-    found = {}
+    found: dict[int, list[str]] = {}
     for own in places.values():
         commonest = max(own, key=lambda answers: len(own[answers]))
         right = list(dict.fromkeys(text for answers in (commonest, *own) for text in answers))

@@ -31,19 +31,17 @@ class Scored(NamedTuple):
 def rows_for(
     walk: Walk, rows: EvaluationSet, readable: Mapping[str, Sequence[str]]
 ) -> tuple[Sequence[Input], list[list[str]]]:
-    """The sources, and for each its references, of the rows that have both ends of a route.
+    """The sources, and for each its references, of the items that have both ends of a route.
 
     `readable` has, for each target, the languages that a multi-source hop into it can read.
     """
     if not is_multi_source(walk):
         return rows.between(walk[0], walk[-1])
     names = sources_of(walk, readable.get(walk[1], ()))
-    found = [
-        (tuple((n, row[n][0]) for n in names if n in row), row[walk[-1]])
-        for row in rows.rows
-        if walk[-1] in row
-    ]
-    return [cells for cells, _ in found if cells], [right for cells, right in found if cells]
+    references = rows.references(names, walk[-1])
+    found = (rows.rows[place] for place in references)
+    cells = [tuple((n, row[n][0]) for n in names if n in row) for row in found]
+    return cells, list(references.values())
 
 
 def evaluate(

@@ -57,9 +57,8 @@ class ScoredRun:
 
     def places(self, walk: Walk) -> list[int]:
         """Where those rows stand in the evaluation set."""
-        sources = set(sources_of(walk, self.info.multi_source.get(walk[1], ())))
-        rows = enumerate(self.evaluation_set.rows)
-        return [place for place, row in rows if walk[-1] in row and not sources.isdisjoint(row)]
+        sources = sources_of(walk, self.info.multi_source.get(walk[1], ()))
+        return list(self.evaluation_set.references(sources, walk[-1]))
 
     def outputs(self, walk: Walk) -> list[str]:
         """What the route wrote for those rows."""

@@ -15,6 +15,7 @@ from safetensors import SafetensorError
 from sigmagraph.config.options import UNKNOWN_PART
 from sigmagraph.data.audit import Hashes
 from sigmagraph.data.corpus import EvaluationSet
+from sigmagraph.data.items import Grouping
 from sigmagraph.data.loading import CorpusOptions
 from sigmagraph.data.text.language import Language, LanguageOptions
 from sigmagraph.edges.network import Network
@@ -110,10 +111,9 @@ class RunFolder:
         """Write what translating needs beside `config.json`."""
         languages = {name: language.state_dict() for name, language in network.languages.items()}
         self.write("languages.json", languages)
-        self.write(
-            "exams.json",
-            {split: evaluation_set.rows for split, evaluation_set in evaluation_sets.items()},
-        )
+        rows = {split: each.rows for split, each in evaluation_sets.items()}
+        pooled = {s: bool(each.grouping) for s, each in evaluation_sets.items() if each.rows}
+        self.write("exams.json", {**rows, "pooled": pooled})
         if network.saved_configs:
             self.write("pretrained.json", network.saved_configs)
         self.write_weights("model.safetensors", network)
@@ -183,10 +183,7 @@ class RunFolder:
 
     def languages(self) -> dict[str, Language]:
         """The languages, with their fitted tokenizers and vocabularies."""
-        with self.reading("config.json"):
-            saved = dict(self.read("config.json")["languages"])
-            options = {name: LanguageOptions.model_validate(each) for name, each in saved.items()}
-        states = self.read("languages.json")
+        options, states = self._language_options(), self.read("languages.json")
         with self.reading("languages.json"):
             return {name: Language.restore(each, states[name]) for name, each in options.items()}
 
@@ -201,9 +198,19 @@ class RunFolder:
         return network
 
     def evaluation_set(self, split: str) -> EvaluationSet:
-        """The `test` or `valid` rows."""
+        """The `test` or `valid` rows. Format 1 scored each row against its own answers."""
         with self.reading("exams.json"):
-            return EvaluationSet(self.read("exams.json")[split])
+            saved = dict(self.read("exams.json"))
+            rows, pooled = saved[split], dict(saved.get("pooled", {})).get(split)
+        return EvaluationSet(rows, Grouping(languages=self._language_options()) if pooled else None)
+
+    def grouping(self) -> Grouping:
+        """How new rows are grouped: not at all if the run's own were running tokens."""
+        with self.reading("exams.json") as path:
+            pooled = dict(dict(self.read(path.name)).get("pooled", {})) if path.exists() else {}
+        stated = [each.group_by == [] for each in self.corpora()]
+        apart = not any(pooled.values()) if pooled else bool(stated) and all(stated)
+        return Grouping(() if apart else None, languages=self._language_options())
 
     def results(self) -> dict[str, Any]:
         """The scores that training ended with, and their `split`, if it had rows to score."""
@@ -236,6 +243,11 @@ class RunFolder:
                 if problem["type"] == UNKNOWN_PART:
                     raise UserError(self._needs_plugin(problem["msg"])) from None
             raise UserError(f"{self.path / name} is missing or damaged: {error}") from None
+
+    def _language_options(self) -> dict[str, LanguageOptions]:
+        with self.reading("config.json"):
+            saved = dict(self.read("config.json")["languages"])
+            return {name: LanguageOptions.model_validate(each) for name, each in saved.items()}
 
     def _needs_plugin(self, problem: str) -> str:
         names = ", ".join(Path(each).name for each in self.plugins())

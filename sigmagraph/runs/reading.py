@@ -1,6 +1,7 @@
-"""Reading a new table as a run read its own: with the same headers and marks for a gap."""
+"""Reading a new table as a run read its own: with the same headers, and marks in its cells."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
 from sigmagraph.config.options import checked
@@ -28,7 +29,10 @@ def readings(
         if name not in languages:
             raise UserError(unknown("language", name, languages))
     marks = [mark for each in training for mark in each.missing or ()]
-    usual = {"missing": marks or None}
+    separators = {n: s for each in training for n, s in (each.answer_separator or {}).items()}
+    usual: dict[str, Any] = {"missing": marks or None, "answer_separator": separators or None}
+    if len(markers := {each.range_marker for each in training}) == 1:
+        usual["range_marker"] = markers.pop()
     headers = {n: c for each in training for n, c in each.columns.items() if isinstance(c[0], str)}
     ways: list[dict[str, Any]] = [{}]
     if options.rows and not options.columns:
@@ -38,11 +42,12 @@ def readings(
         ways = [{"columns": named | present} if present else {}]
     elif options.table:
         layouts = {
-            each.table.name: each.model_dump(include={*TableOptions.model_fields, "columns"})
+            table.name: each.model_dump(include={*TableOptions.model_fields, "columns"})
             for each in training
-            if each.table
+            for table in each.tables
         }
-        same = [layouts.pop(options.table.name)] if options.table.name in layouts else []
+        name = options.tables[0].name
+        same = [layouts[own] for own in layouts if own == name or fnmatchcase(name, own)]
         ways = [*same, {"columns": headers}, {}, *layouts.values()]
     for way in ways:
         own = {"columns": way.get("columns", {}) | options.columns} if merge else {}

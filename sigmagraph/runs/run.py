@@ -255,9 +255,10 @@ class Run:
                 )
             return rows
         block = dict(corpus) if isinstance(corpus, Mapping) else {"rows": corpus}
+        grouping = self._folder.grouping()
         parts = first_that_reads(
             readings(block, self._training, self.languages),
-            lambda options: read_corpus("evaluation", options, self.languages),
+            lambda options: read_corpus("evaluation", options, self.languages, grouping=grouping),
         )
         tested = [replace(part, split="test") for part in parts]
         report_seen(tested, self._folder.hashes(), self._network.languages)

@@ -13,6 +13,7 @@ from sigmagraph.data.hold_out import hold_out
 from sigmagraph.data.items import Grouping
 from sigmagraph.data.loading import CorpusOptions, read_corpus
 from sigmagraph.data.text.language import LanguageOptions
+from sigmagraph.evaluation.report import rows_for
 
 
 def corpora(rows, grouping=None, **keys):
@@ -56,12 +57,31 @@ def test_an_item_is_scored_once_against_all_its_answers():
     assert scored(rows) == [("a", ["1", "3"]), ("b", ["2"]), ("c", ["2"])]
     assert scored(rows, "y", "x") == [("1", ["a"]), ("2", ["b", "c"]), ("3", ["a"])]
     assert len(scored(rows, group_by=[])) == 4
-    assert scored("A=1 a=2", grouping=Grouping(caseless=["x"])) == [("A", ["1", "2"])]
+    caseless = Grouping(languages={"x": LanguageOptions(lowercase="turkish")})
+    assert scored("I=1 ı=2 i=3", grouping=caseless) == [("I", ["1", "2"]), ("i", ["3"])]
 
 
 def test_sources_that_are_read_together_must_all_be_the_same():
     rows = EvaluationSet.of(corpora("dream=PST=dreamt dream=PRS=dreams dream=PST=dreamed"))
     assert rows.references(["x", "y"], "z") == {0: ["dreamt", "dreamed"], 1: ["dreams"]}
+    assert rows_for(("x+y", "z"), rows, {}) == (
+        [(("x", "dream"), ("y", "PST")), (("x", "dream"), ("y", "PRS"))],
+        [["dreamt", "dreamed"], ["dreams"]],
+    )
+
+
+def test_a_graph_tells_the_sources():
+    languages = {name: LanguageOptions() for name in "xyz"}
+    assert Grouping.of(languages, [("y", "x")], ["auto"]).sources == ["y"]
+    together = Grouping.of(languages, [("x", "z"), ("y", "z")], ["x + y - z"])
+    assert items("a=1=A a=2=B a=1=C", together) == [0, 1, 0]
+
+
+def test_a_held_out_row_is_found_again_however_its_letters_are_spelled():
+    rows = [(f"e\u0301{n}", f"a\u0303\n{n}") for n in range(20)]
+    earlier = EvaluationSet([{"x": ["\xe97"], "y": ["\xe3 7"]}])
+    _, held = hold_out(corpora(rows), 0.2, earlier)
+    assert list(held.texts["x"]) == ["e\u03017"]
 
 
 def test_running_tokens_count_by_their_frequency():

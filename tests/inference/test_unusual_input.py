@@ -33,7 +33,7 @@ def copier(tmp_path_factory, store):
         "corpora": {"main": {"rows": [{"x": x, "y": y} for x, y in rows]}},
         "edges": ["x -> y"],
         "routes": "supervised",
-        "train": {"steps": 200, "hold_out": 0, "checkpoint_every": 1.0},
+        "train": {"steps": 200, "hold_out": 0, "checkpoint_every": 1.0, "lookup": False},
         "out": str(tmp_path_factory.mktemp("copier") / "run"),
     }
     return sigmagraph.train(graph, ["model=tiny"], progress=False)
