@@ -68,14 +68,17 @@ def language_names(headers: Sequence[str]) -> list[str]:
     ['Old_Norse_2', 'Old_Norse', 'Russkiy', 'lang_2nd', 'column_5']
     """
     names: dict[int, str] = {}
+    taken: set[str] = set()
+    numbers: dict[str, int] = {}  # the last that each stem was given
     valid = [bool(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", header)) for header in headers]
     for place in sorted(range(len(headers)), key=lambda place: not valid[place]):
         letters = re.findall("[A-Za-z0-9]+", re.sub("['`]", "", anyascii(headers[place])))
         stem = headers[place] if valid[place] else "_".join(letters) or f"column_{place + 1}"
         name = stem = f"lang_{stem}" if stem[0].isdigit() else stem
-        number = 1
-        while header_key(name) in map(header_key, names.values()):
-            name = f"{stem}_{(number := number + 1)}"
+        while header_key(name) in taken:
+            numbers[stem] = numbers.get(stem, 1) + 1
+            name = f"{stem}_{numbers[stem]}"
+        taken.add(header_key(name))
         names[place] = name
     return [names[place] for place in range(len(headers))]
 
@@ -96,19 +99,20 @@ def _mostly(tests: Iterable[object]) -> bool:
 
 
 def _by_header(header: str, cells: Sequence[str], headers: Sequence[str]) -> str | None:
-    words, others = _plain(header), [_plain(other) for other in headers if other != header]
+    words, others = _plain(header), [other for other in headers if other != header]
     if not cells:
         return "it has no text"
     if is_spaced(cells) and header:  # phones are a language, whatever it is called
         return None
     numbered = _mostly(re.fullmatch(r"\S*\d\S*|[\d ]+", cell) for cell in cells)
     # Among other codes, `id` is Indonesian, as `no` is Norwegian.
-    code = words == "id" and all(len(other) <= 3 for other in others)
+    code = words == "id" and all(len(_plain(other)) <= 3 for other in others)
     if (_IDS.search(words) and (numbered or not code)) or (_NUMBERING.search(words) and numbered):
         return "it holds ids"
     if _GLOSSES.search(words):
         return "it holds glosses"
-    if _NOTES.search(words) or (_SOURCES.search(words) and not any(map(_TARGETS.search, others))):
+    targets = (other for other in others if _TARGETS.search(_plain(other)))
+    if _NOTES.search(words) or (_SOURCES.search(words) and not any(targets)):
         return "it holds notes"
     if _LANGUAGE_NAMES.fullmatch(words):
         return "it names each row's language, but a language needs a column of its own"

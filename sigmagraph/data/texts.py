@@ -4,7 +4,9 @@ import tempfile
 import weakref
 from array import array
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import IO
 
 import numpy as np
 
@@ -20,7 +22,7 @@ class TextFile:
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(1 << 20)  # noqa: SIM115
         self._ends = array("q", [0])
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _discard, self._file)
 
     def append(self, cell: Cell) -> None:
         """Add a cell, with its texts trimmed."""
@@ -41,6 +43,11 @@ class TextFile:
         self._file.seek(self._ends[row])
         cell = self._file.read(self._ends[row + 1] - self._ends[row])
         return list(map(bytes.decode, cell.split(_BETWEEN)))
+
+
+def _discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # closing flushes, which a full disk refuses once more
+        file.close()
 
 
 @dataclass(frozen=True)

@@ -115,6 +115,12 @@ def test_json_lines_and_tables_without_a_header(command):
     assert "--no-header" in command("init", "b.csv", "--out", "c.yaml").err
 
 
+def test_thousands_of_columns_with_one_header_get_names(command):
+    write("t.csv", [["a"] * 2000, [f"x{n}" for n in range(2000)]])
+    assert command("init", "t.csv").code == 0
+    assert "a_2000: 2000" in Path("t.yaml").read_text()
+
+
 def test_a_mark_of_ones_own(command):
     command("init", write("t.csv", [[*"xyz"], ["a", "no data", "b"]]), "--missing", "no data")
     assert columns("t.yaml") == {"main": {"x": ["a"], "z": ["b"]}}

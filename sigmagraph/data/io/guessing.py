@@ -41,6 +41,8 @@ class Layout(NamedTuple):
 def guess_format(path: Path) -> str:
     """The format that a file's suffix stands for, and TSV if it stands for none."""
     suffix = unpacked_name(path).suffix.lower()
+    if ".parquet" in path.suffixes[-2:] and suffix in (".gzip", ".snappy"):  # packed inside
+        return "parquet"
     if suffix in OTHER_FORMATS:
         raise UserError(f"{path}: {suffix} files cannot be read; {OTHER_FORMATS[suffix]}")
     return next((name for name, each in FORMATS.items() if suffix in each.suffixes), "tsv")
@@ -157,10 +159,12 @@ def _by_position(head: Sequence[Record], wanted: Columns) -> tuple[Record, Place
 
 def _refuse_twins(path: Path, layout: Layout, wanted: Columns) -> None:
     """Refuse a header that names several columns, unless all of them are in use."""
-    keys = [header_key(str(cell)) for cell in layout.first.cells]
+    numbers: dict[str, list[int]] = {}
+    for number, cell in enumerate(layout.first.cells, 1):
+        numbers.setdefault(header_key(str(cell)), []).append(number)
     used = {place + 1 for each in layout.places.values() for place in each}
     for name in (c for language in layout.places for c in wanted[language] if isinstance(c, str)):
-        twins = [number for number, key in enumerate(keys, 1) if key and key == header_key(name)]
+        twins = numbers.get(key, []) if (key := header_key(name)) else []
         if not used.issuperset(twins):
             raise UserError(
                 f"{path}, line {layout.first.line}: columns {twins} are all headed "

@@ -64,6 +64,8 @@ def opened(path: Path, *, unzip: bool = True) -> Iterator[IO[bytes]]:
                 yield content
     except FileNotFoundError:
         raise UserError(f"{path}: no such file") from None
+    except IsADirectoryError:
+        raise UserError(f"{path} is a folder. Name a file, or several as {path / '*'}") from None
     except (UserError, ValueError):  # the caller's, about what it has read
         raise
     except Exception as error:  # each decompressor has errors of its own

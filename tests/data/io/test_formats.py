@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import openpyxl
+import pandas
 import pytest
 
 from sigmagraph import UserError
@@ -123,6 +124,39 @@ XLIFF_2 = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="en" t
 )
 def test_exchange_formats(name, content):
     assert table(name, content) == ["one=un", "two=deux"]
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.parquet.gzip"])
+def test_parquet(name):
+    pandas.DataFrame([PAIRS[0] | {"fr": ["un", "une"]}]).to_parquet(name, compression="gzip")
+    assert read(table=name) == ["one=un|une"]
+    pandas.DataFrame({"translation": PAIRS}).to_parquet(name)
+    nested = {language: f"translation.{language}" for language in ("en", "fr")}
+    assert read(table=name, columns=nested) == ["one=un", "two=deux"]
+
+
+def test_a_folder_of_parts_needs_a_pattern():
+    Path("t.parquet").mkdir()
+    with pytest.raises(UserError, match=r"is a folder.*\*"):
+        read(table="t.parquet")
+
+
+def test_a_workbook_without_a_sheet():
+    path = Path(workbook([("en", "fr")]))
+    with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as old, zipfile.ZipFile(path, "w") as new:
+        for name in (name for name in old.namelist() if "sheet1" not in name):
+            new.writestr(name, old.read(name))
+    with pytest.raises(UserError, match="has no sheet"):
+        read(table=path)
+
+
+def test_a_row_that_no_sheet_can_have():
+    path = Path(workbook([("en", "fr"), ("one", "un")]))
+    with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b'<row r="2"', b'<row r="2000000"'))
+    with pytest.raises(UserError, match="is damaged: it has a row beyond"):
+        read(table=path)
 
 
 def test_a_language_tag_may_be_named_in_full():

@@ -57,11 +57,12 @@ class Worksheet:
         """Every row."""
         self.sheet.reset_dimensions()  # some writers state them wrongly
         try:
+            markup = self._markup
             spans: dict[Span, str | UserError] = {}
             for number, row in enumerate(self.sheet.iter_rows(), 1):
-                cells = [_shown(self.path, cell, self._markup.uncomputed) for cell in row]
+                cells = [_shown(self.path, cell, markup.uncomputed) for cell in row]
                 spans = {span: text for span, text in spans.items() if span.last_row >= number}
-                for span in self._markup.spans.get(number, ()) if self.merged else ():
+                for span in markup.spans.get(number, ()) if self.merged else ():
                     if span.left < len(cells) and not _is_title(span, cells):
                         spans[span] = cells[span.left]
                 for (left, right, _), text in spans.items():
@@ -107,7 +108,8 @@ def read(path: Path, options: ReaderOptions) -> list[Worksheet]:
         content = file.read()
     chosen = options.sheet
     found = load_workbook(path, content, read_only=True, data_only=True).worksheets
-    titles = [sheet.title for sheet in found]
+    if not (titles := [sheet.title for sheet in found]):
+        raise UserError(f"{path} has no sheet of cells, or is damaged")
     if chosen is None:
         found = [sheet for sheet in found if sheet.sheet_state == "visible"] or found
     else:

@@ -5,6 +5,8 @@ import zipfile
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import iterparse
 
+MOST_ROWS = 1 << 20  # that a sheet can have
+
 
 class Span(NamedTuple):
     """A merged cell: the slice of each row that it covers, down to its last."""
@@ -33,10 +35,12 @@ class Markup(NamedTuple):
         with sheet._get_source() as source:
             for _, element in iterparse(source):
                 if element.tag.endswith("}mergeCell"):
-                    cells = CellRange(element.get("ref"))
+                    cells = CellRange(element.attrib["ref"])
                     span = Span(cells.min_col - 1, cells.max_col, cells.max_row)
                     markup.spans.setdefault(cells.min_row, []).append(span)
                 elif element.tag.endswith("}row"):
+                    if float(element.get("r", 0)) > MOST_ROWS:  # openpyxl would count up to it
+                        raise ValueError(f"it has a row beyond {MOST_ROWS:,}")
                     for cell in element.findall("*/{*}f/.."):
                         if cell.findtext("{*}v", "") in no_results and cell.get("t") != "str":
                             markup.uncomputed.add(cell.get("r", ""))
