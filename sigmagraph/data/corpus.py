@@ -101,11 +101,13 @@ class EvaluationSet:
         if not self.grouping:
             return {place: row[target] for place, row in rows.items()}
         key = self.grouping.key
+        stated = any(set(each.split("+")) == set(sources) for each in self.grouping.named)
         return pooled(
             {
                 place: (tuple((n, key(n, row[n][0])) for n in sources if n in row), row[target])
                 for place, row in rows.items()
-            }
+            },
+            stated,
         )
 
     def between(self, source: str, target: str) -> tuple[list[str], list[list[str]]]:

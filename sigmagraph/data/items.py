@@ -42,6 +42,11 @@ class Grouping:
         """Whether rows are grouped at all."""
         return self.sources is None or bool(self.sources)
 
+    @property
+    def named(self) -> list[str]:
+        """The sources that `group_by` names."""
+        return list(self.sources or ()) if self.stated else []
+
     def key(self, language: str, text: str) -> str:
         """The form in which two texts are the same source."""
         return self.languages.get(language, _PLAIN).comparable(text)
@@ -106,10 +111,12 @@ def is_running_text(texts: Mapping[str, Texts]) -> bool:
     return short and max(rows.values(), default=0) >= 3 and len(rows) <= 0.8 * rows.total()
 
 
-def pooled(rows: Mapping[int, tuple[Hashable, list[str]]]) -> dict[int, list[str]]:
+def pooled(
+    rows: Mapping[int, tuple[Hashable, list[str]]], stated: bool = False
+) -> dict[int, list[str]]:
     """Of numbered sources with their answers, one row for each source, with all its answers.
 
-    A row that is listed several times still counts as often.
+    A row that is listed several times still counts as often. Labels pool only if `stated`.
 
     >>> pooled({0: ("read", ["reed"]), 1: ("red", ["red"]), 2: ("read", ["red"])})
     {0: ['reed', 'red'], 1: ['red']}
@@ -117,7 +124,7 @@ def pooled(rows: Mapping[int, tuple[Hashable, list[str]]]) -> dict[int, list[str
     places: dict[Hashable, dict[tuple[str, ...], list[int]]] = {}
     for place, (source, answers) in rows.items():
         places.setdefault(source, {}).setdefault(tuple(answers), []).append(place)
-    if are_labels(len(places), sum(map(len, places.values()))):
+    if not stated and are_labels(len(places), sum(map(len, places.values()))):
         return {place: answers for place, (_, answers) in rows.items()}
     found: dict[int, list[str]] = {}
     for own in places.values():

@@ -113,7 +113,8 @@ class RunFolder:
         self.write("languages.json", languages)
         rows = {split: each.rows for split, each in evaluation_sets.items()}
         pooled = {s: bool(each.grouping) for s, each in evaluation_sets.items() if each.rows}
-        self.write("exams.json", {**rows, "pooled": pooled})
+        named = {s: each.grouping.named for s, each in evaluation_sets.items() if each.grouping}
+        self.write("exams.json", {**rows, "pooled": pooled, "group_by": named})
         if network.saved_configs:
             self.write("pretrained.json", network.saved_configs)
         self.write_weights("model.safetensors", network)
@@ -202,7 +203,10 @@ class RunFolder:
         with self.reading("exams.json"):
             saved = dict(self.read("exams.json"))
             rows, pooled = saved[split], dict(saved.get("pooled", {})).get(split)
-        return EvaluationSet(rows, Grouping(languages=self._language_options()) if pooled else None)
+            named = list(map(str, dict(saved.get("group_by", {})).get(split, ())))
+        if not pooled:
+            return EvaluationSet(rows)
+        return EvaluationSet(rows, Grouping(named or None, bool(named), self._language_options()))
 
     def grouping(self) -> Grouping:
         """How new rows are grouped: not at all if the run's own were running tokens."""

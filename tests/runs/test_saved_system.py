@@ -117,6 +117,11 @@ def test_rows_with_one_source_pool_their_answers_in_a_saved_run(command):
     assert counted(sigmagraph.load(copy).evaluate()) == (4, 0.5)  # as format 1 has it
 
 
+def test_group_by_pools_a_source_that_would_pass_for_a_label():
+    run = lexicon_run([("yes", answer) for answer in "abcde"], group_by="x")
+    assert counted(RunFolder(run.path).results()) == counted(run.evaluate()) == (1, 1)
+
+
 def test_running_tokens_count_by_frequency_in_a_saved_run():
     run = lexicon_run([("jn", "in"), ("vnd", "und"), ("jn", "in"), ("jn", "ihn"), ("jn", "in")])
     assert counted(RunFolder(run.path).results()) == counted(run.evaluate()) == (5, 0.8)
