@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sigmagraph.data.io.lines import read_lines
 from sigmagraph.data.loading import read_corpus
 from sigmagraph.experiment.job import Job
 
-SMALL = "ady", "gre", "ice", "ita", "khm", "lav", "mlt_latn", "rum", "slv", "wel_sw"
-LARGE = "dut", "hun", "kor"
+# The word error rates of the shared task's baseline.
+SMALL = {"ady": 22, "gre": 21, "ice": 12, "ita": 19, "khm": 34, "lav": 55, "mlt_latn": 19}
+SMALL |= {"rum": 10, "slv": 49, "wel_sw": 10}
+LARGE = {"dut": 14.7, "hun": 1.8, "kor": 16.3}
 MODERN = {"ridges": "german", "bohoric": "slovene"}
 
 
@@ -28,20 +30,10 @@ class Task:
 
     parts: Callable[[Path], list[Part]]
     routes: Sequence[str]
-    metric: str = "sentence_accuracy"
-
-    def write(self, data: Path, folder: Path) -> tuple[dict[str, Any], Part]:
-        """Write the files to learn from. Gives a graph that names only them, and the test rows."""
-        folder.mkdir(parents=True, exist_ok=True)
-        parts, corpora = self.parts(data), {}
-        for number, (split, texts) in enumerate(part for part in parts if part.split != "test"):
-            files = {name: folder.absolute() / f"{split}_{number}.{name}" for name in texts}
-            for name, path in files.items():
-                path.write_text("".join(text + "\n" for text in texts[name]), encoding="utf-8")
-            named = {name: str(path) for name, path in files.items()}
-            corpora[f"{split}_{number}"] = {"files": named, "split": split}
-        [test] = (part for part in parts if part.split == "test")
-        return {"languages": {name: {} for name in test.texts}, "corpora": corpora}, test
+    metric: str = "accuracy"
+    published: float | None = None  # for the first route
+    seeds: int = 1
+    words: bool = False  # whether a tool for single words can do it
 
 
 def _table(path: Path) -> list[list[str]]:
@@ -66,7 +58,7 @@ def g2p(language: str, every: int, data: Path) -> list[Part]:
 
 
 def spelling(corpus: str, data: Path) -> list[Part]:
-    """The first 1,000 tokens train, the next 500 validate, and the dev file is scored."""
+    """The first 1,000 tokens train, every 15th of the others validates, and dev is scored."""
 
     def tokens(rows: Iterator[list[str]] | list[list[str]]) -> list[list[str]]:
         kept = (row for row in rows if any(map(str.isalpha, row[0])) and row[-1].strip())
@@ -74,7 +66,7 @@ def spelling(corpus: str, data: Path) -> list[Part]:
 
     folder, names = data / "spelling", ["historical", "modern"]
     train, dev = (tokens(_table(folder / f"{corpus}.{name}.tsv")) for name in ("train", "dev"))
-    splits = {"train": train[:1000], "valid": train[1000:1500], "test": dev}
+    splits = {"train": train[:1000], "valid": train[1000::15], "test": dev}
     parts = [_part(split, names, rows) for split, rows in splits.items()]
     for name, file in zip(names, [f"{corpus}.unpaired", f"modern_{MODERN[corpus]}"], strict=True):
         lines = read_lines(folder / f"{file}.txt.gz")
@@ -97,17 +89,33 @@ def _every_edge(*names: str) -> list[str]:
     return [f"{source}-{target}" for source in names for target in names if source != target]
 
 
+def _g2p(language: str, every: int, published: float | None, seeds: int) -> Task:
+    return Task(partial(g2p, language, every), ["word-phones"], "wer", published, seeds, True)
+
+
+def _spelling(corpus: str, published: float) -> Task:
+    return Task(partial(spelling, corpus), ["historical-modern"], "accuracy", published, 1, True)
+
+
 TASKS = {
-    **{f"g2p_{name}": Task(partial(g2p, name, 1), ["word-phones"]) for name in SMALL + LARGE},
-    **{f"g2p_{name}_200": Task(partial(g2p, name, 40), ["word-phones"]) for name in LARGE[:2]},
-    **{name: Task(partial(spelling, name), ["historical-modern"]) for name in MODERN},
-    "names": Task(partial(shipped, "names_three"), ["cyrillic-latin", "cyrillic-katakana"]),
+    **{f"g2p_{name}": _g2p(name, 1, published, 3) for name, published in SMALL.items()},
+    **{f"g2p_{name}": _g2p(name, 1, published, 1) for name, published in LARGE.items()},
+    **{f"g2p_{name}_200": _g2p(name, 40, None, 3) for name in ("dut", "hun")},
+    "ridges": _spelling("ridges", 0.750),
+    "bohoric": _spelling("bohoric", 0.829),
+    "names": Task(
+        partial(shipped, "names_three"), ["cyrillic-latin", "cyrillic-katakana"], words=True
+    ),
     "rosetta": Task(partial(shipped, "rosetta_three"), _every_edge("english", "digits", "german")),
-    "scan": Task(partial(shipped, "scan"), ["commands-actions"]),
-    "cogs": Task(partial(shipped, "cogs"), ["sentence-logic"]),
-    "cfq": Task(partial(shipped, "cfq"), ["question-query"]),
-    "pcfg_set": Task(partial(shipped, "pcfg_set"), ["program-result"]),
+    "scan": Task(partial(shipped, "scan"), ["commands-actions"], published=0.29),
+    "cogs": Task(partial(shipped, "cogs"), ["sentence-logic"], published=0.66),
+    "cfq": Task(partial(shipped, "cfq"), ["question-query"], published=0.69),
+    "pcfg_set": Task(partial(shipped, "pcfg_set"), ["program-result"], published=0.47),
     "multi30k": Task(
         partial(shipped, "multi30k_three"), _every_edge("english", "german", "french"), "chrf"
     ),
+}
+MEANS = {
+    "g2p, 800 pairs": [f"g2p_{name}" for name in SMALL],
+    "g2p, 8,000 pairs": [f"g2p_{name}" for name in LARGE],
 }

@@ -1,0 +1,110 @@
+"""Training on a task as a user would, and scoring its test rows without the product's metrics."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+import unicodedata
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+import sacrebleu
+
+from benchmarks import peers
+from benchmarks.tasks import TASKS, Part
+
+OURS, PAIRS, PEER = "ours", "pairs", "phonetisaurus"
+
+
+class Trial(NamedTuple):
+    """One system on one task."""
+
+    task: str
+    system: str
+    seed: int = 0
+
+    def file(self, out: Path) -> Path:
+        """Where its figures are kept."""
+        return out / self.task / f"{self.system}_{self.seed}.json"
+
+
+def accuracy(outputs: Sequence[str], references: Sequence[str]) -> float:
+    """The share of outputs that are right, whatever their spacing."""
+
+    def words(text: str) -> list[str]:
+        return unicodedata.normalize("NFC", text).split()
+
+    return fmean(words(a) == words(b) for a, b in zip(outputs, references, strict=True))
+
+
+METRICS: dict[str, Callable[[Sequence[str], Sequence[str]], float]] = {
+    "accuracy": accuracy,
+    "wer": lambda outputs, references: 100 * (1 - accuracy(outputs, references)),
+    "chrf": lambda outputs, references: sacrebleu.corpus_chrf(outputs, [references]).score,
+}
+
+
+def trials(name: str, parts: Sequence[Part], seeds: int | None) -> list[Trial]:
+    """Our runs, those on the pairs alone if there is other text, and the peer's."""
+    task = TASKS[name]
+    systems = [OURS, PAIRS] if any(len(part.texts) == 1 for part in parts) else [OURS]
+    found = [Trial(name, system, seed) for system in systems for seed in range(seeds or task.seeds)]
+    return found + [Trial(name, PEER)] * (task.words and peers.HAS_PHONETISAURUS)
+
+
+def measure(trial: Trial, parts: Sequence[Part], out: Path) -> None:
+    """Train, translate the test rows, and keep each route's figure and the minutes of training."""
+    task, folder = TASKS[trial.task], trial.file(out).with_suffix("")
+    folder.mkdir(parents=True, exist_ok=True)
+    [test] = (part.texts for part in parts if part.split == "test")
+    figures = {} if trial.system == PEER else {"minutes": _train(trial, parts, folder)}
+    for route in task.routes:
+        source, target = route.split("-")
+        paired = (p for p in parts if p.split == "train" and p.texts.keys() >= {source, target})
+        if trial.system != PEER:
+            ends = f"--from={source}", f"--to={target}"
+            outputs = _command("translate", folder / "run", *ends, lines=test[source])
+        elif pairs := next(paired, None):
+            outputs = peers.phonetisaurus(pairs, route, test[source], folder)
+        else:
+            continue
+        figures[route] = METRICS[task.metric](outputs, test[target])
+    trial.file(out).write_text(json.dumps(figures))
+
+
+def _train(trial: Trial, parts: Sequence[Part], folder: Path) -> float:
+    overrides = [f"train.seed={trial.seed}", f"out={folder / 'run'}"]
+    if trial.system == PAIRS:
+        parts = [part for part in parts if len(part.texts) > 1]
+        overrides.append("routes=supervised")
+    (graph := folder / f"{trial.task}.yaml").write_text(json.dumps(graph_of(parts, folder)))
+    began = time.monotonic()
+    _command("train", graph, *overrides, "--resume")
+    return (time.monotonic() - began) / 60
+
+
+def graph_of(parts: Sequence[Part], folder: Path) -> dict[str, object]:
+    """Write all but the test rows to files, and give a graph that names only those."""
+    corpora = {}
+    for number, (split, texts) in enumerate(part for part in parts if part.split != "test"):
+        files = {name: f"{split}_{number}.{name}" for name in texts}
+        for name, file in files.items():
+            (folder / file).write_text("".join(t + "\n" for t in texts[name]), encoding="utf-8")
+        corpora[f"{split}_{number}"] = {"files": files, "split": split}
+    return {"languages": {name: {} for part in parts for name in part.texts}, "corpora": corpora}
+
+
+def _command(name: str, *arguments: object, lines: Sequence[str] = ()) -> list[str]:
+    done = subprocess.run(
+        [sys.executable, "-m", f"runners.{name}", *map(str, arguments)],
+        input="".join(line + "\n" for line in lines),
+        env=os.environ | {"OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        encoding="utf-8",
+    )
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout.split("\n")[:-1]

@@ -1,0 +1,44 @@
+"""The tools that people use today, given the same pairs."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from benchmarks.tasks import Part
+
+HAS_PHONETISAURUS = find_spec("phonetisaurus") is not None
+SPACE = "▁"  # it parts symbols with spaces, so a text's own need a stand-in
+
+
+def phonetisaurus(pairs: Part, route: str, texts: Sequence[str], folder: Path) -> list[str]:
+    """Phonetisaurus, a joint n-gram model, through its own command and with its defaults."""
+    source, target = route.split("-")
+    spaced = target == "phones"
+
+    def run(*arguments: str, lines: Sequence[str] = ()) -> str:
+        return subprocess.run(
+            [sys.executable, "-m", "phonetisaurus", *arguments, "--model", "model.fst"],
+            input="".join(line + "\n" for line in lines),
+            cwd=folder,
+            env=os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
+            capture_output=True,
+            encoding="utf-8",
+            check=True,
+        ).stdout
+
+    words, sounds = [_word(text) for text in pairs.texts[source]], pairs.texts[target]
+    sounds = sounds if spaced else [" ".join(_word(text)) for text in sounds]
+    lexicon = "".join(f"{word} {sound}\n" for word, sound in zip(words, sounds, strict=True))
+    (folder / "lexicon.txt").write_text(lexicon, encoding="utf-8")
+    run("train", "lexicon.txt")
+    lines = run("predict", lines=list(dict.fromkeys(map(_word, texts)))).splitlines()
+    found = {word: rest for word, _, rest in (line.partition(" ") for line in lines)}
+    outputs = [found.get(_word(text), "") for text in texts]
+    return outputs if spaced else [each.replace(" ", "").replace(SPACE, " ") for each in outputs]
+
+
+def _word(text: str) -> str:
+    return text.replace(" ", SPACE)
