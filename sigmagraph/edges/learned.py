@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 from sigmagraph.data.text.vocabulary import EOS, PAD, UNK
 from sigmagraph.decoding.beam import beam_search
+from sigmagraph.decoding.constraints import Allowed, Constrained
 from sigmagraph.decoding.sampling import Pick, greedy
 from sigmagraph.decoding.scorer import checks_for_end
 from sigmagraph.edges.base import Edge, Relaxation
@@ -32,6 +33,7 @@ class LearnedEdge(Edge):
     """An autoregressive edge. A subclass says how to encode a source and decode some inputs."""
 
     bottleneck: Bottleneck
+    allowed: Allowed | None = field(default=None, kw_only=True)  # constrains a beam search
     temperature: float = field(default=1.0, kw_only=True)  # divides the logits
     writes_unknown: bool = field(default=True, kw_only=True)
 
@@ -112,7 +114,9 @@ class LearnedEdge(Edge):
 
     def search(self, source: Symbols, width: int, length_penalty: float = 0) -> Symbols:
         with self.without_dropout(), torch.no_grad():
-            return beam_search(_Scorer(self, source), width, length_penalty)
+            scorer = _Scorer(self, source)
+            within = Constrained(scorer, self.allowed) if self.allowed else scorer
+            return beam_search(within, width, length_penalty)
 
     def generate(
         self, source: Symbols, pick: Pick = greedy, passage: Relaxation | None = None

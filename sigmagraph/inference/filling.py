@@ -9,11 +9,11 @@ from functools import cached_property
 from rapidfuzz.distance import Levenshtein
 
 from sigmagraph.data.corpus import EvaluationSet
-from sigmagraph.edges.network import Network
 from sigmagraph.graph.paths import some_of
 from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.regularity import Regularity
 from sigmagraph.inference.routing import Router
+from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import Decoding, Hypothesis
 from sigmagraph.inference.voting import Voting
 from sigmagraph.progress import announced
@@ -47,21 +47,21 @@ class Filler:
 
     def __init__(
         self,
-        network: Network,
+        system: System,
         router: Router,
         validation: EvaluationSet,
         words: Mapping[str, int],
-        validated: Network | None = None,
+        validated: System | None = None,
     ) -> None:
         """`words` says from how many training words each language was learned.
 
-        `validated` is the network before it learned the validation rows, if it has.
+        `validated` is the system before it learned the validation rows, if it has.
         """
         self._words = words
-        self._languages, self._validation = network.languages, validation
+        self._languages, self._validation = system.network.languages, validation
         self._voting, self._validated = (
             Voting(each, router, Decoding(batch_size=32))
-            for each in (network, validated or network)
+            for each in (system, validated or system)
         )
 
     def guess(self, rows: Rows, places: Sequence[Place]) -> list[Guess]:

@@ -23,7 +23,7 @@ class Attested:
         return self._read()
 
     def answer(self, text: str, hop: Hop, languages: Mapping[str, Language]) -> str | None:
-        """The most frequent answer for a source, and of several such the first."""
+        """The most frequent answer for a source, or else for its twin. Of equals, the first."""
         source, target = (languages[name] for name in hop)
         if hop not in self._answers:
             answers = self._answers[hop] = {}
@@ -31,5 +31,6 @@ class Attested:
                 for each in row.get(hop[0], ()) if hop[1] in row else ():
                     key = source.options.comparable(each)
                     answers.setdefault(key, Counter()).update(row[hop[1]])
-        counts = self._answers[hop].get(source.options.comparable(text))
+        keys = map(source.options.comparable, [text, source.join(source.reading(text).tokens)])
+        counts = next(filter(None, map(self._answers[hop].get, keys)), None)
         return target.normalised(counts.most_common(1)[0][0]) if counts else None

@@ -20,11 +20,20 @@ Weights = Mapping[str, float]
 
 
 def candidates(
-    network: Network, hop: Hop, texts: Sequence[Input], decoding: Decoding
+    network: Network,
+    hop: Hop,
+    texts: Sequence[Input],
+    decoding: Decoding,
+    listing: NGramModel | None = None,
 ) -> list[list[Output]]:
-    """Each text's beam, in which no output stands twice."""
-    width = max(decoding.beam, 12 if network.languages[hop[1]].longest <= SHORT else 5)
-    beams = Translator(network, decoding.model_copy(update={"beam": width})).outputs(hop, texts)
+    """Each text's beam, and its likeliest outputs in `listing`'s word list. None stands twice."""
+    width = max(decoding.beam, 10 if network.languages[hop[1]].longest <= SHORT else 5)
+    wide = decoding.model_copy(update={"beam": width})
+    beams = Translator(network, wide).outputs(hop, texts)
+    if listing:
+        wide = wide.model_copy(update={"length_penalty": 0})
+        listed = Translator(network, wide, listing.continuing).outputs(hop, texts)
+        beams = [[*own, *more] for own, more in zip(beams, listed, strict=True)]
     return [list({each.text: each for each in beam[::-1]}.values())[::-1] for beam in beams]
 
 

@@ -8,6 +8,7 @@ import torch
 
 from sigmagraph.edges.network import Network
 from sigmagraph.graph.paths import Hop
+from sigmagraph.inference.flags import Flags
 from sigmagraph.inference.lookup import Attested
 from sigmagraph.inference.reranking import Weights, candidates, features, reranked
 from sigmagraph.inference.text_edge import Input, Output
@@ -53,7 +54,7 @@ class _Translator(Translator):
             return super().outputs(hop, texts, generators)
         if decoding.rerank and decoding.length_penalty == 1 and hop in system.rerankers:
             weights, model = system.rerankers[hop], system.language_models.get(hop[1])
-            beams = candidates(network, hop, texts, decoding)
+            beams = candidates(network, hop, texts, decoding, model if "word_list" in weights else None)
             tables = features(network, model, hop, texts, beams, weights)
             beams = [reranked(*each, weights) for each in zip(beams, tables, strict=True)]
         else:
@@ -67,6 +68,8 @@ class _Translator(Translator):
         found = (self._system.attested.answer(str(t), hop, self.network.languages) for t in texts)
         answers = {row: answer for row, answer in enumerate(found) if answer}
         scores = self.score([texts[row] for row in answers], list(answers.values()), hop)
+        source = self.network.languages[hop[0]]
         for (row, answer), score in zip(answers.items(), scores, strict=True):
             others = [each for each in beams[row] if each.text != answer]
-            beams[row] = [Output(answer, 1, score, bonus=-score, looked_up=True), *others]
+            flags = Flags.of(source.reading(str(texts[row])), source)
+            beams[row] = [Output(answer, 1, score, flags, -score, looked_up=True), *others]

@@ -1,7 +1,7 @@
 """Translating and scoring text along a route."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import groupby, islice
 from typing import Annotated, NamedTuple, Self, TypeVar
@@ -9,10 +9,10 @@ from typing import Annotated, NamedTuple, Self, TypeVar
 import numpy as np
 import torch
 from pydantic import Field, PositiveFloat, model_validator
-from scipy.special import logsumexp
 
 from sigmagraph.config.options import Count, Options, Positive
 from sigmagraph.data.text.vocabulary import UNK
+from sigmagraph.decoding.constraints import Allowed
 from sigmagraph.decoding.sampling import sampler
 from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.learned import LearnedEdge
@@ -111,8 +111,11 @@ class Translator:
     Routes share hops, so it remembers what it has found: make a new one when the weights change.
     """
 
-    def __init__(self, network: Network, decoding: Decoding = GREEDY) -> None:
-        self.network = network
+    def __init__(
+        self, network: Network, decoding: Decoding = GREEDY, allowed: Allowed | None = None
+    ) -> None:
+        """`allowed` constrains the beams, which may then come out empty."""
+        self.network, self._allowed = network, allowed
         self.decoding = decoding
         self._known: dict[Hop, dict[Input, list[Output]]] = {}
 
@@ -154,7 +157,7 @@ class Translator:
             last = self._in_batches(score, outputs, _forced_rows(learned))
         scored = zip(ways, last, strict=True)
         return [
-            float(logsumexp([each.log_prob + own for (_, each), own in group]))
+            float(np.logaddexp.reduce([each.log_prob + own for (_, each), own in group]))
             for _, group in groupby(scored, key=lambda way: way[0][0])
         ]
 
@@ -267,6 +270,7 @@ class Translator:
                     return edge.generate(source, pick)
                 if decoding.beam == 1:
                     return edge.generate(source)
+                edge = replace(edge, allowed=self._allowed)
                 return edge.search(source, decoding.beam, decoding.length_penalty)
 
             return learned.write([texts[row] for row in rows], generate, decoding.allow_unknown)

@@ -10,11 +10,11 @@ from rapidfuzz.process import cdist
 from scipy.special import logsumexp
 
 from sigmagraph.data.text.language import Language
-from sigmagraph.edges.network import Network
 from sigmagraph.graph.paths import OTHERS, Walk
 from sigmagraph.inference.flags import Flags
 from sigmagraph.inference.routing import Router
-from sigmagraph.inference.translator import GREEDY, Decoding, Hypothesis, Input, Translator
+from sigmagraph.inference.system import System
+from sigmagraph.inference.translator import GREEDY, Decoding, Hypothesis, Input
 
 CANDIDATES = 8  # that each route proposes, at least
 
@@ -36,13 +36,14 @@ class Voting:
 
     def __init__(
         self,
-        network: Network,
+        system: System,
         router: Router,
         decoding: Decoding = GREEDY,
         every_route: bool = False,
     ) -> None:
-        wide = decoding.model_copy(update={"beam": max(decoding.beam, CANDIDATES)})
-        self._translator, self._router = Translator(network, wide), router
+        # A vote weighs the edges' own probabilities, which reranking and lookup do not change.
+        wide = {"beam": max(decoding.beam, CANDIDATES), "rerank": False, "lookup": False}
+        self._translator, self._router = system.translator(decoding.model_copy(update=wide)), router
         self._every_route = every_route
         self._walks: dict[tuple[str, str], list[Walk]] = {}
 

@@ -1,6 +1,7 @@
 """A language model of one language's text, counted and not trained."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -36,7 +37,7 @@ class NGramModel(nn.Module):
         batches = (
             Symbols.of(listed[start : start + 4096]) for start in range(0, len(listed), 4096)
         )
-        self.texts = _Counts(torch.cat([_whole(batch) for batch in batches]))
+        self.prefixes = _Counts(torch.cat([_prefixes(each.ids)[each.mask] for each in batches]))
 
     def saved(self) -> dict[str, Tensor]:
         """What a run stores of it: counts of hashes, and no text."""
@@ -54,7 +55,12 @@ class NGramModel(nn.Module):
 
     def lists(self, output: Symbols) -> Tensor:
         """[rows]: whether each is in the word list."""
-        return self.texts.of(_whole(output)) > 0
+        return self.prefixes.of(_prefixes(output.ids)[output.ids == EOS]) > 0
+
+    def continuing(self, ids: Tensor, symbols: int) -> Tensor:
+        """[rows, symbols]: which symbols follow each row's [rows, length] ids in the word list."""
+        prefixes = _prefixes(F.pad(ids, (0, 1)))[:, -1:]  # as if padding followed
+        return self.prefixes.of(prefixes - PAD + torch.arange(symbols).to(ids)) > 0
 
     def log_probs(self, output: Symbols) -> Tensor:
         """[rows, length]: the log-probability of each symbol, and 0 for padding."""
@@ -109,12 +115,10 @@ def _contexts(ids: Tensor, order: int) -> Iterator[Tensor]:
         yield (context := _extended(context, F.pad(ids, (back, 0))[:, :-back]))
 
 
-def _whole(batch: Symbols) -> Tensor:
-    """[rows]: a hash of each."""
-    hashes = torch.ones_like(batch.ids[:, 0])
-    for ids in batch.ids.T:
-        hashes = _extended(hashes, ids).where(ids != PAD, hashes)
-    return hashes
+def _prefixes(ids: Tensor) -> Tensor:
+    """[rows, length]: for each position, a hash of the symbols up to and with it."""
+    hashes = accumulate(ids.T, _extended, initial=torch.ones_like(ids[:, 0]))
+    return torch.stack(list(hashes)[1:], 1)
 
 
 def _extended(hashes: Tensor, ids: Tensor) -> Tensor:

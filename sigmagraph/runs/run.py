@@ -129,7 +129,7 @@ class Run:
         rows = dict(enumerate(self._inputs.rows(lines, names, first_line), first_line))
         filled = {number: row for number, row in rows.items() if row}
         if vote or (len(names) > 1 and len(walk) == 2 and not decoding.samples):
-            voting, walk = Voting(self._network, self._router, decoding, vote), (walk[0], target)
+            voting, walk = Voting(self._system, self._router, decoding, vote), (walk[0], target)
             found = [each[: decoding.beam] for each in voting.search([*filled.values()], target)]
         else:
             self._router.check_reads(walk)
@@ -163,7 +163,7 @@ class Run:
         self._inputs.warn(map(dict.__or__, given, rows), "line")
         decoding = checked(Decoding, {"beam": beam})
         if len(names) > 1 and len(walk) == 2:
-            return Voting(self._network, self._router, decoding).score(rows, targets, target)
+            return Voting(self._system, self._router, decoding).score(rows, targets, target)
         self._router.check_reads(walk)
         inputs = [_input(row or {names[0]: ""}, names) for row in rows]
         return self._system.translator(decoding).score(inputs, targets, walk)
@@ -238,7 +238,7 @@ class Run:
             for name, own in self.graph.nodes(data="rows")
             if own is not None
         }
-        return Filler(self._network, self._router, validation, words, self._validated.network)
+        return Filler(self._system, self._router, validation, words, self._validated)
 
     def _table(self, rows: Any, marks: Sequence[str]) -> Table:
         [options] = readings({"rows": () if rows is None else rows}, self._training, self.languages)

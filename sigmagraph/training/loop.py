@@ -137,16 +137,13 @@ class Loop:
         """That of the last step."""
         return self.trainer.stages.at(self.trainer.steps_done - 1)
 
-    def _due(self, every: int | float, stage: Stage | None = None) -> bool:
+    def _due(self, every: int | float) -> bool:
         step = self.trainer.steps_done
-        start, steps = (stage.start, stage.steps) if stage else (0, self.options.steps)
-        return step == self._stage.end or (step - start) % max(1, count_of(every, steps)) == 0
+        return step == self._stage.end or step % max(1, count_of(every, self.options.steps)) == 0
 
     @property
     def _validates(self) -> bool:
-        """Unless the user has said how often, each stage validates as a run of its own would."""
-        own = None if "validate_every" in self.options.model_fields_set else self._stage
-        return self._stage.name != REFIT and self._due(self.options.validate_every, own)
+        return self._stage.name != REFIT and self._due(self.options.validate_every)
 
     def _chosen(self) -> tuple[list[int], Mapping[str, Tensor]]:
         """The weights that the stage has come to, and their steps."""
@@ -201,9 +198,8 @@ class Loop:
         if validation.routes:
             step = self.trainer.steps_done
             self.best.offer(validation.score, step, self.trainer.teacher.state_dict())
-            if not self.trainer.scheduler_at(step - 1).settled(
-                step
-            ):  # the later routes have not had their turn
+            # Until the schedule has settled, the later routes have not had their turn.
+            if not self.trainer.scheduler_at(step - 1).settled(step):
                 self.best.since_gain, self.plateau = 0, Plateau()
             self.plateau.observe(validation.score, validation.log_likelihood)
             if self.plateau.length == self.options.plateau and self.trainer.stages.wind_down(step):

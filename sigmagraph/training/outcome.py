@@ -1,12 +1,11 @@
 """From the weights that training kept to the system that a run saves."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.edges.network import Network
-from sigmagraph.graph.paths import Hop, Walk, name_of
+from sigmagraph.graph.paths import Hop, name_of
 from sigmagraph.inference.lookup import Attested, Rows
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
@@ -49,14 +48,15 @@ class Outcome:
             rival = _fitted(loop, paired, replace(system, network=kept[PAIRS]), paired)
             alone = loop.validate(rival, paired)
         system = _fitted(loop, router.grounded, system, own)
-        if alone.routes:
-            system = _guarded(system, rival, alone, partial(loop.validate, system))
 
         walks = loop.walks
         if not plan.experiment.is_large:  # or else the shortest route is taken untried
             walks = [*router.multi_source_walks, *router.grounded, *router.pivot_walks]
         walks = [walk for walk in walks if not earlier.reaches(walk[0], walk[-1])]
         validation = loop.validate(system, announced(walks, "routes validated"))
+        if worse := _worse(validation, alone):
+            system = _falling_back(system, rival, worse)
+            validation = loop.validate(system, announced(walks, "routes validated"))
         validation.test_pivots()
         router = replace(router, validation={**earlier.validation, **validation.routes})
         used = {
@@ -102,17 +102,16 @@ def _fitted(loop: Loop, grounded: Iterable[Hop], system: System, hops: list[Hop]
     return with_rerankers(system, hops, readable, loop.evaluation_set, loop.options.validate_rows)
 
 
-def _guarded(
-    system: System, rival: System, alone: Validation, validate: Callable[[list[Walk]], Validation]
-) -> System:
-    """The system, with the rival's edge wherever that validates better."""
-    scores = validate(list(alone.by_row)).routes
-    worse = [
+def _worse(now: Validation, alone: Validation) -> list[Hop]:
+    return [
         (walk[0], walk[1])
         for walk in alone.by_row
-        if name_of(walk) in scores
-        if scores[name_of(walk)]["score"] < alone.routes[name_of(walk)]["score"]
+        if (name := name_of(walk)) in now.routes
+        if now.routes[name]["score"] < alone.routes[name]["score"]
     ]
-    rerankers = {hop: weights for hop, weights in system.rerankers.items() if hop not in worse}
-    rerankers |= {hop: weights for hop, weights in rival.rerankers.items() if hop in worse}
-    return replace(system, pairs_alone=dict.fromkeys(worse, rival.network), rerankers=rerankers)
+
+
+def _falling_back(system: System, rival: System, hops: list[Hop]) -> System:
+    rerankers = {hop: weights for hop, weights in system.rerankers.items() if hop not in hops}
+    rerankers |= {hop: weights for hop, weights in rival.rerankers.items() if hop in hops}
+    return replace(system, pairs_alone=dict.fromkeys(hops, rival.network), rerankers=rerankers)

@@ -13,6 +13,7 @@ from sigmagraph.data.batches import Examples
 from sigmagraph.data.corpus import Corpus
 from sigmagraph.data.dataset import Dataset
 from sigmagraph.data.hold_out import hold_out
+from sigmagraph.data.items import Grouping
 from sigmagraph.data.loading import read_corpus
 from sigmagraph.data.text.language import Language
 from sigmagraph.edges.network import Network
@@ -63,12 +64,8 @@ class Plan:
         warm_start: WarmStart | None = None,
     ) -> "Plan":
         """Read the corpora, choose what the graph file leaves open, and derive the routes."""
-        corpora = [
-            part
-            for name, options in experiment.corpora.items()
-            for part in read_corpus(name, options, experiment.languages, experiment.data_dir)
-        ]
         format_1 = bool(settled and settled.format_1)
+        corpora = _corpora(experiment, format_1)
         old = list(warm_start.network.languages) if warm_start else []
         choices = settled.choices if settled else choose(experiment, corpora, old)
         experiment = with_choices(experiment, choices)
@@ -161,6 +158,15 @@ class Plan:
                 f"no route here teaches the old edges {listed(sorted(idle))}, so "
                 "they may get worse as shared modules learn. Add their pairs, or set `freeze`."
             )
+
+
+def _corpora(experiment: Experiment, format_1: bool) -> list[Corpus]:
+    languages, corpora = experiment.languages, list[Corpus]()
+    grouping = Grouping.of(languages, experiment.graph().edges, experiment.routes)
+    for name, options in experiment.corpora.items():
+        options = options.in_format_1() if format_1 else options
+        corpora += read_corpus(name, options, languages, experiment.data_dir, grouping)
+    return corpora
 
 
 def _dataset(

@@ -17,6 +17,7 @@ from sigmagraph.inference.reranking import FEATURES, Weights, candidates, featur
 from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import GREEDY, Translator
 from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.plan import Plan
 from sigmagraph.training.validation import by_row, spaced
 
@@ -26,6 +27,7 @@ ORDER = 6
 COUNTED = 400_000  # symbols of a language, at most, for its n-grams
 LISTED = 1_000_000  # texts of a language, at most, in its word list
 FEW_ROWS = 30
+SOME_LISTED = 0.15  # of the right answers, for a word list to be worth searching
 SPREAD = {"edge": 0.5, "way_back": 0.3, "language_model": 0.3, "word_list": 2, "length": 0.5}
 
 
@@ -58,7 +60,8 @@ def with_rerankers(
         if others := [
             w for other, w in rerankers.items() if other in fitted and other[1] == hop[1]
         ]:
-            rerankers[hop] = {n: fmean(each.get(n, 0) for each in others) for n in wanted[hop]}
+            names = [name for name in wanted[hop] if any(name in each for each in others)]
+            rerankers[hop] = {name: fmean(each.get(name, 0) for each in others) for name in names}
     return replace(system, rerankers={**system.rerankers, **rerankers})
 
 
@@ -74,7 +77,10 @@ def _fitted(
         outputs = metrics.Outputs(texts, right, network.languages[hop[1]])
         return by_row(metrics.sentence_accuracy(outputs), metrics.chrf(outputs))
 
-    beams = candidates(network, hop, sources, GREEDY)
+    answers = Symbols.of([network.languages[hop[1]].read(right[0]) for right in references])
+    if not (listed := model.lists(answers).float().mean() >= SOME_LISTED):
+        names = [name for name in names if name != "word_list"]
+    beams = candidates(network, hop, sources, GREEDY, model if listed else None)
     tables = features(network, model, hop, sources, beams, names)
     repeated = [right for right, beam in zip(references, beams, strict=True) for _ in beam]
     every = scores([each.text for beam in beams for each in beam], repeated)

@@ -126,7 +126,7 @@ class MonotonicDecoder(WithDropout, Decoder[Places]):
         )
         emissions = logits.softmax(-1)
 
-        written = torch.cdist(vectors.detach(), dictionary.detach()[None]).argmin(-1).T
+        written = F.linear(vectors, dictionary, dictionary.square().sum(1) / -2).argmax(-1).T
         written = written[:, :, None, None, None].expand(-1, *mask.shape, 1)
         matches = (emissions[:-1].gather(-1, written[1:])[..., 0] + 1e-20).unbind()
         moves = _moves(

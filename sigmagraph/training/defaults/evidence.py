@@ -14,6 +14,7 @@ from sigmagraph.training.config import Experiment
 
 SAMPLE = 2000  # rows of a corpus that are looked at
 FEW = 10  # texts, too few to judge by
+FEW_PAIRS = 1000
 
 Pairs = list[tuple[str, str]]
 

@@ -10,7 +10,7 @@ from sigmagraph.data.text.order import order_kept
 from sigmagraph.graph.routes import AUTO, MULTI_SOURCE, SUPERVISED
 from sigmagraph.training.choices import Choice, is_set
 from sigmagraph.training.config import Experiment
-from sigmagraph.training.defaults.evidence import FEW, Evidence, is_plain, reads_together
+from sigmagraph.training.defaults.evidence import FEW, FEW_PAIRS, Evidence, is_plain, reads_together
 from sigmagraph.training.defaults.tokens import tokens_of
 
 log = logging.getLogger(__name__)
@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 LONGEST = 24  # symbols, on average. The monotonic model's cost grows with the square of this.
 KEEPS_ORDER = 0.4
 MANY_PAIRS = 4000, 20_000  # for a wider monotonic model, and for a wider transformer
-FEW_PAIRS = 1000
 FEW_ROWS = 10_000  # beyond these, the held-out rows are too small a share to be worth a refit
 # Whoever sets one of these has a plan for the whole run, which stages would upset.
 WHOLE_RUN = "train.warmup", "train.decay", "train.decay_over", "train.patience", "schedule"

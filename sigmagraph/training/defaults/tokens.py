@@ -13,12 +13,12 @@ from sigmagraph.data.text.subwords import Subwords
 from sigmagraph.data.text.tokenizers import Words
 from sigmagraph.training.choices import Choice, is_set
 from sigmagraph.training.config import Experiment
-from sigmagraph.training.defaults.evidence import FEW, Evidence, is_plain
+from sigmagraph.training.defaults.evidence import FEW, FEW_PAIRS, Evidence, is_plain
 
 LONGEST_WORD = 24  # letters, on average
 NEW_WORDS = 0.02  # of the running words. If more are new to the pairs, words are too coarse.
 ENOUGH_WORDS = 2000  # running words, to learn subwords from
-SHOWN = 20  # times that the pairs should show a subword
+SHOWN = 20, 5  # times that few pairs, and many, should show a subword
 COPIED = 0.03, 0.25  # the least `copied` share of words, and of smaller tokens
 ABOUT_TOKENS = "vocabulary", "max_length", "min_count", "max_vocabulary", "tokens"
 
@@ -53,9 +53,10 @@ def tokenizers(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
             value, reason = _letters(texts), "its texts are single words, most of which occur once"
         elif foreign > NEW_WORDS:
             total = evidence.count(name)
-            times = round(SHOWN * total / (total - evidence.unpaired[name] or total))
+            shown = SHOWN[(pairs := total - evidence.unpaired[name] or total) >= FEW_PAIRS]
+            times = round(shown * total / pairs)
             value = {"kind": "bpe", "size": 8000, "min_frequency": times}
-            reason = f"the pairs lack many words, but show each such subword about {SHOWN} times"
+            reason = f"the pairs lack many words, but show each such subword about {shown} times"
         else:
             value, reason = "word", "the pairs show nearly every word, or it can be copied"
         yield Choice([f"{key}.tokenizer"], value, reason)
