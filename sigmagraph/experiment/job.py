@@ -164,8 +164,10 @@ def _own_torch(experiment: Experiment) -> Iterator[None]:
     """Set threads and seeds for the job, and give the caller's back afterwards."""
     before = torch.get_num_threads()
     torch.set_num_threads(experiment.train.threads or (1 if experiment.is_narrow else before))
+    torch.set_flush_denormal(True)  # the chances of unlikely alignments would slow the CPU down
     try:
         with torch.random.fork_rng([]), torch.enable_grad():
             yield
     finally:
         torch.set_num_threads(before)
+        torch.set_flush_denormal(False)

@@ -60,8 +60,7 @@ class Filler:
         self._words = words
         self._languages, self._validation = system.network.languages, validation
         self._voting, self._validated = (
-            Voting(each, router, Decoding(batch_size=32))
-            for each in (system, validated or system)
+            Voting(each, router, Decoding(batch_size=32)) for each in (system, validated or system)
         )
 
     def guess(self, rows: Rows, places: Sequence[Place]) -> list[Guess]:

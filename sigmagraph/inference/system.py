@@ -54,7 +54,9 @@ class _Translator(Translator):
             return super().outputs(hop, texts, generators)
         if decoding.rerank and decoding.length_penalty == 1 and hop in system.rerankers:
             weights, model = system.rerankers[hop], system.language_models.get(hop[1])
-            beams = candidates(network, hop, texts, decoding, model if "word_list" in weights else None)
+            beams = candidates(
+                network, hop, texts, decoding, model if "word_list" in weights else None
+            )
             tables = features(network, model, hop, texts, beams, weights)
             beams = [reranked(*each, weights) for each in zip(beams, tables, strict=True)]
         else:

@@ -28,6 +28,7 @@ class TrainOptions(Options):
     buckets: Positive = 2
     accumulate: Positive = 1  # batches in a step
 
+    optimizer: Literal["adamw", "muon"] = "adamw"  # Muon leaves embeddings and vectors to AdamW
     learning_rate: PositiveFloat = 3e-3
     warmup: Amount = 0.02
     decay: Literal["linear", "cosine", "inverse_sqrt", "none"] = "linear"

@@ -51,7 +51,8 @@ def with_rerankers(
         for hop in hops
     }
     for hop in hops:
-        sources, references = (spaced(each, most) for each in rows.between(*hop))
+        texts, answers = rows.between(*hop)
+        sources, references = spaced(texts, most), spaced(answers, most)
         if len(sources) >= FEW_ROWS:
             model = system.language_models[hop[1]]
             fitted[hop] = _fitted(system.network, model, hop, sources, references, wanted[hop])

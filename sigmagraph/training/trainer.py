@@ -18,6 +18,7 @@ from sigmagraph.graph.routes import DENOISING, SUPERVISED, MultiSourceRoute, Rou
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.averaging import MovingAverage
 from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
+from sigmagraph.training.muon import Muon, matrices_of
 from sigmagraph.training.objective import Objective
 from sigmagraph.training.plan import Plan
 from sigmagraph.training.schedules import Scheduler, supervised_only
@@ -68,8 +69,10 @@ class Trainer:
         self.objective = Objective(plan, self.network, self.teacher).to(self.device)
         self._together = group.parallel(self.objective)
         self._parameters = [*self.network.parameters(), *self.objective.aids.parameters()]
+        matrices = dict.fromkeys(matrices_of(self.network) if options.optimizer == "muon" else ())
+        self.muon = Muon(matrices, options.weight_decay)
         groups: list[dict[str, Any]] = [
-            {"params": [p for p in self._parameters if p.dim() > 1]},
+            {"params": [p for p in self._parameters if p.dim() > 1 and p not in matrices]},
             {"params": [p for p in self._parameters if p.dim() <= 1], "weight_decay": 0.0},
         ]
         self.optimizer = torch.optim.AdamW(
@@ -98,6 +101,7 @@ class Trainer:
         else:
             loss = math.nan
         self.optimizer.zero_grad()
+        self.muon.zero_grad()
         self.steps_done += 1
         return Step(route, walk, loss, [batch.source, *hidden])
 
@@ -159,9 +163,10 @@ class Trainer:
         limit = self.options.clip_norm or math.inf
         if not torch.nn.utils.clip_grad_norm_(used, limit).isfinite():
             return False
-        for group in self.optimizer.param_groups:
-            group["lr"] = self.rate_at(step)
-        self.optimizer.step()
+        for optimizer in self.optimizer, self.muon:
+            for group in optimizer.param_groups:
+                group["lr"] = self.rate_at(step)
+            optimizer.step()
         # The first weights are worth little.
         self._average.update(kept=min(self.options.ema, step / (step + 30)))
         return True
@@ -174,7 +179,8 @@ class Trainer:
 
     @property
     def _stateful(self) -> dict[str, Any]:
-        names = "objective", "teacher", "optimizer", "scheduler"
+        names: tuple[str, ...] = "objective", "teacher", "optimizer", "scheduler"
+        names += ("muon",) * (self.options.optimizer == "muon")
         return {name: getattr(self, name) for name in names}
 
     def state_dict(self) -> dict[str, Any]:

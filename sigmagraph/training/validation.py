@@ -92,14 +92,14 @@ def validate(
     """Score the walks that the rows cover, each on at most `most` evenly spaced rows."""
     result = Validation()
     for walk in walks:
-        sources, references = rows_for(walk, rows, multi_source)
-        if not sources:
+        texts, answers = rows_for(walk, rows, multi_source)
+        if not texts:
             continue
         limit = most
         if is_multi_source(walk):  # or the work would grow with the square of the languages
-            cells = len(multi_source) * fmean(map(len, sources))
+            cells = len(multi_source) * fmean(map(len, texts))
             limit = min(most, max(3, int(MOST_CELLS / cells)))
-        sources, references = spaced(sources, limit), spaced(references, limit)
+        sources, references = spaced(texts, limit), spaced(answers, limit)
         if likelihood and len(walk) == 2:
             scores = translator.score(sources, [right[0] for right in references], walk)
             result.log_likelihood += fmean(max(score, -1000) for score in scores)

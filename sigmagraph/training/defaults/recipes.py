@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Iterator
 from statistics import fmean
+from typing import NamedTuple
 
 from sigmagraph.data.renaming import interchangeable
 from sigmagraph.data.text.order import order_kept
@@ -21,6 +22,17 @@ MANY_PAIRS = 4000, 20_000  # for a wider monotonic model, and for a wider transf
 FEW_ROWS = 10_000  # beyond these, the held-out rows are too small a share to be worth a refit
 # Whoever sets one of these has a plan for the whole run, which stages would upset.
 WHOLE_RUN = "train.warmup", "train.decay", "train.decay_over", "train.patience", "schedule"
+
+
+class Pace(NamedTuple):
+    """Steps for each root of an edge's pairs, and of a language's texts up to `most`."""
+
+    pairs: float
+    texts: float
+    most: int
+
+
+PACE = {"monotonic": Pace(21, 13, 6000), "transformer": Pace(30, 25, 40_000)}
 
 
 def model(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
@@ -109,11 +121,12 @@ def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     if any(is_set(experiment, key) for key in WHOLE_RUN) or experiment.is_large:
         return
     counts = [evidence.paired[min(hop), max(hop)] for hop in experiment.graph().edges]
-    pairs = _steps(sum(30 * math.sqrt(count) for count in counts))
+    pace = PACE.get(experiment.model.kind, PACE["transformer"])
+    pairs = _steps(sum(pace.pairs * math.sqrt(count) for count in counts))
     others = 0
     if not _only_pairs(experiment):
         texts = map(evidence.count, experiment.languages)
-        others = _steps(sum(25 * math.sqrt(min(count, 40_000)) for count in texts))
+        others = _steps(sum(pace.texts * math.sqrt(min(count, pace.most)) for count in texts))
     refit = _steps(pairs / 5) if experiment.train.hold_out and max(counts) < FEW_ROWS else 0
     refit *= not evidence.validates
     total = pairs + others + refit
@@ -137,7 +150,8 @@ def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         yield Choice(["train.refit"], amount(refit), "the held-out rows are too many to waste")
     if not is_set(experiment, "train.steps"):
         reason = "each stage ends when it gains no more, and its last weights are its best"
-        yield Choice(["train.plateau"], 5, reason)
+        yield Choice(["train.validate_every"], 0.0625, reason)
+        yield Choice(["train.plateau"], 3, reason)
         yield Choice(["train.keep"], "last", reason)
 
 

@@ -1,0 +1,118 @@
+"""Unpaired text and attested pairs at translation."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from scipy.optimize import minimize
+from toys import cipher_config, cipher_rows, everything, toy_network, write_corpus, write_graph
+
+import sigmagraph
+from sigmagraph.inference.lookup import Attested
+from sigmagraph.inference.reranking import candidates
+from sigmagraph.inference.system import System
+from sigmagraph.inference.translator import GREEDY, Decoding, Translator
+from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.nn.symbols import Symbols
+from sigmagraph.training.rerankers import best_weights
+
+HOP, LISTED = ("x", "z"), ["ab", "abc", "dddd", "c"]
+
+
+@pytest.fixture
+def network():
+    return toy_network(model={"kind": "monotonic"}).eval()
+
+
+@pytest.fixture
+def model(network):
+    language = network.languages["z"]
+    rows = [language.read(word) for word in LISTED]
+    return NGramModel(rows, len(language.vocabulary), 3, rows)
+
+
+def test_the_word_list_has_its_words_and_none_of_their_parts_also_once_saved(network, model):
+    rows, language = everything([3, 4, 5, 6], 4), network.languages["z"]
+    batch = Symbols.of(rows)
+    for each in model, NGramModel.restore(model.saved(), model.symbols):
+        found = [row for row, has in zip(rows, each.lists(batch), strict=True) if has]
+        assert sorted(map(language.decode, found)) == sorted(LISTED)
+        assert torch.equal(each.log_probs(batch), model.log_probs(batch))
+
+
+def test_a_search_of_the_word_list_finds_its_words_with_their_own_scores(network, model):
+    [free], [both] = (candidates(network, HOP, ["abd"], GREEDY, own) for own in (None, model))
+    found = {each.text: each.log_prob for each in both}
+    assert found.keys() == {each.text for each in free} | set(LISTED) and len(found) > len(free)
+    scores = Translator(network).score(["abd"] * 4, LISTED, HOP)
+    assert [found[word] for word in LISTED] == pytest.approx(scores)
+
+
+def test_a_reranked_beam_is_in_the_order_of_its_weighted_features(network, model):
+    weights = {"edge": 0.5, "way_back": 0.7, "language_model": 0.3, "word_list": 2, "length": 1}
+    plain, language = Translator(network), network.languages["z"]
+
+    def merit(text):
+        own = model.log_probs(Symbols.of([language.read(text)])).sum()
+        there, back = plain.score(["abd"], [text], HOP), plain.score([text], ["abd"], HOP[::-1])
+        return 0.5 * there[0] + 0.7 * back[0] + 0.3 * own + 2 * (text in LISTED) + len(text)
+
+    system = System(network, rerankers={HOP: weights}, language_models={"z": model})
+    every = [each.text for each in candidates(network, HOP, ["abd"], GREEDY, model)[0]]
+    [found] = system.translator(Decoding(beam=5)).translate(["abd"], HOP)
+    assert [each.text for each in found] == sorted(every, key=merit, reverse=True)[:5]
+    unranked = system.translator(Decoding(rerank=False)).translate(["abd"], HOP)
+    assert list(unranked) == list(plain.translate(["abd"], HOP))
+
+
+def test_fitted_weights_are_the_optimum_of_a_plain_objective():
+    rng = np.random.default_rng(0)
+    tables = [rng.normal(size=(rng.integers(2, 6), 2)) for _ in range(200)]
+    right = [np.argmax(each @ [0.5, 2] + rng.gumbel(size=len(each))) for each in tables]
+
+    def loss(w):
+        fit = (np.log(np.exp(t @ w).sum()) - t[r] @ w for t, r in zip(tables, right, strict=True))
+        return sum(fit) + ((w[0] - 1) / 0.5) ** 2 / 2 + (w[1] / 2) ** 2 / 2
+
+    gains = [np.eye(len(table))[each] for table, each in zip(tables, right, strict=True)]
+    expected = minimize(loss, [0, 0], method="Nelder-Mead").x
+    assert best_weights(tables, gains, ["edge", "word_list"]) == pytest.approx(expected, abs=0.01)
+
+
+def test_the_commonest_attested_answer_is_looked_up_for_a_source_and_its_twin(network):
+    rows = [{"x": ["ab"], "z": [answer]} for answer in ("c", "dd", "dd")] + [{"x": ["ba"]}]
+    system = System(network, attested=Attested(lambda: rows))
+    found = [beam[0] for beam in system.translator().translate(["ab", "AB", "ba"], HOP)]
+    assert [each.text for each in found[:2]] == ["dd", "dd"]
+    assert [bool(each.looked_up) for each in found] == [True, True, False]
+    assert found[0].log_prob == pytest.approx(Translator(network).score(["ab"], ["dd"], HOP)[0])
+
+
+def test_a_saved_run_reranks_and_looks_up_without_its_corpora(tmp_path, command):
+    """The word list has the answers, and the edge has learned too little to find them alone."""
+    (data := tmp_path / "data").mkdir()
+    config, rows = cipher_config(data), cipher_rows(200)
+    config["corpora"] = {
+        "pairs": write_corpus(data, "pairs", rows[:60], ["latin", "digits"]),
+        "check": write_corpus(data, "check", rows[60:130], ["latin", "digits"], split="valid"),
+        "list": write_corpus(data, "list", rows[60:], ["digits"]),
+    }
+    del config["languages"]["greek"]
+    sigmagraph.train(write_graph(data, config), ["train.steps=100", "routes=supervised", "out=run"])
+    shutil.rmtree(data)
+    rows = [rows[0], *rows[130:]]
+    (tmp_path / "in").write_text("".join(row["latin"] + "\n" for row in rows))
+
+    def translated(*flags):
+        ends = "--from=latin", "--to=digits"
+        lines = command("translate", "run", *ends, "--input=in", "--json", *flags).out
+        found = list(map(json.loads, lines.splitlines()))
+        right = sum(
+            each["translation"] == row["digits"] for each, row in zip(found, rows, strict=True)
+        )
+        return right, sum("looked_up" in each for each in found)
+
+    (best, looked_up), (greedy, none) = translated(), translated("--no-rerank", "--no-lookup")
+    assert (looked_up, none) == (1, 0) and best >= greedy + 10
