@@ -25,7 +25,7 @@ def main() -> None:
     add("--seeds", type=int, help="by default three where a run is short, and otherwise one")
     add("--jobs", type=int, default=1, help="runs at once, each on one thread")
     add("--write", action="store_true", help="put the rows into docs/results.md")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     found = {pattern: [name for name in TASKS if fnmatch(name, pattern)] for pattern in args.tasks}
     if unknown := [pattern for pattern, names in found.items() if not names]:
         parser.error(f"no task is called {unknown[0]}; there are {', '.join(TASKS)}")

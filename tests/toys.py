@@ -25,8 +25,9 @@ def toy_network(names="xz", letters="abcd", limit=6, seed=0, model=(), **spec):
     """Untrained, in double precision and without dropout, with one model for each edge."""
     torch.manual_seed(seed)
     own = {"max_length": limit, "vocabulary": "both" if spec.get("copy_head") else None}
+    heads = {} if dict(model).get("kind") == "monotonic" else {"heads": 2}
     spec = GraphSpec(
-        model={"width": 12, "heads": 2, "dropout": 0} | dict(model),
+        model={"width": 12, "dropout": 0, **heads, **dict(model)},
         **{"sharing": "edge", "languages": dict.fromkeys(names, own)} | spec,
     )
     languages = {

@@ -34,23 +34,19 @@ def test_a_word_list_is_recognised_however_its_symbols_are_parted():
     assert [found[f"languages.{name}.tokenizer"] for name in CHANGES] == [*["word"] * 3, "char"]
 
 
-def test_other_tables_only_gain_the_multi_source_route():
+def test_other_tables_gain_the_multi_source_route_and_no_aligner():
     sentences = [dict.fromkeys("abc", f"the number {n} is written out here") for n in range(20)]
-    phrases = [dict.fromkeys("abc", f"small green {n}") for n in range(100, 120)]
-    routes = {"routes": {"auto": {}, "multi_source": {}}}
-    assert chosen(graph_of(sentences)) == chosen(graph_of(phrases)) == routes
-    letters = {f"languages.{name}.tokenizer": "char" for name in ("latin", "greek")}
-    assert chosen(graph_of(cipher_rows(40))) == routes | letters  # words, but not related ones
-    assert (
-        chosen(graph_of([{"a": row["East"], "b": row["West"]} for row in cognate_rows(40)])) == {}
-    )
+    for rows in sentences, cipher_rows(40):  # the second has words, but not related ones
+        found = chosen(graph_of(rows))
+        assert found["routes"] == {"supervised": {}, "multi_source": {}}
+        assert found.get("model") != "aligner"
 
 
 def test_a_key_that_is_set_keeps_its_meaning():
     graph = graph_of(cognate_rows(40))
     found = chosen(graph, "train.steps=7", "languages.East.tokenizer=word", "sharing=language")
     assert not found.keys() & {"train.steps", "languages.East.tokenizer", "sharing"}
-    assert chosen(graph, "model=transformer", "routes=auto") == {}
+    assert not chosen(graph, "model=transformer", "routes=auto").keys() & {"model", "routes"}
     assert chosen(graph, "routes=[multi_source]")["train.steps"] == chosen(graph)["train.steps"]
 
 

@@ -105,6 +105,8 @@ class AlignerDecoder(WithDropout, Decoder[Alignment]):
     live. Gates then weigh the sources by that, and by how well each has matched so far.
     """
 
+    options: Aligner
+
     def __init__(self, options: Aligner, dictionary_width: int) -> None:
         super().__init__(options)
         width, gates = options.width, options.heads + 1  # the last gate is for copying

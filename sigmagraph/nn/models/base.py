@@ -96,12 +96,17 @@ MODELS = Registry[Model]("model", default="transformer")
 AnyModel = Annotated[SerializeAsAny[Model], BeforeValidator(MODELS.parse)]
 
 
-class Layered(Architecture):
-    """The options that the built-in models with attention heads share."""
+class Stacked(Architecture):
+    """The options that all the built-in models share."""
 
     layers: Positive = 2
-    heads: Positive = 4
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
+
+
+class Layered(Stacked):
+    """The options of a model with attention heads."""
+
+    heads: Positive = 4
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -117,7 +122,7 @@ class Layered(Architecture):
 class WithDropout(nn.Module):
     """A module whose dropout costs no call when it is off: generation is bound by its calls."""
 
-    def __init__(self, options: Layered) -> None:
+    def __init__(self, options: Stacked) -> None:
         super().__init__()
         self.options = options
 

@@ -37,6 +37,8 @@ class Prefix(NamedTuple):
 class PrefixDecoder(WithDropout, Decoder[Prefix]):
     """The one stack. The source sees all of itself, at negative positions, clear of padding."""
 
+    options: DecoderOnly
+
     def __init__(self, options: DecoderOnly, dictionary_width: int) -> None:
         super().__init__(options)
         self.input = projection(dictionary_width, options.width)

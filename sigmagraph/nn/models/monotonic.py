@@ -17,13 +17,13 @@ from torch.nn import functional as F
 
 from sigmagraph.config.options import Positive
 from sigmagraph.data.text.vocabulary import EOS, PAD
-from sigmagraph.nn.models.base import MODELS, Decoder, Encoder, Layered, WithDropout
+from sigmagraph.nn.models.base import MODELS, Decoder, Encoder, Stacked, WithDropout
 
 NEVER = -30.0  # a log-probability, or log-odds. It is finite, so that every pair can be learned.
 
 
 @MODELS.add
-class Monotonic(Layered):
+class Monotonic(Stacked):
     """For words whose symbols keep their order: spellings, pronunciations, transliterations."""
 
     copies = True

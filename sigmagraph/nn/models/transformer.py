@@ -62,6 +62,8 @@ class SourceInput(WithDropout, Encoder):
 class Layer(WithDropout):
     """Self-attention, then attention to a source if it is given one, then a feed-forward net."""
 
+    options: Transformer
+
     def __init__(self, options: Transformer, reads_source: bool = False) -> None:
         super().__init__(options)
         width, hidden = options.width, options.width * options.feed_forward
@@ -138,6 +140,8 @@ class TransformerDecoder(WithDropout, Decoder[Cache | KernelState]):
     """Causal layers that attend to the source. Generation runs them in the kernel if it can."""
 
     kernel_dtype: torch.dtype | None = None  # by default that of the weights
+
+    options: Transformer
 
     def __init__(self, options: Transformer, dictionary_width: int) -> None:
         super().__init__(options)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sigmagraph.data.renaming import interchangeable
 from sigmagraph.data.text.order import order_kept
+from sigmagraph.data.text.subwords import Subwords
 from sigmagraph.graph.routes import AUTO, MULTI_SOURCE, SUPERVISED
 from sigmagraph.training.choices import Choice, is_set
 from sigmagraph.training.config import Experiment
@@ -22,6 +23,7 @@ MANY_PAIRS = 4000, 20_000  # for a wider monotonic model, and for a wider transf
 FEW_ROWS = 10_000  # beyond these, the held-out rows are too small a share to be worth a refit
 # Whoever sets one of these has a plan for the whole run, which stages would upset.
 WHOLE_RUN = "train.warmup", "train.decay", "train.decay_over", "train.patience", "schedule"
+OPTIMIZER = "train.optimizer", "train.learning_rate"  # a rate suits one optimizer only
 
 
 class Pace(NamedTuple):
@@ -99,15 +101,32 @@ def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         yield Choice(["train.label_smoothing"], 0.0, reason)
         yield Choice(["train.buckets"], 4, reason)
         return
+    if copied := _only_copied(experiment, evidence):
+        reason = f"{copied:,} rare tokens are only ever copied, so their names do not matter"
+        yield Choice(["train.rename"], True, reason)
+    tuned = any(is_set(experiment, key) for key in (*WHOLE_RUN, *OPTIMIZER))
+    if tuned or experiment.model.kind != "transformer" or experiment.is_large or evidence.old:
+        return
+    subwords = all(isinstance(each.tokenizer, Subwords) for each in experiment.languages.values())
+    reason = "a transformer learns in fewer steps with these"
+    yield Choice(["train.optimizer"], "muon", reason)
+    yield Choice(["train.learning_rate"], 0.012 if subwords else 0.006, reason)
+    if copied and not is_set(experiment, "train.rename"):
+        reason = "new names keep the model from learning the pairs by heart"
+        yield Choice(["model.dropout"], 0.0, reason)
+        yield Choice(["train.weight_decay"], 0.1, reason)
+    if subwords and not is_set(experiment, "estimator"):
+        yield Choice(["estimator.revise"], 0, "a few proposals for a sentence hold no better one")
+
+
+def _only_copied(experiment: Experiment, evidence: Evidence) -> int:
+    """How many tokens are interchangeable, in the first pairs that have any."""
     languages = experiment.languages
     for a, b in list(evidence.paired)[:20]:
         shared = languages[a].vocabulary and languages[a].vocabulary == languages[b].vocabulary
         if shared and (found := interchangeable(tokens_of(experiment, evidence, (a, b)))):
-            reason = (
-                f"{len(found):,} rare tokens are only ever copied, so their names do not matter"
-            )
-            yield Choice(["train.rename"], True, reason)
-            return
+            return len(found)
+    return 0
 
 
 def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
