@@ -69,9 +69,10 @@ class Trainer:
         self.objective = Objective(plan, self.network, self.teacher).to(self.device)
         self._together = group.parallel(self.objective)
         self._parameters = [*self.network.parameters(), *self.objective.aids.parameters()]
-        self.muon = Muon(matrices_of(self.network), options.weight_decay)
+        matrices = dict.fromkeys(matrices_of(self.network) if options.optimizer == "muon" else ())
+        self.muon = Muon(matrices, options.weight_decay)
         groups: list[dict[str, Any]] = [
-            {"params": [p for p in self._parameters if p.dim() > 1]},
+            {"params": [p for p in self._parameters if p.dim() > 1 and p not in matrices]},
             {"params": [p for p in self._parameters if p.dim() <= 1], "weight_decay": 0.0},
         ]
         self.optimizer = torch.optim.AdamW(
@@ -100,6 +101,7 @@ class Trainer:
         else:
             loss = math.nan
         self.optimizer.zero_grad()
+        self.muon.zero_grad()
         self.steps_done += 1
         return Step(route, walk, loss, [batch.source, *hidden])
 
@@ -161,12 +163,10 @@ class Trainer:
         limit = self.options.clip_norm or math.inf
         if not torch.nn.utils.clip_grad_norm_(used, limit).isfinite():
             return False
-        for group in *self.optimizer.param_groups, *self.muon.param_groups:
-            group["lr"] = self.rate_at(step)
-        if self.options.optimizer == "muon":
-            self.muon.step()
-            self.muon.zero_grad()  # so that AdamW leaves its matrices alone
-        self.optimizer.step()
+        for optimizer in self.optimizer, self.muon:
+            for group in optimizer.param_groups:
+                group["lr"] = self.rate_at(step)
+            optimizer.step()
         # The first weights are worth little.
         self._average.update(kept=min(self.options.ema, step / (step + 30)))
         return True

@@ -1,8 +1,10 @@
 import pytest
 import torch
 from torch.testing import assert_close
+from toys import plan_of
 
 from sigmagraph.training.muon import Muon
+from sigmagraph.training.trainer import Trainer
 
 
 @pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs torch's own")
@@ -21,3 +23,10 @@ def test_it_moves_matrices_as_torch_does_and_leaves_unused_ones():
         peer.step()
     assert_close(ours, theirs, atol=0.006, rtol=0)  # the peer computes in half precision
     assert torch.equal(ours[3], first[3]) and (ours[0] - first[0]).abs().max() > 0.2
+
+
+def test_the_moving_average_follows_the_matrices_too(config):
+    trainer = Trainer(plan_of(config, {"optimizer": "muon", "ema": 0}))
+    for _ in range(3):
+        trainer.step()
+    assert_close(trainer.teacher.state_dict(), trainer.network.state_dict())
