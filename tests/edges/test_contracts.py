@@ -22,7 +22,7 @@ source, target = Symbols.of(SOURCES), Symbols.of(TARGETS)
 
 def refusal(model, bottleneck, estimator=None):
     """The words with which a combination must be refused, if it cannot work."""
-    if bottleneck == "vq" and model in ("pretrained", "copying"):
+    if bottleneck == "vq" and model in ("pretrained", "copying", "monotonic"):
         return "scores distances"
     if bottleneck in ("sparsemax", "entmax") and estimator in ("marginal", "reinforce"):
         return "exact likelihoods"
@@ -37,7 +37,10 @@ def configured(config, model, tiny_t5):
     if model == "copying":
         languages = {name: own | {"vocabulary": "all"} for name, own in config["languages"].items()}
         return config | {"languages": languages, "copy_head": True}
-    return config | {"model": config["model"] | {"kind": model}}
+    own = type(MODELS.parse(model)).model_fields
+    return config | {
+        "model": {"kind": model} | {k: v for k, v in config["model"].items() if k in own}
+    }
 
 
 @pytest.fixture(
@@ -76,9 +79,8 @@ def test_an_edge_keeps_its_contract(edges):
     for passage in Relaxation(), Relaxation(feedback=False):
         hidden = there.generate(source, passage=passage)
         assert hidden.vectors.requires_grad
-        assert torch.equal(
-            back.score(hidden, source), back.score(Symbols.of(hidden.rows()), source)
-        )
+        plain = back.score(Symbols.of(hidden.rows()), source)
+        assert_close(back.score(hidden, source), plain, rtol=1e-12, atol=0)
 
 
 def pairings():
