@@ -2,9 +2,7 @@
 # Add start_from=RUN to the command.
 freeze: true
 
-languages:
-  french:
-    tokenizer: {kind: pattern, pattern: '\w+'}
+languages: {french: {}}
 
 corpora:
   numbers:

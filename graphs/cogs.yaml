@@ -1,9 +1,7 @@
 # COGS at the paper's lowest supervision ratio: 483 pairs. Scored on dev.tsv, as the paper is.
 data_dir: null  # a copy of https://github.com/najoungkim/COGS
 
-languages:
-  sentence: {vocabulary: words}
-  logic: {vocabulary: words}
+languages: {sentence: {}, logic: {}}
 
 corpora:
   main:
@@ -15,5 +13,3 @@ corpora:
   exam:
     source: {kind: cogs, part: dev}
     split: test
-
-train: {steps: 4000}

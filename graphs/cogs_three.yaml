@@ -2,10 +2,7 @@
 # data_dir holds cogs/ and variable_free/, as https://github.com/frankaging/ReCOGS does.
 data_dir: null
 
-languages:
-  sentence: {vocabulary: words}
-  logic: {vocabulary: words}
-  variable_free: {vocabulary: words}
+languages: {sentence: {}, logic: {}, variable_free: {}}
 
 corpora:
   main:

@@ -1,10 +1,7 @@
 # Captions in three languages, with 2,000 + 2,000 pairs and none between German and French.
 data_dir: null  # a copy of https://github.com/multi30k/dataset
 
-languages:
-  english: {tokenizer: {kind: bpe, size: 2000}}
-  german: {tokenizer: {kind: bpe, size: 2000}}
-  french: {tokenizer: {kind: bpe, size: 2000}}
+languages: {english: {}, german: {}, french: {}}
 
 corpora:
   main:
@@ -19,5 +16,3 @@ corpora:
   exam:
     source: {kind: multi30k, part: test_2016_flickr}
     split: test
-
-train: {steps: 6000}

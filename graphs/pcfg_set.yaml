@@ -2,13 +2,7 @@
 # generated, and the validation and test rows are the public ones.
 data_dir: null  # a copy of https://github.com/i-machine-think/am-i-compositional
 
-languages:
-  program:
-    # Reads A15 as A, 1, 5, as the paper does. `5B` and `copyA` never occur: that they would
-    # match is what makes the spaces in `5 B` and `copy A` implied, so that they cost no token.
-    tokenizer: {kind: pattern, pattern: '[a-z_]+[A-Z]?|[\d,][A-Za-z,]|\S'}
-    vocabulary: symbols
-  result: {vocabulary: symbols}
+languages: {program: {}, result: {}}
 
 corpora:
   main:
@@ -20,5 +14,3 @@ corpora:
   exam:
     source: {kind: pcfg_set, part: test}
     split: test
-
-train: {steps: 4000}

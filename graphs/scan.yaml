@@ -2,9 +2,7 @@
 # With data_dir=FOLDER it reads the public files; without, it generates SCAN from its grammar.
 data_dir: null
 
-languages:
-  commands: {tokenizer: word}
-  actions: {tokenizer: word}
+languages: {commands: {}, actions: {}}
 
 corpora:
   main:
@@ -13,6 +11,3 @@ corpora:
   exam:
     source: {kind: scan, part: test}
     split: test
-
-# Many commands share their actions, so the way back scores by luck, which would pick the weights.
-train: {keep: last}

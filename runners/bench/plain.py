@@ -25,7 +25,9 @@ DROPOUT = SMOOTHING = 0.1
 
 def multi30k(data_dir: Path) -> Plan:
     """The plan whose batches the supervised steps take."""
-    return Job.of("multi30k_three", [f"data_dir='{data_dir}'"]).plan()
+    names = "english", "german", "french"
+    subwords = [f"languages.{name}.tokenizer={{kind: bpe, size: 2000}}" for name in names]
+    return Job.of("multi30k_three", [f"data_dir='{data_dir}'", *subwords]).plan()
 
 
 def supervised_ms(shape: Shape, rounds: int, plan: Plan) -> dict[str, Any]:

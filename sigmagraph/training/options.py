@@ -16,6 +16,7 @@ class TrainOptions(Options):
 
     steps: Count = 8_000
     pairs_first: Amount = 0  # of the steps: a run on pairs alone, which each edge can fall back to
+    after_pairs: PositiveFloat = 1.0  # scales the learning rate and the weight decay from then on
     refit: Amount = 0  # of the steps: the last, which also train on the held-out rows
     seed: Count = 0
     device: str = "auto"

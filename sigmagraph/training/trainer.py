@@ -112,7 +112,11 @@ class Trainer:
     def rate_at(self, step: int) -> float:
         """The learning rate of a step. Refitting is not validated, so it goes gently."""
         stage = self.stages.at(step)
-        return self.options.rate_at(step - stage.start, stage.steps) / (1 + (stage.name == REFIT))
+        rate = self.options.rate_at(step - stage.start, stage.steps) * self._scale_at(step)
+        return rate / (1 + (stage.name == REFIT))
+
+    def _scale_at(self, step: int) -> float:
+        return self.options.after_pairs if step >= self.stages.lengths.get(PAIRS, math.inf) else 1
 
     def _batch(self, route: Route, walk: Walk, rng: np.random.Generator) -> Batch:
         """This rank's share of a batch that is drawn for the whole group."""
@@ -164,6 +168,9 @@ class Trainer:
         if not torch.nn.utils.clip_grad_norm_(used, limit).isfinite():
             return False
         for optimizer in self.optimizer, self.muon:
+            # The first group has the matrices, and only they decay.
+            decay = self.options.weight_decay * self._scale_at(step)
+            optimizer.param_groups[0]["weight_decay"] = decay
             for group in optimizer.param_groups:
                 group["lr"] = self.rate_at(step)
             optimizer.step()

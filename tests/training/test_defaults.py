@@ -6,6 +6,7 @@ from string import ascii_lowercase
 import pytest
 
 import sigmagraph
+from sigmagraph.parts import Pattern
 
 
 def words(count, letters=ascii_lowercase, seed=0):
@@ -34,6 +35,15 @@ def test_a_lexicon_gets_letters_phones_and_the_monotonic_model():
     assert (found["languages.x.tokenizer"], found["languages.z.tokenizer"]) == ("char", "word")
     assert (found["model"]["kind"], found["routes"]) == ("monotonic", {"supervised": {}})
     assert "languages.x.vocabulary" not in found
+
+
+def test_modifiers_are_tokens_only_if_the_pairs_lack_symbols_that_have_them():
+    pairs = [(phones + " Aː", word) for word, phones in LEXICON]
+    assert chosen(pairs, unpaired=["Aː B C"] * 20)["languages.x.tokenizer"] == "word"
+    found = chosen(pairs, unpaired=["Kː B C"] * 20)["languages.x.tokenizer"]
+    tokenizer, text = Pattern(**found), "ˈa t͡ʃː kʰː o"
+    assert tokenizer.split("t͡ʃː o k") == ["t͡ʃ", "ː", "o", "k"]
+    assert tokenizer.join(tokenizer.split(text)) == text
 
 
 def test_words_that_turn_round_get_a_transformer():
@@ -73,6 +83,14 @@ def test_unpaired_text_brings_a_stage_on_pairs_alone_unless_the_run_has_a_plan()
     assert 0 < chosen(LEXICON, "train.steps=50", unpaired=more)["train.pairs_first"] < 1
     planned = chosen(LEXICON, "schedule=joint", unpaired=more)
     assert not planned.keys() & {"train.pairs_first", "train.refit", "train.steps"}
+
+
+def test_sentences_in_subwords_go_gently_after_their_pairs_unless_the_decay_is_set():
+    texts = [" ".join(each) for each in sentences(400, words(3000))]
+    pairs, more = [(text, text.upper()) for text in texts[:300]], texts[300:]
+    found = chosen(pairs, unpaired=more)
+    assert (found["train.after_pairs"], found["schedule"]["keep"]) == (0.33, 0.6)
+    assert "train.after_pairs" not in chosen(pairs, "train.weight_decay=0.2", unpaired=more)
 
 
 def test_a_rate_that_is_set_keeps_its_optimizer():

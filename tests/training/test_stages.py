@@ -42,6 +42,18 @@ def test_stages_by_hand():
     assert not stages.wind_down(515)
 
 
+def test_after_the_pairs_the_rate_and_the_decay_are_scaled(staged):
+    staged["train"] |= {"after_pairs": 0.5, "learning_rate": 0.01, "decay": "none"}
+    trainer, found = Trainer(plan_of(staged)), {}
+    for step in range(25):
+        trainer.step()
+        groups = [*trainer.muon.param_groups, *trainer.optimizer.param_groups]
+        found[step] = groups[0]["lr"], [group["weight_decay"] for group in groups]
+    assert found[9] == (0.01, [0.3, 0.3, 0])
+    assert found[10] == (0.005, [0.15, 0.15, 0])
+    assert found[24] == (0.0025, [0.15, 0.15, 0])
+
+
 def test_a_plateau_needs_both_the_score_and_the_likelihood_to_stand_still():
     plateau, lengths = Plateau(), []
     for each in (0.5, -9), (0.5, -8), (0.4, -9), (0.5, -8), (0.6, -9):

@@ -107,7 +107,7 @@ def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     tuned = any(is_set(experiment, key) for key in (*WHOLE_RUN, *OPTIMIZER))
     if tuned or experiment.model.kind != "transformer" or experiment.is_large or evidence.old:
         return
-    subwords = all(isinstance(each.tokenizer, Subwords) for each in experiment.languages.values())
+    subwords = _in_subwords(experiment)
     reason = "a transformer learns in fewer steps with these"
     yield Choice(["train.optimizer"], "muon", reason)
     yield Choice(["train.learning_rate"], 0.012 if subwords else 0.006, reason)
@@ -115,8 +115,15 @@ def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         reason = "new names keep the model from learning the pairs by heart"
         yield Choice(["model.dropout"], 0.0, reason)
         yield Choice(["train.weight_decay"], 0.1, reason)
+    if subwords and evidence.unpaired and not is_set(experiment, "train.weight_decay"):
+        reason = "at the full rate, round trips would wear away the rare words that pairs teach"
+        yield Choice(["train.after_pairs"], 0.33, reason)
     if subwords and not is_set(experiment, "estimator"):
         yield Choice(["estimator.revise"], 0, "a few proposals for a sentence hold no better one")
+
+
+def _in_subwords(experiment: Experiment) -> bool:
+    return all(isinstance(each.tokenizer, Subwords) for each in experiment.languages.values())
 
 
 def _only_copied(experiment: Experiment, evidence: Evidence) -> int:
@@ -164,7 +171,8 @@ def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     if others and not evidence.old:
         reason = "each edge can then fall back on what its pairs alone taught it"
         yield Choice(["train.pairs_first"], amount(pairs), reason)
-        yield Choice(["schedule"], {"shift_at": 0, "shift_over": 0, "keep": 0.25}, reason)
+        keep = 0.6 if _in_subwords(experiment) else 0.25  # only pairs teach the rare words
+        yield Choice(["schedule"], {"shift_at": 0, "shift_over": 0, "keep": keep}, reason)
     if refit:
         yield Choice(["train.refit"], amount(refit), "the held-out rows are too many to waste")
     if not is_set(experiment, "train.steps"):

@@ -21,6 +21,9 @@ ENOUGH_WORDS = 2000  # running words, to learn subwords from
 SHOWN = 20, 5  # times that few pairs, and many, should show a subword
 COPIED = 0.03, 0.25  # the least `copied` share of words, and of smaller tokens
 ABOUT_TOKENS = "vocabulary", "max_length", "min_count", "max_vocabulary", "tokens"
+# A modifier letter after a symbol is a token. That it would join the next symbol implies the space.
+MODIFIERS_APART = r"\p{Lm}?[^\s\p{Lm}]+"
+MODIFIED = 0.001  # of the running symbols. If the pairs lack more, modifiers are worth parting.
 
 
 def tokenizers(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
@@ -45,6 +48,9 @@ def tokenizers(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         value: Any
         if is_spaced(texts):
             value, reason = "word", "spaces part the symbols"
+            if not tied and _lacks_modified(own, words[name]):
+                value = {"kind": "pattern", "pattern": MODIFIERS_APART}
+                reason = "the pairs lack symbols such as kː, but show their letters and modifiers"
         elif short and (is_words(texts) or new > (0.15 if single else 0.5)) and len(paired) >= FEW:
             value, reason = _letters(texts), "the texts are short, and many words occur only once"
         elif tied or not is_plain(experiment) or _size(evidence, name, texts) < ENOUGH_WORDS:
@@ -60,6 +66,13 @@ def tokenizers(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         else:
             value, reason = "word", "the pairs show nearly every word, or it can be copied"
         yield Choice([f"{key}.tokenizer"], value, reason)
+
+
+def _lacks_modified(paired: Counter[str], every: Counter[str]) -> bool:
+    """Whether symbols that no pair has are often a paired one with a modifier, as kː is."""
+    lacking = (each for each in every if each not in paired and each[:-1] in paired)
+    modified = sum(every[each] for each in lacking if unicodedata.category(each[-1]) == "Lm")
+    return modified > MODIFIED * every.total()
 
 
 def _size(evidence: Evidence, name: str, texts: Sequence[str]) -> float:
