@@ -69,7 +69,7 @@ def tokenizers(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
 
 
 def _lacks_modified(paired: Counter[str], every: Counter[str]) -> bool:
-    """Whether symbols that no pair has are often a paired one with a modifier, as kː is."""
+    """Whether symbols that no pair has are often a paired one with a modifier letter."""
     lacking = (each for each in every if each not in paired and each[:-1] in paired)
     modified = sum(every[each] for each in lacking if unicodedata.category(each[-1]) == "Lm")
     return modified > MODIFIED * every.total()
