@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -81,8 +82,9 @@ def _train(trial: Trial, parts: Sequence[Part], folder: Path) -> float:
         parts = [part for part in parts if len(part.texts) > 1]
         overrides.append("routes=supervised")
     (graph := folder / f"{trial.task}.yaml").write_text(json.dumps(graph_of(parts, folder)))
+    shutil.rmtree(folder / "run", ignore_errors=True)  # a resumed run's minutes would be too few
     began = time.monotonic()
-    _command("train", graph, *overrides, "--resume")
+    _command("train", graph, *overrides)
     return (time.monotonic() - began) / 60
 
 

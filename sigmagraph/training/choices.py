@@ -36,7 +36,7 @@ def described(choices: Iterable[Choice]) -> Iterator[str]:
 def open_choices(experiment: Experiment, choices: Iterable[Choice]) -> list[Choice]:
     """The choices without the keys that the user has set."""
     found = (
-        each._replace(keys=[key for key in each.keys if not is_set(experiment, key)])
+        each._replace(keys=[key for key in each.keys if not _is_named(experiment, key)])
         for each in choices
     )
     return [each for each in found if each.keys]
@@ -54,10 +54,20 @@ def with_choices(experiment: Experiment, choices: Iterable[Choice]) -> Experimen
 
 def is_set(experiment: Experiment, key: str) -> bool:
     """Whether the graph file or an override gives a full key a value."""
-    block: Any = experiment
-    for name in key.split("."):
-        block = _given(block).get(name)
-    return block is not None
+    return _block_of(experiment, key).get(key.rpartition(".")[2]) is not None
+
+
+def _is_named(experiment: Experiment, key: str) -> bool:
+    """Whether they give it a value or `null`, which switches some settings off."""
+    return key.rpartition(".")[2] in _block_of(experiment, key)
+
+
+def _block_of(experiment: Experiment, key: str) -> dict[str, Any]:
+    """What is given in the block that a full key belongs to."""
+    block = _given(experiment)
+    for name in key.split(".")[:-1]:
+        block = _given(block.get(name))
+    return block
 
 
 def _given(block: Any) -> dict[str, Any]:

@@ -129,6 +129,8 @@ class Loop:
         self.trainer.load_state_dict(state["trainer"])
         self.best.load_state_dict(state["best"])
         self.kept, self.plateau = state.get("kept", {}), Plateau(**state.get("plateau", {}))
+        if MAIN in self.kept and self._stage.name == MAIN:  # more steps have reopened that stage
+            self._go_on_from(self.kept.pop(MAIN))
         self.coverage.restore(counts["draws"], counts["first_drawn"])
         self.faults, self.skipped = counts["faults"], counts["skipped"]
 
@@ -156,9 +158,12 @@ class Loop:
         trainer, (_, weights) = self.trainer, self._chosen()
         self.kept[self._stage.name] = {name: each.cpu().clone() for name, each in weights.items()}
         if trainer.stages.at(trainer.steps_done).name == REFIT:
-            for network in trainer.network, trainer.teacher:
-                network.load_state_dict(weights)
+            self._go_on_from(weights)
         self.best, self.plateau = BestWeights(self.best.count), Plateau()
+
+    def _go_on_from(self, weights: Mapping[str, Tensor]) -> None:
+        for network in self.trainer.network, self.trainer.teacher:
+            network.load_state_dict(weights)
 
     def _take(self, step: Step, losses: dict[str, list[float]]) -> None:
         name = step.route.name

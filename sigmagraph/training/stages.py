@@ -60,7 +60,9 @@ class Stages:
         self.lengths = dict(state["lengths"])
         if state["planned"] == self._planned:
             return
-        self.lengths[self.at(done).name] += max(0, self._planned - self.end)
+        more = max(0, self._planned - self.end)
+        reopens = done < self[MAIN].end + more and self.at(done).name == REFIT  # which is unguarded
+        self.lengths[MAIN if reopens else self.at(done).name] += more
         for name in reversed(list(self.lengths)):
             self.lengths[name] -= min(self.lengths[name], self.end - self._planned)
             if not self.lengths[name] and name != MAIN:

@@ -96,3 +96,39 @@ def test_sentences_in_subwords_go_gently_after_their_pairs_unless_the_decay_is_s
 def test_a_rate_that_is_set_keeps_its_optimizer():
     pairs = [(word, phones[::-1]) for word, phones in LEXICON]
     assert "train.optimizer" not in chosen(pairs, "train.learning_rate=0.001")
+
+
+def test_a_few_pairs_on_the_last_edge_leave_the_cycles_on():
+    texts = map(" ".join, sentences(205, words(30)))
+    rows = [{"x": text, "y": text.upper(), "z": text[::-1]} for text in texts]
+    parts = {"xy": rows[:100], "xz": rows[100:200], "yz": rows[200:]}
+    corpora = {
+        names: {"rows": [{name: row[name] for name in names} for row in own]}
+        for names, own in parts.items()
+    }
+    found = sigmagraph.dry_run({"languages": {n: {} for n in "xyz"}, "corpora": corpora})
+    assert not any(each["keys"] == ["routes"] for each in found["choices"])
+
+
+def test_subwords_are_not_renamed_and_keep_their_dropout():
+    texts = [" ".join(each) for each in sentences(300, words(1000))]
+    subwords = [f"languages.{name}.tokenizer=bpe" for name in "xz"]
+    found = chosen([(f"who saw {text}", f"SEE ( {text} )") for text in texts], *subwords)
+    assert "languages.x.vocabulary" in found and not {"train.rename", "model.dropout"} & {*found}
+
+
+@pytest.mark.parametrize("key", ["copy_head=false", "edges={'x -> z': {copy_head: false}}"])
+def test_a_word_on_the_copy_head_keeps_the_transformer(key):
+    assert "model" not in chosen(LEXICON, key)
+
+
+def test_null_switches_a_choice_off():
+    assert "train.plateau" in chosen(LEXICON).keys() - chosen(LEXICON, "train.plateau=null").keys()
+
+
+def test_a_continued_run_takes_a_quarter_of_the_steps(tmp_path):
+    rows = [{"x": x, "z": z} for x, z in LEXICON]
+    graph = {"languages": {"x": {}, "z": {}}, "corpora": {"pairs": {"rows": rows}}}
+    sigmagraph.train(graph, ["train.steps=2", f"out={tmp_path / 'old'}"], progress=False)
+    fresh, found = chosen(LEXICON), chosen(LEXICON, f"start_from={tmp_path / 'old'}")
+    assert (4 * found["train.steps"], found["routes"]) == (fresh["train.steps"], fresh["routes"])

@@ -94,6 +94,14 @@ def test_resuming_in_any_stage_is_exact(staged, stop):
     assert_close(*(each.trainer.teacher.state_dict() for each in (resumed, whole)), **EXACTLY)
 
 
+def test_more_steps_go_to_the_main_stage_and_undo_the_refit(staged):
+    list((old := Loop(plan_of(staged))).run())
+    (loop := Loop(plan_of(staged, {"steps": 50}))).load_state_dict(copy.deepcopy(old.state_dict()))
+    assert loop.trainer.stages.lengths == {"pairs": 10, "main": 30, "refit": 10}
+    assert_close(loop.trainer.network.state_dict(), old.kept["main"], **EXACTLY)
+    assert [each.step for each in loop.run() if each.validation.routes] == [35, 40]
+
+
 def test_validation_scores_are_of_weights_that_never_saw_those_rows(staged, tmp_path):
     staged["train"] |= {"lookup": True}
     run = sigmagraph.train(write_graph(tmp_path, staged))

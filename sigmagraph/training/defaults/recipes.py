@@ -46,7 +46,8 @@ def model(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     if experiment.bottleneck.takes_any_logits and _keeps_order(experiment, evidence):
         if own and experiment.model.kind != "monotonic":
             log.info("these look like words that keep their order; model=monotonic suits those")
-        if not own and not experiment.copy_head:
+        heads = {experiment.copy_head, *(edge.copy_head for edge in experiment.edges.values())}
+        if not own and heads == {None}:  # this model has no such head, and always copies
             width = 128 if pairs >= MANY_PAIRS[0] else 64
             reason = f"the texts are short and keep their order, and {reason}"
             yield Choice(["model"], {"kind": "monotonic", "width": width}, reason)
@@ -77,11 +78,15 @@ def _keeps_order(experiment: Experiment, evidence: Evidence) -> bool:
 
 def routes(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     """Routes from several sources where rows have them, and no cycles where they add nothing."""
-    edges = experiment.graph().edges
-    complete = all(tuple(sorted(hop)) in evidence.paired for hop in edges)
+    counts = {name: evidence.count(name) for name in experiment.languages}
+    complete = all(  # to an edge, the rows of other edges are unpaired text
+        0 < max(counts[name] for name in hop) <= 2 * evidence.paired[min(hop), max(hop)]
+        for hop in experiment.graph().edges
+    )
     family, reasons = AUTO, []
-    asked = is_set(experiment, "estimator") or is_set(experiment, "schedule") or evidence.old
-    if complete and not evidence.unpaired and is_plain(experiment) and not asked:
+    asked = is_set(experiment, "estimator") or is_set(experiment, "schedule")
+    plain = is_plain(experiment) and not _grows(experiment, evidence)
+    if complete and not evidence.unpaired and plain and not asked:
         family, reasons = SUPERVISED, ["every edge has pairs, and no text is unpaired"]
     chosen: dict[str, object] = {family: {}}
     if reads_together(experiment) and any((c.filled() > 2).any() for c in evidence.corpora):
@@ -89,6 +94,11 @@ def routes(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         reasons.append("some rows have three or more languages")
     if reasons:
         yield Choice(["routes"], chosen, "; ".join(reasons))
+
+
+def _grows(experiment: Experiment, evidence: Evidence) -> bool:
+    """Whether new languages join those of an earlier run."""
+    return 0 < len(evidence.old) < len(experiment.languages)
 
 
 def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
@@ -115,7 +125,7 @@ def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         reason = "new names keep the model from learning the pairs by heart"
         yield Choice(["model.dropout"], 0.0, reason)
         yield Choice(["train.weight_decay"], 0.1, reason)
-    if subwords and evidence.unpaired and not is_set(experiment, "train.weight_decay"):
+    if subwords and not _only_pairs(experiment) and not is_set(experiment, "train.weight_decay"):
         reason = "at the full rate, round trips would wear away the rare words that pairs teach"
         yield Choice(["train.after_pairs"], 0.33, reason)
     if subwords and not is_set(experiment, "estimator"):
@@ -131,7 +141,9 @@ def _only_copied(experiment: Experiment, evidence: Evidence) -> int:
     languages = experiment.languages
     for a, b in list(evidence.paired)[:20]:
         shared = languages[a].vocabulary and languages[a].vocabulary == languages[b].vocabulary
-        if shared and (found := interchangeable(tokens_of(experiment, evidence, (a, b)))):
+        if not shared or isinstance(languages[a].tokenizer, Subwords):  # rare words fall apart
+            continue
+        if found := interchangeable(tokens_of(experiment, evidence, (a, b))):
             return len(found)
     return 0
 
@@ -160,7 +172,7 @@ def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         f"there are {evidence.paired.total():,} pairs "
         f"and {evidence.unpaired.total():,} unpaired texts"
     )
-    if not evidence.old:
+    if not _grows(experiment, evidence):
         yield Choice(["train.steps"], total, reason)
 
     def amount(steps: int) -> int | float:

@@ -48,7 +48,7 @@ def tokenizers(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         value: Any
         if is_spaced(texts):
             value, reason = "word", "spaces part the symbols"
-            if not tied and _lacks_modified(own, words[name]):
+            if not tied and is_plain(experiment) and _lacks_modified(own, words[name]):
                 value = {"kind": "pattern", "pattern": MODIFIERS_APART}
                 reason = "the pairs lack symbols such as kː, but show their letters and modifiers"
         elif short and (is_words(texts) or new > (0.15 if single else 0.5)) and len(paired) >= FEW:
