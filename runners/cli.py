@@ -1,7 +1,10 @@
 """The `sigmagraph` command, and what all commands share: parsing, logging and exit codes."""
 
 import argparse
+import atexit
 import errno
+import gc
+import json
 import logging
 import os
 import sys
@@ -48,6 +51,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run(name: str, argv: Sequence[str] | None = None, program: str | None = None) -> int:
+    # Torch's import leaves so many objects that collecting them again and again takes a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     command = import_module(f"runners.{name}")
     parser = argparse.ArgumentParser(
         program or f"python -m runners.{name}",
@@ -98,6 +104,11 @@ def _end_output() -> None:
         sys.stdout.flush()
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def print_json(value: object) -> None:
+    """One line of JSON."""
+    print(json.dumps(value, ensure_ascii=False), flush=True)
 
 
 def run_arguments(parser: argparse.ArgumentParser) -> None:

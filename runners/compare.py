@@ -29,7 +29,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Print the comparison, and write its files."""
-    from runners.printing import print_json, print_table
+    from runners.printing import print_table
     from sigmagraph.reports.comparison import Comparison
     from sigmagraph.reports.files import write_files
     from sigmagraph.reports.settings import choose, find_runs, settings_of
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         about = {"metric": args.metric, "baseline": comparison.baseline.name}
         cells, means = (list(map(asdict, each)) for each in (comparison.cells, comparison.means))
-        print_json({**about, "cells": cells, "means": means})
+        cli.print_json({**about, "cells": cells, "means": means})
     else:
         header, rows = comparison.table(args.all)
         print_table(

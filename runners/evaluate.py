@@ -34,7 +34,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from runners.printing import print_json, print_report
+    from runners.printing import print_report
     from sigmagraph.config.overrides import Override
 
     if args.corpus and args.split:
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
         routes=args.route,
     )
     if args.json:
-        print_json(report)
+        cli.print_json(report)
     else:
         print_report(report, intervals=True, everything=args.all)
 

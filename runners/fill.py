@@ -105,13 +105,13 @@ def _note(guess: "Guess") -> str:
 def _list(
     kind: str, guesses: Sequence["Guess"], sheet: "Sheet", marks: Sequence[str], as_json: bool
 ) -> None:
-    from runners.printing import print_json, print_table
+    from runners.printing import print_table
 
     rows = []
     for guess in guesses:
         place, cell = sheet.place(guess.row, guess.language), sheet.rows[guess.row][guess.language]
         if as_json:
-            print_json({"list": kind, "place": place, "cell": cell, **vars(guess)})
+            cli.print_json({"list": kind, "place": place, "cell": cell, **vars(guess)})
         row = sheet.rows[guess.row]
         others = [row[n] for n in row if row[n] not in ("", *marks) and n != guess.language]
         shown = f"{guess.text} ({guess.probability:.0%})" if kind == "ask" else guess.text

@@ -1,6 +1,5 @@
-"""Results as tables for people, or as JSON."""
+"""Results as tables for people."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from math import inf
@@ -17,11 +16,6 @@ from sigmagraph.graph.paths import is_multi_source, walk_of
 from sigmagraph.reports.scored import group_of
 
 MOST_ROWS = 40  # of a table, unless everything is asked for
-
-
-def print_json(value: Any) -> None:
-    """One line of JSON."""
-    print(json.dumps(value, ensure_ascii=False), flush=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1) -> None:

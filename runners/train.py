@@ -35,7 +35,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     import languages  # noqa: F401  (registers the built-in sources, installed or not)
-    from runners.printing import print_json, print_plan
+    from runners.printing import print_plan
     from sigmagraph.experiment.job import Job
     from sigmagraph.experiment.sweep import Sweep, in_processes
     from sigmagraph.training.distributed import ProcessGroup
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
             if sweep:
                 print(f"job: {job.label.name}", file=sys.stderr)
             summary = summary_of(job.plan())
-            print_json(summary) if args.json else print_plan(summary, args.all)
+            cli.print_json(summary) if args.json else print_plan(summary, args.all)
     elif not sweep:
         path = _train(args, jobs[0])
         if not args.json and ProcessGroup.join().is_main:
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _train(args: argparse.Namespace, job: "Job") -> Path:
-    from runners.printing import print_json, print_report
+    from runners.printing import print_report
     from sigmagraph.runs.folder import RunFolder
     from sigmagraph.training.distributed import ProcessGroup
 
@@ -79,7 +79,7 @@ def _train(args: argparse.Namespace, job: "Job") -> Path:
         results = RunFolder(path).results()
         report = {section: results[section] for section in ("routes", "round_trips")}
         if args.json:
-            print_json({"run": str(path), **report})
+            cli.print_json({"run": str(path), **report})
         else:
             print(f"{job.label.name}\n" * args.multirun, end="")
             print_report(report, everything=args.all)

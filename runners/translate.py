@@ -73,7 +73,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from runners.printing import print_json
     from sigmagraph.data.io.lines import read_lines, stream_lines
     from sigmagraph.data.io.streams import as_they_come
     from sigmagraph.inference.flags import Tally
@@ -100,7 +99,8 @@ def run(args: argparse.Namespace) -> None:
         for source, target, score in zip(sources, targets, scores, strict=True):
             record = {"source": source, "translation": target, "route": name}
             if args.json:  # JSON has no infinity, which is what a function's refusal scores
-                print_json(record | {"log_prob": round(score, 6) if math.isfinite(score) else None})
+                finite = round(score, 6) if math.isfinite(score) else None
+                cli.print_json(record | {"log_prob": finite})
             else:
                 print(round(score, 6))
         return
@@ -119,7 +119,7 @@ def run(args: argparse.Namespace) -> None:
             if args.json or several:
                 record = {"source": line, "route": name, **_record(best)}
                 listed = [_record(each) for each in hypotheses[: args.n_best]]
-                print_json(record | {"hypotheses": listed} if several else record)
+                cli.print_json(record | {"hypotheses": listed} if several else record)
             else:
                 shown = [*best.intermediate, best.text] if args.show_route else [best.text]
                 text = "\t".join(shown) if any(shown) else ""

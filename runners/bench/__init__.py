@@ -15,6 +15,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from runners import cli
 from sigmagraph import UserError
 
 PARTS = "cycle", "memory", "translation", "supervised", "flagship", "scaling"
@@ -40,7 +41,6 @@ def run(args: argparse.Namespace) -> None:
     import torch
 
     import languages  # noqa: F401  (registers the built-in sources, installed or not)
-    from runners.printing import print_json
     from sigmagraph.errors import unknown
 
     parts = args.parts or PARTS[: 4 if args.data_dir else 3]
@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
         for name, figures in () if args.json else measured.items():
             _print(name, figures)
     if args.json:
-        print_json(found)
+        cli.print_json(found)
 
 
 def _measure(part: str, args: argparse.Namespace) -> dict[str, Any]:

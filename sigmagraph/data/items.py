@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from sigmagraph.data.text.language import LanguageOptions
 from sigmagraph.data.texts import Texts
@@ -161,8 +160,9 @@ def _joined(items: np.ndarray, rows: np.ndarray, keys: np.ndarray) -> np.ndarray
     if len(firsts) == len(keys):
         return items
     ends = np.r_[np.arange(len(items)), rows], np.r_[items, rows[firsts][kinds]]
-    graph = coo_array((np.ones(len(ends[0]), bool), ends), shape=(len(items), len(items)))
-    components = connected_components(graph, directed=False)[1]
+    links = np.ones(len(ends[0]), bool), ends
+    graph = scipy.sparse.coo_array(links, shape=(len(items), len(items)))
+    components = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
     return np.unique(components, return_index=True)[1][components]
 
 

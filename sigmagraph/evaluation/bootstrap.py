@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.stats import bootstrap
+import scipy
 
 from sigmagraph.evaluation.metrics import Statistics
 
@@ -30,7 +30,7 @@ def _resampled(statistics: Sequence[Statistics]) -> np.ndarray:
         return np.array([list(map(t.formula, s)) for t, s in zip(statistics, sums, strict=True)])
 
     rng = np.random.default_rng(0)
-    found = bootstrap(
+    found = scipy.stats.bootstrap(
         (rows,), values, n_resamples=RESAMPLES, batch=100, method="percentile", rng=rng
     )
     return np.asarray(found.bootstrap_distribution)

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit, logit
+import scipy
 
 STIFFNESS = 2.0  # of the pull towards the model's own probability, which tells with few rows
 
@@ -26,14 +25,16 @@ class Calibration(NamedTuple):
         odds, signs = _log_odds(np.array(probabilities)), np.where(right, 1, -1)
 
         def loss(line: np.ndarray) -> float:
-            fit = log_expit(signs * (line[0] * odds + line[1])).sum()
+            fit = scipy.special.log_expit(signs * (line[0] * odds + line[1])).sum()
             return float(STIFFNESS * np.square(line - cls()).sum() / 2 - fit)
 
-        return cls(*minimize(loss, cls(), bounds=[(0.05, None), (None, None)]).x.tolist())
+        best = scipy.optimize.minimize(loss, cls(), bounds=[(0.05, None), (None, None)])
+        return cls(*best.x.tolist())
 
     def __call__(self, probability: float) -> float:
-        return float(expit(self.slope * _log_odds(np.array(probability)) + self.shift))
+        odds = self.slope * _log_odds(np.array(probability)) + self.shift
+        return float(scipy.special.expit(odds))
 
 
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:
-    return logit(probabilities.clip(1e-6, 1 - 1e-6))
+    return scipy.special.logit(probabilities.clip(1e-6, 1 - 1e-6))

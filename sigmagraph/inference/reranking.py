@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
-from scipy.special import log_softmax
 
 from sigmagraph.edges.network import Network
 from sigmagraph.graph.paths import Hop
@@ -62,7 +61,8 @@ def features(
 
 def reranked(beam: Sequence[Output], table: np.ndarray, weights: Weights) -> list[Output]:
     """The beam by merit. Each then scores the log of its share, which needs no length penalty."""
-    shares = log_softmax(table @ np.array(list(weights.values())))
+    merits = table @ np.array(list(weights.values()))
+    shares = merits - np.logaddexp.reduce(merits)
     return [
         beam[place]._replace(length=1, bonus=shares[place] - beam[place].log_prob)
         for place in np.argsort(-shares, kind="stable")

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from sigmagraph.data.text.vocabulary import UNK
 from sigmagraph.edges.learned import LearnedEdge
@@ -162,6 +162,6 @@ def _matched(costs: np.ndarray) -> list[int]:
     """
     costs = costs + 0.1 * abs(np.subtract(*np.indices(costs.shape)))
     chosen = costs.argmin(0)
-    rows, columns = linear_sum_assignment(costs)
+    rows, columns = scipy.optimize.linear_sum_assignment(costs)
     chosen[columns] = rows
     return list(chosen.tolist())

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
-from scipy.special import logsumexp
 
 from sigmagraph.data.text.language import Language
 from sigmagraph.graph.paths import OTHERS, Walk
@@ -74,7 +73,7 @@ class Voting:
             scores = self._translator.score(sources, wanted, walk)
             for (row, voter), score in zip(voters.items(), scores, strict=True):
                 terms[row].append(math.log(voter.share) + score)
-        return [float(logsumexp(each)) for each in terms]
+        return [float(np.logaddexp.reduce(each)) for each in terms]
 
     def _voters(
         self, rows: Sequence[Mapping[str, str]], target: str

@@ -1,6 +1,7 @@
 """Saving and opening what a run translates with, beside `model.safetensors`."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import safetensors.torch
 from torch import Tensor
@@ -11,14 +12,16 @@ from sigmagraph.inference.lookup import Attested, Rows
 from sigmagraph.inference.system import System
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.runs.folder import RunFolder
-from sigmagraph.training.outcome import Outcome
+
+if TYPE_CHECKING:  # opening a run need not wait for what only training imports
+    from sigmagraph.training.outcome import Outcome
 
 PAIRS = "pairs.json"
 ALONE, VALIDATED = "pairs_alone.safetensors", "validated.safetensors"
 MODELS = "language_models.safetensors"
 
 
-def save_system(folder: RunFolder, outcome: Outcome) -> None:
+def save_system(folder: RunFolder, outcome: "Outcome") -> None:
     """Write the parts that the system has. `run.json` says how they are used."""
     validated = outcome.validated
     if alone := next(iter(validated.pairs_alone.values()), None):

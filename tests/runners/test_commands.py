@@ -173,3 +173,14 @@ def test_help_imports_nothing_heavy():
         "assert not {'torch', 'mlflow', 'hydra', 'numpy'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+def test_opening_a_run_and_translating_import_nothing_that_they_do_not_need(trained):
+    heavy = {"mlflow", "hydra", "matplotlib", "scipy.special", "scipy.sparse", "scipy.linalg"}
+    script = (
+        "import sys, runners.cli\n"
+        f"runners.cli.main(['translate', {str(trained.path)!r}, '--from=latin', '--to=digits'])\n"
+        f"print(sorted({heavy} & set(sys.modules)))"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script], input="abc\n", text=True)
+    assert output.splitlines()[1:] == ["[]"]
