@@ -1,9 +1,9 @@
-"""Measure speed and memory on the CPU, beside Hugging Face BART. Needs the `bench` extra.
+"""Measure speed and memory on the CPU, beside peers. Needs the `bench` extra.
 
 parts:
   cycle        a cycle's forward and backward pass, by estimator, beside the baseline and floor
   memory       its peak memory
-  translation  greedy and beam-5 search, beside `generate`
+  translation  greedy and beam-5 search, beside Hugging Face's `generate` and CTranslate2
   supervised   steps on Multi30k batches; needs --data-dir
   flagship     the share of the demo's run that is not forward, backward or update
   scaling      step time and memory against hidden length and languages

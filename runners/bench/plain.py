@@ -1,4 +1,4 @@
-"""What any translation toolkit does: supervised steps and search, beside BART's."""
+"""What any translation toolkit does: supervised steps and search, beside those of peers."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from runners.bench import ctranslate
 from runners.bench.measuring import Work, race
 from runners.bench.models import Shape, bart, bart_loss, our_edges
 from sigmagraph.data.batches import draw_batch
@@ -77,9 +78,19 @@ def translation_ms(shape: Shape, rounds: int, beam: int) -> dict[str, Any]:
     def theirs() -> None:
         peer.generate(source.ids, attention_mask=source.mask, num_beams=beam, **lengths)
 
+    fastest = ctranslate.translator(shape)
+    tokens = [[ctranslate.TOKENS[each] for each in row] for row in source.ids.tolist()]
+    # It takes a step for each of these, and ours one more, for EOS.
+    limits = dict.fromkeys(["min_decoding_length", "max_decoding_length"], shape.hidden - 1)
+
+    def ctranslate2() -> None:
+        found = fastest.translate_batch(tokens, beam_size=beam, **limits)
+        assert all(len(each.hypotheses[0]) == shape.hidden - 1 for each in found)
+
     def ours() -> None:
         output = edge.search(source, beam, 1) if beam > 1 else edge.generate(source)
         assert output.mask.all() and output.mask.shape[1] == shape.hidden
 
     with torch.inference_mode():
-        return race({"bart": theirs, "ours": ours}, rounds) | {"shape": asdict(shape)}
+        contenders = {"bart": theirs, "ctranslate2": ctranslate2, "ours": ours}
+        return race(contenders, rounds) | {"shape": asdict(shape)}

@@ -40,4 +40,4 @@ def test_the_json_has_a_median_for_each_contender(command, monkeypatch):
     [cycle] = found["cycle_ms"]
     for name in "baseline", "floor", "straight_through", "replay":
         assert 0 < cycle["spread"][name][0] <= cycle[name] <= cycle["spread"][name][1]
-    assert found["beam5_ms"][0].keys() >= {"bart", "ours"}
+    assert found["beam5_ms"][0].keys() >= {"bart", "ctranslate2", "ours"}
