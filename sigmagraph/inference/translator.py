@@ -22,7 +22,8 @@ from sigmagraph.graph.paths import Hop, Walk, hops_of
 from sigmagraph.inference.flags import Flags
 from sigmagraph.inference.text_edge import Input as Input
 from sigmagraph.inference.text_edge import Output, TextEdge
-from sigmagraph.nn.models.transformer import TransformerDecoder
+from sigmagraph.nn.kernel.compiler import kernel, suits_kernel
+from sigmagraph.nn.kernel.linear import Linear
 from sigmagraph.nn.symbols import Symbols
 
 T = TypeVar("T")
@@ -96,12 +97,14 @@ def for_inference(network: Network, device: torch.device) -> Network:
     """The network ready to translate, in double precision on the CPU. Most GPUs are slow at that.
 
     In single precision, rounding differs with a batch's shape and can flip a close choice.
-    The decoder's kernel works on each row alone, so it can stay in single precision.
+    The kernel works on each row alone, so the weights that it takes can stay in single precision.
     """
-    for module in network.modules():
-        if isinstance(module, TransformerDecoder):
-            module.kernel_dtype = torch.float32
-    return network.to(device, torch.float64 if device.type == "cpu" else torch.float32).eval()
+    if device.type != "cpu":
+        return network.to(device, torch.float32).eval()
+    for module in network.to(device, torch.float64).modules():
+        if isinstance(module, Linear) and suits_kernel(min(module.weight.shape)):
+            module.to(torch.float32 if kernel(torch.float32) else torch.float64)
+    return network.eval()
 
 
 class Translator:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sigmagraph.nn.kernel.linear import Linear
 from sigmagraph.nn.packing import PADDED, Packing
 
 
@@ -43,8 +44,8 @@ class SelfAttention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.project = nn.Linear(width, 3 * width, bias=False)
-        self.output = nn.Linear(width, width, bias=False)
+        self.project = Linear(width, 3 * width, bias=False)
+        self.output = Linear(width, width, bias=False)
 
     def forward(
         self,
@@ -70,9 +71,9 @@ class CrossAttention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.query = nn.Linear(width, width, bias=False)
-        self.project = nn.Linear(width, 2 * width, bias=False)
-        self.output = nn.Linear(width, width, bias=False)
+        self.query = Linear(width, width, bias=False)
+        self.project = Linear(width, 2 * width, bias=False)
+        self.output = Linear(width, width, bias=False)
 
     def read(self, memory: Tensor) -> KeysValues:
         return KeysValues(*(x.transpose(1, 2) for x in _split(self.project(memory), 2, self.heads)))

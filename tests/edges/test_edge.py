@@ -14,6 +14,7 @@ from sigmagraph.edges.base import Relaxation
 from sigmagraph.estimators.gradient import Replay, StraightThrough
 from sigmagraph.nn.bottlenecks import Entmax, Gumbel, Softmax, Sparsemax, VectorQuantizer
 from sigmagraph.nn.kernel.compiler import kernel
+from sigmagraph.nn.kernel.linear import Linear
 from sigmagraph.nn.models.base import dropout
 from sigmagraph.nn.packing import PADDED, Packing
 from sigmagraph.nn.symbols import Symbols, eos_mask, expected_eos_mask
@@ -97,11 +98,11 @@ def test_the_hand_written_backward_pass_equals_autograd(copy_head, monkeypatch):
 
 
 @needs_kernel
-@pytest.mark.parametrize("rows", [1, 8, 19])
-def test_the_kernel_in_single_precision_equals_torch_without_a_compiler(rows, monkeypatch):
+@pytest.mark.parametrize("rows", [1, 8, 19, 150])
+def test_the_kernel_in_single_precision_equals_torch_without_a_compiler(rows, monkeypatch, caplog):
     network = toy_network(model={"width": 40, "heads": 5, "feed_forward": 3}).float()
     there, back = network.along(tuple("xzx"))
-    given = Symbols.of((SOURCES * 4)[:rows])
+    given = Symbols.of((SOURCES * rows)[:rows])
 
     def result():
         kernel.cache_clear()
@@ -112,8 +113,33 @@ def test_the_kernel_in_single_precision_equals_torch_without_a_compiler(rows, mo
     with monkeypatch.context() as patch:
         patch.setenv("CC", "no-such-compiler")
         plain = result()
-        assert kernel(torch.float32) is None
+        assert kernel(torch.float32) is None and "`no-such-compiler` is missing" in caplog.text
     assert_close(result(), plain, rtol=1e-3, atol=1e-4)
+
+
+@needs_kernel
+@pytest.mark.parametrize(("inputs", "outputs", "bias"), [(3, 1, True), (40, 23, False)])
+def test_a_single_precision_map_of_doubles_is_right_and_ignores_the_batch(inputs, outputs, bias):
+    linear, x = Linear(inputs, outputs, bias), torch.randn(3, 50, inputs)
+    with torch.no_grad():
+        whole, alone = linear(x.double()), [linear(row.double()) for row in x.flatten(0, 1)]
+    assert_close(whole.float(), linear(x))
+    assert torch.equal(whole.flatten(0, 1), torch.stack(alone))
+
+
+@needs_kernel
+def test_the_kernel_follows_any_choice_of_rows():
+    there, _, _ = varied_edges(limit=12)
+    dictionary, rows = there.target.dictionary(), 40
+    with torch.no_grad():
+        plain = there.begin(Symbols.of((SOURCES * rows)[:rows]), 12)
+        fast = there.stepwise(plain, 12)
+        for count in 40, 40, 40, 33, 33, 33, 17, 17, 2, 1:
+            kept, vectors = torch.randint(rows, [count]), torch.randn(count, 1, 12).double()
+            found, _, fast = there.decode(vectors, fast.select(kept), dictionary)
+            wanted, _, plain = there.decode(vectors, plain.select(kept), dictionary)
+            assert_close(found, wanted)
+            rows = count
 
 
 @needs_kernel

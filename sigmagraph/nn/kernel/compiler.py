@@ -1,10 +1,14 @@
 """Compiling the decoder's C kernel when it is first needed. Without a compiler there is none."""
 
 import ctypes
+import hashlib
 import logging
 import os
+import platform
 import shlex
+import shutil
 import subprocess
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,32 +17,59 @@ import torch
 
 log = logging.getLogger(__name__)
 
+SOURCE = Path(__file__).with_name("stepwise.c")
+GROUP = 128  # rows that the kernel takes together
+
 _REALS = {torch.float32: "float", torch.float64: "double"}
+_VECTORS = torch.backends.cpu.get_cpu_capability()
+_FLAGS = {"AVX2": ["-mavx2", "-mfma"], "AVX512": ["-mavx512f", "-mavx512dq", "-mfma"]}
+LANE_BYTES = 64 if _VECTORS == "AVX512" else 32
 
 
 @cache
 def kernel(dtype: torch.dtype) -> ctypes.CDLL | None:
-    """It takes about a second, and is not stored: it is made for this very processor."""
+    """Compiling takes a second or two, so the result is kept where Python keeps its bytecode."""
     if dtype not in _REALS:
         return None
-    compiler, source = (
-        shlex.split(os.environ.get("CC") or "cc"),
-        Path(__file__).with_name("stepwise.c"),
-    )
-    flags = (
-        "-O2",
-        "-march=native",
-        "-fno-strict-aliasing",
-        "-shared",
-        "-fPIC",
-        f"-DREAL={_REALS[dtype]}",
-    )
+    line = [
+        *shlex.split(os.environ.get("CC") or "cc"),
+        *("-O2", "-fno-strict-aliasing", "-shared", "-fPIC", *_FLAGS.get(_VECTORS, ())),
+        *(f"-DREAL={_REALS[dtype]}", f"-DLANE_BYTES={LANE_BYTES}", f"-DGROUP_ROWS={GROUP}"),
+    ]
+    digest = hashlib.sha256(SOURCE.read_bytes() + repr([line, platform.machine()]).encode())
+    kept = SOURCE.parent / "__pycache__" / f"stepwise.{digest.hexdigest()[:16]}.so"
+    with suppress(OSError):
+        return ctypes.CDLL(str(kept))
     try:
         with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             library = str(Path(folder, "stepwise.so"))
-            line = [*compiler, *flags, str(source), "-o", library, "-lm"]
+            line += [str(SOURCE), "-o", library, "-lm"]
             subprocess.run(line, check=True, stdin=subprocess.DEVNULL, capture_output=True)
+            with suppress(OSError):  # the package may be read-only
+                kept.parent.mkdir(exist_ok=True)
+                shutil.copy(library, kept.with_suffix(f".{os.getpid()}")).replace(kept)
             return ctypes.CDLL(library)
     except (OSError, subprocess.CalledProcessError):
-        log.debug("there is no C compiler that works, so generation runs in plain torch")
+        log.warning(
+            f"the C compiler `{line[0]}` is missing or does not work, so transformers generate "
+            "text more slowly. Install one, or name it in CC."
+        )
         return None
+
+
+def suits_kernel(width: int) -> bool:
+    """The kernel has one thread, so a wide model on many is better off without it."""
+    return width * min(torch.get_num_threads(), 16) <= 1024
+
+
+def call(
+    name: str, dtype: torch.dtype, *arguments: torch.Tensor | ctypes.Array | int | None
+) -> None:
+    """Call one of the kernel's functions. Tensors must be contiguous, for it checks nothing."""
+
+    def in_c(each: torch.Tensor | ctypes.Array | int | None) -> object:
+        if isinstance(each, torch.Tensor):
+            return ctypes.c_void_p(each.data_ptr())
+        return ctypes.c_long(each) if isinstance(each, int) else each
+
+    getattr(kernel(dtype), name)(*map(in_c, arguments))

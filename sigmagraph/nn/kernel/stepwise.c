@@ -1,16 +1,22 @@
 /* One position of a transformer decoder's layers, forward and backward. stepwise.py drives it.
  *
  * A Lanes value holds one number for each of several rows, so this reads as the code for a single
- * row and the compiler does the rest. Compiled with REAL as float or double.
+ * row and the compiler does the rest. No row's result depends on the others or on its place.
+ * compiler.py defines REAL, as float or double, and LANE_BYTES and GROUP_ROWS.
  */
+#include <stdint.h>
 #include <string.h>
 #include <tgmath.h>
 
-typedef REAL Lanes __attribute__((vector_size(32), aligned(sizeof(REAL))));
-enum { LANES = sizeof(Lanes) / sizeof(REAL), BLOCK = 8, GROUP = 16 };
+typedef REAL Lanes __attribute__((vector_size(LANE_BYTES), aligned(sizeof(REAL))));
+typedef __typeof__((Lanes){0} > 0) Bits;
+/* Two tiles times BLOCK outputs fill the registers, and a GROUP of tiles stays in the cache. */
+enum { LANES = sizeof(Lanes) / sizeof(REAL), BLOCK = LANE_BYTES == 64 ? 8 : 6, GROUP = GROUP_ROWS / LANES };
 enum { FEED_FORWARD, ATTEND_TO_PAST, ATTEND_TO_SOURCE };
 
 #define EACH(i, n) for (long i = 0; i < (n); i++)
+#define UNROLLED(i, n) _Pragma("GCC unroll 8") EACH(i, n)
+#define LEAST(a, b) ((a) < (b) ? (a) : (b))
 #define ZERO ((Lanes){0})
 
 /* x + leave(core(enter(norm(x)))). It mirrors _Fields in stepwise.py. */
@@ -46,23 +52,47 @@ static void recall(const Sublayer *s, Place at, Lanes *to, const REAL *from, lon
     load(to, from, size, at.position * s->rows + at.first, at.rows);
 }
 
-/* y = weight x + bias, several outputs at once so that their sums run side by side. */
-static void affine(Lanes *y, const REAL *weight, const REAL *bias, const Lanes *x, long out, long in) {
-    long o = 0;
-    for (; o + BLOCK <= out; o += BLOCK) {
-        Lanes sums[BLOCK] = {0};
-        EACH(i, in) {
-            __builtin_prefetch(weight + (o + BLOCK) * in + i * BLOCK); /* the next block's */
-#pragma GCC unroll 8
-            EACH(b, BLOCK) sums[b] += weight[(o + b) * in + i] * x[i];
-        }
-        EACH(b, BLOCK) y[o + b] = sums[b];
+/* BLOCK outputs from `first` on, for one tile or two, so that their sums run side by side. */
+static inline __attribute__((always_inline)) void block(
+    Lanes *y, const REAL *weight, const REAL *bias, const Lanes *x, long out, long in, long first, long tiles
+) {
+    Lanes sums[2][BLOCK];
+    const REAL *row[BLOCK];
+    UNROLLED(b, BLOCK) {
+        row[b] = weight + LEAST(first + b, out - 1) * in;
+        UNROLLED(t, tiles) sums[t][b] = ZERO + (bias ? bias[LEAST(first + b, out - 1)] : 0);
     }
-    for (; o < out; o++) {
-        y[o] = ZERO;
-        EACH(i, in) y[o] += weight[o * in + i] * x[i];
+    EACH(i, in) {
+        __builtin_prefetch(weight + (first + BLOCK) * in + i * BLOCK); /* the next block's */
+        UNROLLED(b, BLOCK) UNROLLED(t, tiles) sums[t][b] += row[b][i] * x[t * in + i];
     }
-    if (bias) EACH(i, out) y[i] += bias[i];
+    UNROLLED(b, BLOCK) UNROLLED(t, tiles) y[t * out + LEAST(first + b, out - 1)] = sums[t][b];
+}
+
+/* y = weight x + bias, from [tiles, in] to [tiles, out]. The weights are fetched once for all. */
+static void affine(Lanes *y, const REAL *weight, const REAL *bias, const Lanes *x, long out, long in, long tiles) {
+    for (long first = 0; first < out; first += BLOCK) for (long t = 0; t < tiles; t += 2) {
+        if (t + 1 < tiles) block(y + t * out, weight, bias, x + t * in, out, in, first, 2);
+        else block(y + t * out, weight, bias, x + t * in, out, in, first, 1);
+    }
+}
+
+static inline Lanes either(Bits first, Lanes a, Lanes b) {
+    return (Lanes)(((Bits)a & first) | ((Bits)b & ~first));
+}
+
+/* e^x for x <= 0. In single precision it is 2^n e^r with a series for the small r, on all lanes. */
+static inline Lanes exponential(Lanes x) {
+    if (sizeof(REAL) > 4) {
+        EACH(r, LANES) x[r] = exp(x[r]);
+        return x;
+    }
+    const REAL rounding = 12582912; /* 1.5 * 2^23: a sum with it has n in its lowest bits */
+    Lanes rounded = x * 1.44269504f + rounding, n = rounded - rounding, series = ZERO;
+    Lanes r = x - n * 0.693359375f + n * 2.12194440e-4f; /* log 2, in two parts */
+    static const REAL terms[] = {1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, 1. / 2, 1, 1};
+    UNROLLED(i, 8) series = series * r + terms[i];
+    return either(x < -80, ZERO, series * (Lanes)((((Bits)rounded + 127) & 255) << 23));
 }
 
 static inline Lanes dot(const Lanes *a, const Lanes *b, long size) {
@@ -104,14 +134,11 @@ static long slot(const Sublayer *s, Place at, long position, long head) {
 /* The softmax of one head's scores. Queries come scaled. */
 static void share_out(const Sublayer *s, Place at, long head, const Lanes *query, Lanes *shares) {
     long count = seen(s, at);
-    REAL most[LANES], *each = (REAL *)shares;
-    Lanes total = ZERO;
+    Lanes most = ZERO - (REAL)INFINITY, total = ZERO;
     EACH(p, count) shares[p] = dot(query, s->keys + slot(s, at, p, head), s->width / s->heads);
     if (s->bias) EACH(p, count) shares[p] += s->bias[at.tile * s->length + p];
-    EACH(r, LANES) most[r] = each[r];
-    EACH(p, count) EACH(r, LANES) most[r] = each[p * LANES + r] > most[r] ? each[p * LANES + r] : most[r];
-    EACH(p, count) EACH(r, LANES) each[p * LANES + r] = exp(each[p * LANES + r] - most[r]);
-    EACH(p, count) total += shares[p];
+    EACH(p, count) most = either(shares[p] > most, shares[p], most);
+    EACH(p, count) total += shares[p] = exponential(shares[p] - most);
     total = 1 / total;
     EACH(p, count) shares[p] *= total;
 }
@@ -163,62 +190,115 @@ static void attend_backward(const Sublayer *s, Place at, const Lanes *by_mixed, 
 
 /* x where the gate is above zero, and otherwise zero. */
 static void gated(Lanes *to, const Lanes *x, const Lanes *gate, long size) {
-    EACH(i, size) to[i] = (Lanes)((__typeof__(x[i] > 0))x[i] & ~(gate[i] <= 0));
+    EACH(i, size) to[i] = either(gate[i] <= 0, ZERO, x[i]);
 }
 
-static void sublayer_forward(const Sublayer *s, Place at, Lanes *x) {
+static void normalise(const Sublayer *s, Place at, Lanes *normed, const Lanes *x) {
     long width = s->width;
-    Lanes normed[width], inner[s->inner], mixed[s->mixed], output[width], centre = mean(x, width);
+    Lanes centre = mean(x, width);
     EACH(i, width) normed[i] = x[i] - centre;
     Lanes scale = dot(normed, normed, width) / (REAL)width + (REAL)s->eps;
     EACH(r, LANES) scale[r] = 1 / sqrt(scale[r]);
     EACH(i, width) normed[i] *= scale;
-    affine(inner, s->enter, s->enter_bias, normed, s->inner, width);
-    if (s->kind == FEED_FORWARD) gated(mixed, inner, inner, s->inner);
-    else attend(s, at, inner, mixed);
-    affine(output, s->leave, s->leave_bias, mixed, width, s->mixed);
-    EACH(i, width) x[i] += output[i];
     keep(s, at, s->kept_normed, normed, width);
     keep(s, at, s->kept_scale, &scale, 1);
-    keep(s, at, s->kept_mixed, mixed, s->mixed);
 }
 
-static void sublayer_backward(const Sublayer *s, Place at, Lanes *by_x) {
+static void normalise_backward(const Sublayer *s, Place at, const Lanes *by_normed, Lanes *by_x) {
     long width = s->width;
-    Lanes by_mixed[s->mixed], by_inner[s->inner], by_normed[width], normed[width], scale;
-    affine(by_mixed, s->leave_back, NULL, by_x, s->mixed, width);
-    if (s->kind == FEED_FORWARD) {
-        recall(s, at, by_inner, s->kept_mixed, s->mixed);
-        gated(by_inner, by_mixed, by_inner, s->mixed);
-    } else attend_backward(s, at, by_mixed, by_inner);
-    keep(s, at, s->by_output, by_x, width);
-    keep(s, at, s->by_inner, by_inner, s->inner);
-    affine(by_normed, s->enter_back, NULL, by_inner, width, s->inner);
+    Lanes normed[width], scale;
     recall(s, at, normed, s->kept_normed, width);
     recall(s, at, &scale, s->kept_scale, 1);
     Lanes shift = mean(by_normed, width), stretch = dot(by_normed, normed, width) / (REAL)width;
     EACH(i, width) by_x[i] += scale * (by_normed[i] - shift - normed[i] * stretch);
 }
 
-static Place place_of(long tile, long rows, long position) {
-    long first = tile * LANES;
-    return (Place){tile, first, rows - first < LANES ? rows - first : LANES, position};
+/* x is [tiles, width], and the room after it is free. */
+static void sublayer_forward(const Sublayer *s, const Place *at, long tiles, Lanes *x) {
+    long width = s->width;
+    Lanes *normed = x + tiles * width, *inner = normed + tiles * width, *mixed = inner + tiles * s->inner;
+    Lanes *output = normed;
+    EACH(t, tiles) normalise(s, at[t], normed + t * width, x + t * width);
+    affine(inner, s->enter, s->enter_bias, normed, s->inner, width, tiles);
+    if (s->kind == FEED_FORWARD) gated(mixed, inner, inner, tiles * s->inner);
+    else EACH(t, tiles) attend(s, at[t], inner + t * s->inner, mixed + t * s->mixed);
+    EACH(t, tiles) keep(s, at[t], s->kept_mixed, mixed + t * s->mixed, s->mixed);
+    affine(output, s->leave, s->leave_bias, mixed, width, s->mixed, tiles);
+    EACH(i, tiles * width) x[i] += output[i];
+}
+
+static void sublayer_backward(const Sublayer *s, const Place *at, long tiles, Lanes *by_x) {
+    long width = s->width;
+    Lanes *by_normed = by_x + tiles * width, *by_inner = by_normed + tiles * width;
+    Lanes *by_mixed = by_inner + tiles * s->inner;
+    affine(by_mixed, s->leave_back, NULL, by_x, s->mixed, width, tiles);
+    EACH(t, tiles) {
+        Lanes *given = by_mixed + t * s->mixed, *found = by_inner + t * s->inner;
+        if (s->kind == FEED_FORWARD) {
+            recall(s, at[t], found, s->kept_mixed, s->mixed);
+            gated(found, given, found, s->mixed);
+        } else attend_backward(s, at[t], given, found);
+        keep(s, at[t], s->by_output, by_x + t * width, width);
+        keep(s, at[t], s->by_inner, found, s->inner);
+    }
+    affine(by_normed, s->enter_back, NULL, by_inner, width, s->inner, tiles);
+    EACH(t, tiles) normalise_backward(s, at[t], by_normed + t * width, by_x + t * width);
+}
+
+/* The places of the group that begins at this row, and how many tiles it has. */
+static long group_of(Place *at, long first, long rows, long position) {
+    long tiles = 0;
+    for (; tiles < GROUP && first < rows; first += LANES)
+        at[tiles++] = (Place){first / LANES, first, LEAST(rows - first, LANES), position};
+    return tiles;
 }
 
 /* Passes x, [rows, width], through all the sublayers in place; or its gradient back through them.
- * A group of tiles takes each sublayer together, while its weights are in the processor's cache. */
-void step(const Sublayer *sublayers, long count, long position, long backward, REAL *x) {
-    long rows = sublayers->rows, width = sublayers->width, tiles = (rows + LANES - 1) / LANES;
-    Lanes lanes[GROUP][width];
+ * `room` holds 2 * width + inner + mixed numbers for each row of a group. */
+void step(const Sublayer *sublayers, long count, long position, long backward, REAL *x, Lanes *room) {
+    long rows = sublayers->rows, width = sublayers->width;
     Place at[GROUP];
-    for (long first = 0; first < tiles; first += GROUP) {
-        long group = tiles - first < GROUP ? tiles - first : GROUP;
-        EACH(t, group) at[t] = place_of(first + t, rows, position);
-        EACH(t, group) load(lanes[t], x, width, at[t].first, at[t].rows);
-        EACH(i, count) EACH(t, group) {
-            if (backward) sublayer_backward(sublayers + count - 1 - i, at[t], lanes[t]);
-            else sublayer_forward(sublayers + i, at[t], lanes[t]);
+    for (long first = 0; first < rows; first += GROUP * LANES) {
+        long tiles = group_of(at, first, rows, position);
+        EACH(t, tiles) load(room + t * width, x, width, at[t].first, at[t].rows);
+        EACH(i, count) {
+            if (backward) sublayer_backward(sublayers + count - 1 - i, at, tiles, room);
+            else sublayer_forward(sublayers + i, at, tiles, room);
         }
-        EACH(t, group) store(x, lanes[t], width, at[t].first, at[t].rows);
+        EACH(t, tiles) store(x, room + t * width, width, at[t].first, at[t].rows);
+    }
+}
+
+/* y = weight x + bias, from [rows, in] to [rows, out]. `room` holds both for a group. */
+void linear(REAL *y, const REAL *weight, const REAL *bias, const REAL *x, long rows, long out, long in, Lanes *room) {
+    Place at[GROUP];
+    for (long first = 0; first < rows; first += GROUP * LANES) {
+        long tiles = group_of(at, first, rows, 0);
+        Lanes *result = room + tiles * in;
+        EACH(t, tiles) load(room + t * in, x, in, at[t].first, at[t].rows);
+        affine(result, weight, bias, room, out, in, tiles);
+        EACH(t, tiles) store(y, result + t * out, out, at[t].first, at[t].rows);
+    }
+}
+
+/* Copies a row's lane of a [tiles of rows, length, size] cache, at `count` positions from `first`. */
+static void copy_lane(Lanes *cache, long length, long size, long to, long from, long first, long count) {
+    Lanes *target = cache + (to / LANES * length + first) * size;
+    const Lanes *origin = cache + (from / LANES * length + first) * size;
+    EACH(i, count * size) ((REAL *)(target + i))[to % LANES] = ((const REAL *)(origin + i))[from % LANES];
+}
+
+/* Makes rows copies of others. A move is the two rows, and how many of their origins agree: first
+ * the source, and then each position. What agrees is left alone. */
+void copy_rows(const Sublayer *sublayers, long count, long position, const int64_t (*moves)[3], long moved) {
+    EACH(i, count) EACH(m, moved) {
+        const Sublayer *s = sublayers + i;
+        long to = moves[m][0], from = moves[m][1], agree = moves[m][2], first = 0, number = 0;
+        if (s->kind == ATTEND_TO_PAST) first = agree ? agree - 1 : 0, number = position - first;
+        if (s->kind == ATTEND_TO_SOURCE && !agree) number = s->length;
+        if (!number) continue;
+        copy_lane(s->keys, s->length, s->width, to, from, first, number);
+        copy_lane(s->values, s->length, s->width, to, from, first, number);
+        if (s->bias) copy_lane(s->bias, s->length, 1, to, from, first, number);
     }
 }

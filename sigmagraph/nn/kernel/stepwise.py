@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sigmagraph.nn.kernel.compiler import kernel
+from sigmagraph.nn.kernel.compiler import GROUP, LANE_BYTES, call
 
-_LANE_BYTES = 32
 _WEIGHTS = "enter", "enter_bias", "leave", "leave_bias"
 _KEPT = "kept_normed", "kept_scale", "kept_queries", "kept_mixed", "by_inner", "by_output"
 
@@ -59,7 +59,7 @@ class Sublayer(NamedTuple):
 
 def _in_lanes(x: Tensor) -> Tensor:
     """[rows, ...] to [tiles of rows, ..., rows in a tile]."""
-    lanes = _LANE_BYTES // x.element_size()
+    lanes = LANE_BYTES // x.element_size()
     padded = F.pad(x.flatten(1), (0, 0, 0, -len(x) % lanes))
     return padded.unflatten(0, (-1, lanes)).mT.contiguous()
 
@@ -68,37 +68,35 @@ class Tape:
     """All the memory that the kernel reads and writes for one batch."""
 
     def __init__(
-        self,
-        sublayers: Sequence[Sublayer],
-        heads: int,
-        rotations: Tensor,
-        visible: Tensor,
-        dtype: torch.dtype,
+        self, sublayers: Sequence[Sublayer], heads: int, rotations: Tensor, visible: Tensor
     ) -> None:
         """`rotations` has a row for each position, and `visible` is [rows, source length]."""
-        like = torch.empty(0, dtype=dtype)
+        like = torch.empty(0, dtype=sublayers[0].enter.dtype)
         self.shape = rows, width = len(visible), sublayers[0].enter.shape[1]
         self.steps, self.keeps, self.like = len(rotations), torch.is_grad_enabled(), like
         self.fields = (_Fields * len(sublayers))()
         self.tensors: list[dict[str, Tensor]] = [{} for _ in sublayers]
         self.leaves: list[Tensor] = []
-        # Which row each row's source came from, and then its key and value at each position.
-        self.origins = torch.arange(rows)[:, None].repeat(1, 1 + self.steps)
+        self.slots: Tensor | None = None  # where the kernel has each row, once they have moved
+        # Which slot each slot's source came from, and then its key and value at each position.
+        self.origins = np.arange(rows)[:, None].repeat(1 + self.steps, 1)
+        widest = max(len(each.enter) + each.leave.in_features for each in sublayers)
+        self.room = like.new_empty(GROUP, 2 * width + widest)
         bias, turns = _in_lanes(visible.to(like).log()), torch.view_as_real(rotations)
         for place, (kind, norm, enter, enter_bias, leave, source) in enumerate(sublayers):
             inner, mixed = len(enter), leave.in_features
             length = visible.shape[1] if source else self.steps
             self.fields[place] = _Fields(kind, rows, width, heads, inner, mixed, length, norm.eps)
-            shift = enter @ norm.bias  # the norm's weights are folded into the map after it
+            shift = enter @ norm.bias.to(like)  # the norm's weights are folded into the next map
             leaves = {
-                "enter": enter * norm.weight,
+                "enter": enter * norm.weight.to(like),
                 "enter_bias": shift if enter_bias is None else shift + enter_bias,
                 "leave": leave.weight,
                 "leave_bias": like.new_zeros(width) if leave.bias is None else leave.bias,
             }
             if kind == Kind.ATTEND_TO_SOURCE:
                 leaves["keys"], leaves["values"] = (
-                    _in_lanes(x.transpose(1, 2).to(dtype)) for x in source
+                    _in_lanes(x.transpose(1, 2).to(like)) for x in source
                 )
                 self._give(place, bias=bias.clone())
             elif kind == Kind.ATTEND_TO_PAST:
@@ -118,35 +116,37 @@ class Tape:
             setattr(self.fields[place], name, held.data_ptr())
 
     def step(self, x: Tensor, position: int, backward: bool = False) -> Tensor:
-        library = kernel(self.like.dtype)
-        # The kernel checks nothing itself.
-        assert library and x.shape == self.shape and position < self.steps
-        own = x.to(self.like.dtype, memory_format=torch.contiguous_format, copy=True)
-        numbers = map(ctypes.c_long, (len(self.fields), position, backward))
-        library.step(self.fields, *numbers, ctypes.c_void_p(own.data_ptr()))
-        return own.to(x.dtype)
+        """Pass a position's [rows, width] through the layers, or its gradient back."""
+        assert x.shape == self.shape and position < self.steps
+        dtype, slots = self.like.dtype, self.slots
+        own = x.to(dtype, memory_format=torch.contiguous_format, copy=True)
+        if slots is not None:
+            own = torch.empty_like(own).index_copy_(0, slots, own)
+        call("step", dtype, self.fields, len(self.fields), position, backward, own, self.room)
+        return (own if slots is None else own.index_select(0, slots)).to(x.dtype)
 
     def select(self, rows: Tensor, positions: int) -> None:
-        """Keep these rows, no more than there were. A beam's rows share most of their past, and
-        only what differs is moved."""
-        count, width = len(rows), self.shape[1]
+        """Keep these rows, no more than there were.
+
+        A row stays in its slot if it can. The others take the free slots, by preference those of
+        their own source: a beam's rows share most of their past, and only what differs is copied.
+        """
+        count, origins = len(rows), self.origins[:, : 1 + positions]
         assert not self.keeps and count <= self.shape[0]
-        wanted = self.origins[rows, : 1 + positions]
-        differs = wanted != self.origins[:count, : 1 + positions]
-        self.origins[:count, : 1 + positions], self.shape = wanted, (count, width)
-        moved, (row, position) = differs[:, 0].nonzero()[:, 0], differs[:, 1:].nonzero().T
-        lanes = _LANE_BYTES // self.like.element_size()
-        past, before = ((r // lanes, position, r % lanes) for r in (row, rows[row]))
-        source, other = ((r // lanes, r % lanes) for r in (moved, rows[moved]))
-        for fields, own in zip(self.fields, self.tensors, strict=True):
+        slots = (rows if self.slots is None else self.slots[rows]).numpy().copy()
+        owners = np.full(self.shape[0], -1)
+        owners[slots] = np.arange(count)
+        [moving] = ((owners[slots] != np.arange(count)) | (slots >= count)).nonzero()
+        [free] = (owners[:count] < 0).nonzero()
+        moving = moving[origins[slots[moving], 0].argsort(kind="stable")]
+        free, old = free[origins[free, 0].argsort(kind="stable")], slots[moving]
+        agree = (origins[free] == origins[old]).cumprod(1).sum(1)
+        moves, dtype = torch.from_numpy(np.stack([free, old, agree], 1)), self.like.dtype
+        call("copy_rows", dtype, self.fields, len(self.fields), positions, moves.long(), len(moves))
+        origins[free], slots[moving] = origins[old], free
+        self.slots, self.shape = torch.from_numpy(slots), (count, self.shape[1])
+        for fields in self.fields:
             fields.rows = count
-            if fields.kind == Kind.ATTEND_TO_PAST:
-                for cache in own["keys"], own["values"]:
-                    cache = cache.unflatten(1, (-1, width)).mT
-                    cache[past] = cache[before]
-            elif fields.kind == Kind.ATTEND_TO_SOURCE and len(moved):
-                for cache in own["keys"], own["values"], own["bias"]:
-                    cache.mT[source] = cache.mT[other]
 
     def rewind(self, positions: int) -> None:
         """Get ready to go back through this many positions."""

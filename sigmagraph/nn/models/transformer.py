@@ -8,7 +8,8 @@ from torch.nn import functional as F
 
 from sigmagraph.config.options import Positive
 from sigmagraph.nn.attention import CrossAttention, KeysValues, SelfAttention
-from sigmagraph.nn.kernel.compiler import kernel
+from sigmagraph.nn.kernel.compiler import kernel, suits_kernel
+from sigmagraph.nn.kernel.linear import Linear
 from sigmagraph.nn.kernel.stepwise import KernelState, Kind, Sublayer, Tape
 from sigmagraph.nn.models.base import (
     MODELS,
@@ -45,7 +46,7 @@ class SourceInput(WithDropout, Encoder):
         super().__init__(options)
         width = options.width
         self.input = projection(dictionary_width, width)
-        self.neighbours = nn.Linear(3 * width, 2 * width) if options.convolution else None
+        self.neighbours = Linear(3 * width, 2 * width) if options.convolution else None
 
     def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
         x, length = self.input(vectors), mask.shape[1]
@@ -73,7 +74,7 @@ class Layer(WithDropout):
             self.source_norm = nn.LayerNorm(width)
             self.source_attention = CrossAttention(width, options.heads)
         self.feed_forward = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, hidden), nn.ReLU(), nn.Linear(hidden, width)
+            nn.LayerNorm(width), Linear(width, hidden), nn.ReLU(), Linear(hidden, width)
         )
 
     def forward(
@@ -139,8 +140,6 @@ class Cache(NamedTuple):
 class TransformerDecoder(WithDropout, Decoder[Cache | KernelState]):
     """Causal layers that attend to the source. Generation runs them in the kernel if it can."""
 
-    kernel_dtype: torch.dtype | None = None  # by default that of the weights
-
     options: Transformer
 
     def __init__(self, options: Transformer, dictionary_width: int) -> None:
@@ -158,15 +157,14 @@ class TransformerDecoder(WithDropout, Decoder[Cache | KernelState]):
     def stepwise(self, state: Cache | KernelState, steps: int) -> Cache | KernelState:
         assert isinstance(state, Cache)
         like = state.source[0].keys
-        # The kernel has one thread, so a wide model on many is better off without it.
-        narrow = self.options.width * min(torch.get_num_threads(), 16) <= 1024
-        if not (like.is_cpu and narrow and kernel(dtype := self.kernel_dtype or like.dtype)):
+        dtype = cast(Layer, self.layers[0]).attention.output.weight.dtype
+        if not (like.is_cpu and suits_kernel(self.options.width) and kernel(dtype)):
             return state
         layers = zip(self.layers, state.source, strict=True)
         sublayers = [each for layer, own in layers for each in cast(Layer, layer).sublayers(own)]
         rotations = positions(steps, self.options.head_width, like).rotations[:steps]
         visible = state.visible[:, 0, 0]
-        return KernelState.of(Tape(sublayers, self.options.heads, rotations, visible, dtype))
+        return KernelState.of(Tape(sublayers, self.options.heads, rotations, visible))
 
     def forward(
         self, vectors: Tensor, state: Cache | KernelState
