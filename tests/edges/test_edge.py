@@ -155,6 +155,20 @@ def test_the_kernel_compiles():
     assert kernel(torch.float32) and kernel(torch.float64)
 
 
+@pytest.mark.parametrize("kind", ["transformer", "decoder_only"])
+def test_memory_is_linear_in_the_length_without_the_kernel(kind, monkeypatch):
+    def kept_for_the_backward_pass(length):
+        there, _, _ = toy_edges(limit=length, model={"kind": kind})
+        monkeypatch.setattr(there.decoder, "stepwise", lambda state, steps: state)
+        kept = []
+        with torch.autograd.graph.saved_tensors_hooks(lambda x: kept.append(x) or x, lambda x: x):
+            there.generate(source, lambda scores, _: torch.full([len(scores)], 3), Relaxation())
+        storages = [each.untyped_storage() for each in kept]
+        return sum({each.data_ptr(): each.nbytes() for each in storages}.values())
+
+    assert kept_for_the_backward_pass(160) < 5 * kept_for_the_backward_pass(40)
+
+
 def test_packed_rows_equal_padded_ones(monkeypatch):
     there, _, weights = toy_edges()
 

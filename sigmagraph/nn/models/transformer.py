@@ -98,9 +98,10 @@ class Layer(WithDropout):
         queries, keys, values = own.project.weight.chunk(3)
         project, query = torch.cat([queries * scale, keys, values]), other.query.weight * scale
         norm, enter, _, leave = cast(Any, self.feed_forward)
+        read = source.keys, source.values
         return [
             Sublayer(Kind.ATTEND_TO_PAST, self.norm, project, None, own.output),
-            Sublayer(Kind.ATTEND_TO_SOURCE, self.source_norm, query, None, other.output, source),
+            Sublayer(Kind.ATTEND_TO_SOURCE, self.source_norm, query, None, other.output, read),
             Sublayer(Kind.FEED_FORWARD, norm, enter.weight, enter.bias, leave),
         ]
 
