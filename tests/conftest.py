@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -31,6 +32,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         runs = [name for name in ("trained", "word_list", "unsure") if name in item.fixturenames]
         item.add_marker(pytest.mark.xdist_group(runs[0] if runs else item.path.stem))
+
+
+def pytest_configure():
+    """Under `nohup` or `&` these are ignored, also by the processes that tests send them to."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session", autouse=True)
