@@ -69,7 +69,11 @@ def measure(trial: Trial, parts: Sequence[Part], out: Path) -> None:
             ends = f"--from={source}", f"--to={target}"
             outputs = _command("translate", folder / "run", *ends, lines=test[source])
         elif pairs := next(paired, None):
-            outputs = peers.phonetisaurus(pairs, route, test[source], folder)
+            try:
+                outputs = peers.phonetisaurus(pairs, route, test[source], folder)
+            except subprocess.CalledProcessError as error:  # its cell stays blank
+                print(f"{PEER} failed on {trial.task}:\n{error.stderr}", file=sys.stderr)
+                continue
         else:
             continue
         figures[route] = METRICS[task.metric](outputs, test[target])
