@@ -47,7 +47,7 @@ def kernel(dtype: torch.dtype) -> ctypes.CDLL | None:
             subprocess.run(line, check=True, stdin=subprocess.DEVNULL, capture_output=True)
             with suppress(OSError):  # the package may be read-only
                 kept.parent.mkdir(exist_ok=True)
-                shutil.copy(library, kept.with_suffix(f".{os.getpid()}")).replace(kept)
+                Path(shutil.copy(library, kept.with_suffix(f".{os.getpid()}"))).replace(kept)
             return ctypes.CDLL(library)
     except (OSError, subprocess.CalledProcessError):
         log.warning(

@@ -109,6 +109,8 @@ class Layer(WithDropout):
 class TransformerEncoder(SourceInput):
     """Layers of self-attention over the source."""
 
+    options: Transformer
+
     def __init__(self, options: Transformer, dictionary_width: int) -> None:
         super().__init__(options, dictionary_width)
         self.layers = nn.ModuleList(Layer(options) for _ in range(options.layers))
