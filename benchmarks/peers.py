@@ -1,8 +1,10 @@
 """The tools that people use today, given the same pairs."""
 
 import os
+import re
 import subprocess
 import sys
+import unicodedata
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -41,4 +43,6 @@ def phonetisaurus(pairs: Part, route: str, texts: Sequence[str], folder: Path) -
 
 
 def _word(text: str) -> str:
+    # It gives a letter two phones at most, so its users part Hangul's syllables into jamo.
+    text = re.sub("[가-힣]+", lambda found: unicodedata.normalize("NFD", found[0]), text)
     return text.replace(" ", SPACE)
