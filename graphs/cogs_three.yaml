@@ -2,7 +2,10 @@
 # data_dir holds cogs/ and variable_free/, as https://github.com/frankaging/ReCOGS does.
 data_dir: null
 
-languages: {sentence: {}, logic: {}, variable_free: {}}
+languages:
+  sentence: {vocabulary: words}
+  logic: {vocabulary: words}
+  variable_free: {vocabulary: words}
 
 corpora:
   main:
