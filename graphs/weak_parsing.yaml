@@ -1,4 +1,4 @@
-# Weakly supervised semantic parsing: the parser sees five programs, and otherwise learns only
+# Weakly supervised semantic parsing: the parser sees ten programs, and otherwise learns only
 # whether the executor gives the right answer for the programs that it proposes.
 languages:
   question: {vocabulary: words}  # one vocabulary, so that the parser can point at a number
@@ -15,7 +15,7 @@ corpora:
     divide:
       test: 1000
       valid: {question-answer: 200}
-      pairs: {question-program: 5, question-answer: 3795}
+      pairs: {question-program: 10, question-answer: 3790}
 
 routes:
   question-program: {weight: 1}
