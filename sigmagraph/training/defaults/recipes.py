@@ -35,6 +35,7 @@ class Pace(NamedTuple):
 
 
 PACE = {"monotonic": Pace(21, 13, 6000), "transformer": Pace(30, 25, 40_000)}
+SMALL_LEXICON = 1.5  # times the steps, since its stronger decay slows learning down
 
 
 def model(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
@@ -110,12 +111,15 @@ def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         yield Choice(["train.learning_rate"], round(0.768 / experiment.model.width, 4), reason)
         yield Choice(["train.label_smoothing"], 0.0, reason)
         yield Choice(["train.buckets"], 4, reason)
+        if _is_small_lexicon(experiment, evidence) and _may_take_muon(experiment, evidence):
+            reason = "with few pairs and no other text, the model would learn them by heart"
+            yield Choice(["train.optimizer"], "muon", reason)
+            yield Choice(["train.weight_decay"], 0.6, reason)
         return
     if copied := _only_copied(experiment, evidence):
         reason = f"{copied:,} rare tokens are only ever copied, so their names do not matter"
         yield Choice(["train.rename"], True, reason)
-    tuned = any(is_set(experiment, key) for key in (*WHOLE_RUN, *OPTIMIZER))
-    if tuned or experiment.model.kind != "transformer" or experiment.is_large or evidence.old:
+    if experiment.model.kind != "transformer" or not _may_take_muon(experiment, evidence):
         return
     subwords = _in_subwords(experiment)
     reason = "a transformer learns in fewer steps with these"
@@ -130,6 +134,16 @@ def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         yield Choice(["train.after_pairs"], 0.33, reason)
     if subwords and not is_set(experiment, "estimator"):
         yield Choice(["estimator.revise"], 0, "a few proposals for a sentence hold no better one")
+
+
+def _may_take_muon(experiment: Experiment, evidence: Evidence) -> bool:
+    tuned = any(is_set(experiment, key) for key in (*WHOLE_RUN, *OPTIMIZER))
+    return not (tuned or experiment.is_large or evidence.old)
+
+
+def _is_small_lexicon(experiment: Experiment, evidence: Evidence) -> bool:
+    few = max(evidence.paired.values()) < MANY_PAIRS[0] and _only_pairs(experiment)
+    return few and experiment.model.kind == "monotonic"
 
 
 def _in_subwords(experiment: Experiment) -> bool:
@@ -160,7 +174,8 @@ def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         return
     counts = [evidence.paired[min(hop), max(hop)] for hop in experiment.graph().edges]
     pace = PACE.get(experiment.model.kind, PACE["transformer"])
-    pairs = _steps(sum(pace.pairs * math.sqrt(count) for count in counts))
+    longer = SMALL_LEXICON if _is_small_lexicon(experiment, evidence) else 1
+    pairs = _steps(sum(longer * pace.pairs * math.sqrt(count) for count in counts))
     others = 0
     if not _only_pairs(experiment):
         texts = map(evidence.count, experiment.languages)
