@@ -37,11 +37,11 @@ def test_a_lexicon_gets_letters_phones_and_the_monotonic_model():
     assert "languages.x.vocabulary" not in found
 
 
-def test_only_a_lexicon_without_other_text_learns_longer_and_under_a_stronger_decay():
+def test_only_a_lexicon_without_other_text_gets_an_ensemble():
     alone, helped = chosen(LEXICON), chosen(LEXICON, unpaired=words(300)[100:])
-    assert (alone["train.optimizer"], alone["train.weight_decay"]) == ("muon", 0.6)
-    assert "train.optimizer" not in helped and "train.weight_decay" not in helped
-    assert alone["train.steps"] - alone["train.refit"] > helped["train.pairs_first"]
+    assert (alone["train.optimizer"], alone["ensemble"]) == ("muon", 3)
+    assert "train.optimizer" not in helped and "ensemble" not in helped
+    assert "ensemble" not in chosen(LEXICON, "ensemble=1")
 
 
 def test_modifiers_are_tokens_only_if_the_pairs_lack_symbols_that_have_them():

@@ -35,7 +35,6 @@ class Pace(NamedTuple):
 
 
 PACE = {"monotonic": Pace(21, 13, 6000), "transformer": Pace(30, 25, 40_000)}
-SMALL_LEXICON = 1.5  # times the steps, since its stronger decay slows learning down
 
 
 def model(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
@@ -112,9 +111,9 @@ def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         yield Choice(["train.label_smoothing"], 0.0, reason)
         yield Choice(["train.buckets"], 4, reason)
         if _is_small_lexicon(experiment, evidence) and _may_take_muon(experiment, evidence):
-            reason = "with few pairs and no other text, the model would learn them by heart"
+            reason = "a small lexicon trains quickly, and several models err less than one"
+            yield Choice(["ensemble"], 3, reason)
             yield Choice(["train.optimizer"], "muon", reason)
-            yield Choice(["train.weight_decay"], 0.6, reason)
         return
     if copied := _only_copied(experiment, evidence):
         reason = f"{copied:,} rare tokens are only ever copied, so their names do not matter"
@@ -142,8 +141,8 @@ def _may_take_muon(experiment: Experiment, evidence: Evidence) -> bool:
 
 
 def _is_small_lexicon(experiment: Experiment, evidence: Evidence) -> bool:
-    few = max(evidence.paired.values()) < MANY_PAIRS[0] and _only_pairs(experiment)
-    return few and experiment.model.kind == "monotonic"
+    few = len(experiment.languages) == 2 and evidence.paired.total() < MANY_PAIRS[0]
+    return few and _only_pairs(experiment)
 
 
 def _in_subwords(experiment: Experiment) -> bool:
@@ -174,8 +173,7 @@ def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         return
     counts = [evidence.paired[min(hop), max(hop)] for hop in experiment.graph().edges]
     pace = PACE.get(experiment.model.kind, PACE["transformer"])
-    longer = SMALL_LEXICON if _is_small_lexicon(experiment, evidence) else 1
-    pairs = _steps(sum(longer * pace.pairs * math.sqrt(count) for count in counts))
+    pairs = _steps(sum(pace.pairs * math.sqrt(count) for count in counts))
     others = 0
     if not _only_pairs(experiment):
         texts = map(evidence.count, experiment.languages)
