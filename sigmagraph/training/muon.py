@@ -1,13 +1,15 @@
 """Muon (Jordan et al. 2024): momentum, with each matrix's update made nearly orthogonal."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
 
 MOMENTUM = 0.95
-QUINTIC = 3.4445, -4.775, 2.0315
+# Each odd quintic is the one nearest to 1 on the range that the one before leaves, as in Amsel et
+# al. (2025). Together they take singular values from [0.01, 1] to [0.73, 1.27].
+QUINTICS = (8.0934, -23.6204, 17.4462), (3.6306, -2.707, 0.5315), (2.6598, -1.9695, 0.449)
 LIKE_ADAM = 0.2  # the root mean square of an update, so that AdamW's rate and decay suit it too
 
 
@@ -20,19 +22,20 @@ class Muon(torch.optim.Optimizer):
     def step(self) -> None:  # type: ignore[override]
         """Update the matrices that have a gradient. Gradients must not be recorded."""
         [group] = self.param_groups
-        by_shape = defaultdict(list)
+        by_side = defaultdict(list)
         for matrix in (each for each in group["params"] if each.grad is not None):
             if not (state := self.state[matrix]):
                 state["momentum"] = torch.zeros_like(matrix)
             ahead = matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM)
             if len(matrix) > matrix.shape[1]:
                 matrix, ahead = matrix.T, ahead.T
-            by_shape[matrix.shape].append((matrix, ahead))
-        for (_, columns), own in by_shape.items():
-            updates = orthogonal(torch.stack([ahead for _, ahead in own]))
-            for (matrix, _), update in zip(own, updates, strict=True):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.sub_(update, alpha=group["lr"] * LIKE_ADAM * columns**0.5)
+            by_side[len(matrix)].append((matrix, ahead))
+        kept = 1 - group["lr"] * group["weight_decay"]
+        for own in by_side.values():
+            factors = whitening([ahead for _, ahead in own])
+            for (matrix, ahead), factor in zip(own, factors, strict=True):
+                rate = group["lr"] * LIKE_ADAM * matrix.shape[1] ** 0.5
+                matrix.addmm_(factor, ahead, beta=kept, alpha=-rate)
 
 
 def matrices_of(network: nn.Module) -> list[Tensor]:
@@ -41,11 +44,19 @@ def matrices_of(network: nn.Module) -> list[Tensor]:
     return [weight for layer in layers for weight in layer.parameters() if weight.dim() == 2]
 
 
-def orthogonal(x: Tensor) -> Tensor:
-    """[count, rows, columns] wide matrices with singular values near 1, by Newton and Schulz."""
-    a, b, c = QUINTIC
-    x = x / x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    for _ in range(5):
-        gram = x @ x.mT
-        x = x.baddbmm(gram.baddbmm(gram, gram, beta=b, alpha=c), x, beta=a)
-    return x
+def whitening(matrices: Sequence[Tensor]) -> Tensor:
+    """[count, rows, rows]: for each wide matrix, the factor that takes its singular values near 1.
+
+    This is Newton and Schulz's iteration, on the small product of a matrix with its transpose.
+    """
+    gram = torch.stack([each @ each.T for each in matrices])
+    # In double precision, since this sums fourth powers of gradients.
+    size = torch.linalg.matrix_norm(gram.double(), keepdim=True).clamp(min=1e-14).to(gram)
+    gram, factor = gram / size, None
+    for a, b, c in QUINTICS:
+        polynomial = gram.baddbmm(gram, gram, beta=b, alpha=c)
+        polynomial.diagonal(dim1=1, dim2=2).add_(a)
+        factor = polynomial if factor is None else polynomial @ factor
+        if (a, b, c) != QUINTICS[-1]:
+            gram = polynomial @ gram @ polynomial
+    return size.rsqrt() * factor

@@ -3,14 +3,27 @@ import torch
 from torch.testing import assert_close
 from toys import plan_of
 
-from sigmagraph.training.muon import Muon
+from sigmagraph.training.muon import Muon, whitening
 from sigmagraph.training.trainer import Trainer
 
 
-@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs torch's own")
-def test_it_moves_matrices_as_torch_does_and_leaves_unused_ones():
+@pytest.mark.parametrize("scale", [1e-5, 1, 100])
+def test_whitening_keeps_the_singular_vectors_and_takes_the_values_near_one(scale):
     torch.manual_seed(0)
-    first = [torch.randn(shape) for shape in [(8, 24), (24, 8), (16, 16), (8, 24)]]
+    values = torch.logspace(0, -1.8, 16)
+    parts = [torch.linalg.svd(torch.randn(16, n), full_matrices=False) for n in (16, 40)]
+    matrices = [u * values * scale @ v for u, _, v in parts]
+    for factor, matrix, (u, _, v) in zip(whitening(matrices), matrices, parts, strict=True):
+        found = u.T @ factor @ matrix @ v.T
+        assert_close(found, found.diag().diag(), atol=0.01, rtol=0)
+        assert (found.diag() - 1).abs().max() < 0.28
+    assert whitening([torch.zeros(3, 4)]).isfinite().all()
+
+
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs torch's own")
+def test_it_moves_matrices_much_as_torch_does_and_leaves_unused_ones():
+    torch.manual_seed(0)
+    first = [torch.randn(shape) for shape in [(8, 24), (24, 8), (16, 32), (8, 24)]]
     ours, theirs = ([each.clone() for each in first] for _ in range(2))
     mine = Muon(ours, weight_decay=0.3)
     mine.param_groups[0]["lr"] = 0.1
@@ -21,8 +34,11 @@ def test_it_moves_matrices_as_torch_does_and_leaves_unused_ones():
             b.grad = a.grad.clone()
         mine.step()
         peer.step()
-    assert_close(ours, theirs, atol=0.006, rtol=0)  # the peer computes in half precision
-    assert torch.equal(ours[3], first[3]) and (ours[0] - first[0]).abs().max() > 0.2
+    for a, b, start in zip(ours[:3], theirs, first, strict=False):
+        moved, peers = (each - start * 0.97**4 for each in (a, b))
+        # Each is up to three tenths from orthogonal, in its own way.
+        assert (moved - peers).norm() < 0.3 * peers.norm()
+    assert torch.equal(ours[3], first[3])
 
 
 def test_the_moving_average_follows_the_matrices_too(config):
