@@ -4,6 +4,7 @@ from itertools import combinations_with_replacement
 
 import pytest
 import torch
+from torch.nn import functional as F
 from torch.testing import assert_close
 from toys import SOURCES, TARGETS, toy_network
 
@@ -16,7 +17,7 @@ def local_chances(edge, source, target):
     """By step and place: the chances to leave and to skip, and that of the target's symbol."""
     decoder, seen = edge.decoder, []
     hook = decoder.gates.register_forward_hook(lambda _, given, made: seen.extend([*given, made]))
-    edge.score(Symbols.of([source]), Symbols.of([target]))
+    edge.force(Symbols.of([source]), Symbols.of([target]))
     hook.remove()
     joined, gates = (each[:, 0, 0] for each in seen)
     leave, skip, copy = gates.sigmoid().unbind(-1)
@@ -44,6 +45,19 @@ def test_a_score_is_the_sum_over_every_alignment(source, target):
             chance *= (onward if new > old else 1 - away) * written[step][new]
         total += chance
     assert_close(edge.score(Symbols.of([source]), Symbols.of([target]))[0], total.log())
+
+
+def test_the_short_cut_has_the_loss_and_the_gradients_of_the_logits():
+    network = toy_network(model={"kind": "monotonic"})
+    edge, source, target = network.edges["x", "z"], Symbols.of(SOURCES), Symbols.of(TARGETS)
+    assert edge._short_cut(source, target) is not None
+    each = F.cross_entropy(
+        edge.logits_of(source, target), target.ids[target.mask], reduction="none"
+    )
+    losses = edge.loss(source, target), target.spread(each).sum(1)
+    assert_close(*losses)
+    weights = list(network.parameters())
+    assert_close(*(torch.autograd.grad(loss.sum(), weights, allow_unused=True) for loss in losses))
 
 
 @pytest.mark.parametrize("kind", ["transformer", "monotonic"])
