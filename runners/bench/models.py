@@ -44,7 +44,7 @@ class Endless(Softmax):
 
     def logits(self, states: Tensor, dictionary: Tensor) -> Tensor:
         logits = super().logits(states, dictionary)
-        logits[..., EOS] -= 20
+        logits.select(-1, EOS).sub_(20)
         return logits
 
 

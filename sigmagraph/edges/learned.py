@@ -140,26 +140,27 @@ class LearnedEdge(Edge):
         """
         limit, dictionary = self.target.limit, self.target.dictionary()
         state, vector = self.stepwise(state, limit + 1), self.start(rows)
-        ended = vector.new_zeros(rows, 1, dtype=torch.bool)
+        going = vector.new_ones(rows, 1, dtype=torch.bool)
+        eos = torch.tensor(EOS, device=vector.device)
         steps, log_probs, carried = [], [], []
         for position in range(limit + 1):
             outputs, logits, state = self.decode(vector, state, dictionary)
-            log_scores = choosing = self.log_scores(logits)
+            log_scores = choosing = self.log_scores(logits.squeeze(1))
             if noise is not None:
                 logits = logits + noise[:, position, None]
-                choosing = self.log_scores(logits)
-            chosen = pick(choosing[:, 0], position)[:, None]
+                choosing = self.log_scores(logits.squeeze(1))
+            chosen = pick(choosing, position).unsqueeze(1)
             if position == limit:
                 chosen = torch.full_like(chosen, EOS)
             steps.append(chosen)
-            log_probs.append(log_scores[:, 0].gather(1, chosen))
+            log_probs.append(log_scores.gather(1, chosen))
             if passage and (torch.is_grad_enabled() or passage.softness):
                 carried.append(self._quantize(outputs, logits, chosen, dictionary, passage))
                 vector = carried[-1][0]
             else:
-                vector = F.embedding(chosen, dictionary)
-            ended = ended | (chosen == EOS)
-            if checks_for_end(position, ended.device) and ended.all():
+                vector = torch.embedding(dictionary, chosen)
+            going &= chosen != eos
+            if checks_for_end(position, going.device) and not going.any():
                 break
         length = int(eos_mask(torch.cat(steps, 1)).sum(1).max())
         del steps[length:], log_probs[length:], carried[length:]

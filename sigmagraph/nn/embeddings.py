@@ -50,9 +50,9 @@ class Embeddings:
     def forbid(self, logits: Tensor) -> Tensor:
         """Rule out, in place, the ids that stand for no symbol."""
         values = logits.detach()  # their gradient is zero anyway, and autograd would copy it all
-        values[..., PAD] = -torch.inf
+        values.select(-1, PAD).fill_(-torch.inf)
         if self.language.options.latent:
-            values[..., UNK] = -torch.inf
+            values.select(-1, UNK).fill_(-torch.inf)
         return logits
 
     def read(self, texts: Iterable[str]) -> Symbols:

@@ -66,10 +66,10 @@ def call(
     name: str, dtype: torch.dtype, *arguments: torch.Tensor | ctypes.Array | int | None
 ) -> None:
     """Call one of the kernel's functions. Tensors must be contiguous, for it checks nothing."""
+    getattr(kernel(dtype), name)(*map(_in_c, arguments))
 
-    def in_c(each: torch.Tensor | ctypes.Array | int | None) -> object:
-        if isinstance(each, torch.Tensor):
-            return ctypes.c_void_p(each.data_ptr())
-        return ctypes.c_long(each) if isinstance(each, int) else each
 
-    getattr(kernel(dtype), name)(*map(in_c, arguments))
+def _in_c(each: torch.Tensor | ctypes.Array | int | None) -> object:
+    if isinstance(each, int):
+        return ctypes.c_long(each)
+    return ctypes.c_void_p(each.data_ptr()) if isinstance(each, torch.Tensor) else each

@@ -12,14 +12,14 @@ typedef REAL Lanes __attribute__((vector_size(LANE_BYTES), aligned(sizeof(REAL))
 typedef __typeof__((Lanes){0} > 0) Bits;
 /* Two tiles times BLOCK outputs fill the registers, and a GROUP of tiles stays in the cache. */
 enum { LANES = sizeof(Lanes) / sizeof(REAL), BLOCK = LANE_BYTES == 64 ? 8 : 6, GROUP = GROUP_ROWS / LANES };
-enum { FEED_FORWARD, ATTEND_TO_PAST, ATTEND_TO_SOURCE };
+enum { FEED_FORWARD, ATTEND_TO_PAST, ATTEND_TO_SOURCE, OUTPUT };
 
 #define EACH(i, n) for (long i = 0; i < (n); i++)
 #define UNROLLED(i, n) _Pragma("GCC unroll 8") EACH(i, n)
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 #define ZERO ((Lanes){0})
 
-/* x + leave(core(enter(norm(x)))). It mirrors _Fields in stepwise.py. */
+/* x + leave(core(enter(norm(x)))), or for OUTPUT only enter(norm(x)). It mirrors _Fields in stepwise.py. */
 typedef struct {
     long kind, rows, width, heads, inner, mixed, length;
     double eps;
@@ -36,12 +36,17 @@ typedef struct {
 typedef struct { long tile, first, rows, position; } Place;
 
 static void load(Lanes *to, const REAL *from, long size, long first, long rows) {
-    EACH(i, size) to[i] = ZERO;
-    EACH(r, rows) EACH(i, size) ((REAL *)to)[i * LANES + r] = from[(first + r) * size + i];
+    const REAL *row[LANES]; /* spare lanes repeat the last row */
+    UNROLLED(r, LANES) row[r] = from + (first + LEAST(r, rows - 1)) * size;
+    EACH(i, size) {
+        Lanes column = ZERO;
+        UNROLLED(r, LANES) column[r] = row[r][i];
+        to[i] = column;
+    }
 }
 
 static void store(REAL *to, const Lanes *from, long size, long first, long rows) {
-    EACH(r, rows) EACH(i, size) to[(first + r) * size + i] = ((const REAL *)from)[i * LANES + r];
+    EACH(r, rows) UNROLLED(i, size) to[(first + r) * size + i] = ((const REAL *)from)[i * LANES + r];
 }
 
 static void keep(const Sublayer *s, Place at, REAL *to, const Lanes *from, long size) {
@@ -219,7 +224,8 @@ static void sublayer_forward(const Sublayer *s, const Place *at, long tiles, Lan
     Lanes *normed = x + tiles * width, *inner = normed + tiles * width, *mixed = inner + tiles * s->inner;
     Lanes *output = normed;
     EACH(t, tiles) normalise(s, at[t], normed + t * width, x + t * width);
-    affine(inner, s->enter, s->enter_bias, normed, s->inner, width, tiles);
+    affine(s->kind == OUTPUT ? x : inner, s->enter, s->enter_bias, normed, s->inner, width, tiles);
+    if (s->kind == OUTPUT) return;
     if (s->kind == FEED_FORWARD) gated(mixed, inner, inner, tiles * s->inner);
     else EACH(t, tiles) attend(s, at[t], inner + t * s->inner, mixed + t * s->mixed);
     EACH(t, tiles) keep(s, at[t], s->kept_mixed, mixed + t * s->mixed, s->mixed);

@@ -27,6 +27,7 @@ class Kind(IntEnum):
     FEED_FORWARD = 0
     ATTEND_TO_PAST = 1
     ATTEND_TO_SOURCE = 2
+    OUTPUT = 3  # only enter(norm(x)), of the same width; it has no backward pass
 
 
 class _Fields(ctypes.Structure):
@@ -124,6 +125,11 @@ class Tape:
             own = torch.empty_like(own).index_copy_(0, slots, own)
         call("step", dtype, self.fields, len(self.fields), position, backward, own, self.room)
         return (own if slots is None else own.index_select(0, slots)).to(x.dtype)
+
+    @property
+    def gives_output(self) -> bool:
+        """Whether the decoder's output layer is among the sublayers."""
+        return bool(self.fields[-1].kind == Kind.OUTPUT)
 
     def select(self, rows: Tensor, positions: int) -> None:
         """Keep these rows, no more than there were.

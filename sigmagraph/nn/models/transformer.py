@@ -165,6 +165,10 @@ class TransformerDecoder(WithDropout, Decoder[Cache | KernelState]):
             return state
         layers = zip(self.layers, state.source, strict=True)
         sublayers = [each for layer, own in layers for each in cast(Layer, layer).sublayers(own)]
+        norm, output = cast(Any, self.output)
+        if not torch.is_grad_enabled() and output.in_features == output.out_features:
+            weight, bias = output.weight.to(dtype), output.bias.to(dtype)
+            sublayers.append(Sublayer(Kind.OUTPUT, norm, weight, bias, output))
         rotations = positions(steps, self.options.head_width, like).rotations[:steps]
         visible = state.visible[:, 0, 0]
         return KernelState.of(Tape(sublayers, self.options.heads, rotations, visible))
@@ -175,7 +179,7 @@ class TransformerDecoder(WithDropout, Decoder[Cache | KernelState]):
         if isinstance(state, KernelState):
             wave = positions(state.position + 1, self.options.width, vectors).waves[state.position]
             x, state = state.step(self.input(vectors.squeeze(1)) + wave)
-            return self.output(x)[:, None], state
+            return (x if state.tape.gives_output else self.output(x)).unsqueeze(1), state
         return self._layers(vectors, state, PADDED)
 
     def packed(self, vectors: Tensor, state: Cache | KernelState, mask: Tensor) -> Tensor:
