@@ -10,7 +10,7 @@ ifeq ($(shell uname -s)$(shell command -v nvidia-smi),Linux)
 TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 endif
 
-.PHONY: demo test test-slow lint lock
+.PHONY: demo test test-slow gpu lint lock
 
 demo: $(BASE)
 	$(BIN)/python -m runners.train graphs/rosetta_three.yaml
@@ -20,6 +20,12 @@ test: $(READY)
 
 test-slow: $(READY)
 	$(PYTEST) -m slow
+
+# The CUDA tests, and then the demo's time. Without a GPU this fails, where pytest would only skip.
+gpu: $(READY)
+	$(BIN)/python -c "import sys, torch; sys.exit(not torch.cuda.is_available() and 'torch finds no GPU')"
+	$(BIN)/pytest -m gpu
+	$(BIN)/python -m runners.bench flagship
 
 lint: $(READY)
 	$(BIN)/ruff check

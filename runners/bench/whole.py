@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from runners.bench.models import SHAPES
 from sigmagraph.experiment.job import Job
 from sigmagraph.training.config import Experiment
 from sigmagraph.training.plan import Plan
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.trainer import Step, Trainer
 
 LENGTHS = 48, 120, 240, 360, 480
 LANGUAGES = 3, 10, 20, 30
@@ -37,22 +37,17 @@ def flagship_seconds() -> dict[str, float]:
 
 
 def _learning_seconds(folder: str) -> float:
-    """By the training thread's own clock, so that time lost to MLflow's thread is overhead."""
     os.environ.pop("MLFLOW_TRACKING_URI", None)
-    spent = {"step": 0.0, "_batch": 0.0}
+    real, spent = Trainer.step, []
 
-    def clocked(name: str, method: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
-            began, result = time.thread_time(), method(*arguments)
-            spent[name] += time.thread_time() - began
-            return result
+    def step(trainer: Trainer) -> Step:
+        began, result = time.perf_counter(), real(trainer)
+        spent.append(time.perf_counter() - began)
+        return result
 
-        return call
-
-    methods = {name: clocked(name, getattr(Trainer, name)) for name in spent}
-    with contextlib.chdir(folder), patch.multiple(Trainer, **methods):  # type: ignore[call-overload]
+    with contextlib.chdir(folder), patch.object(Trainer, "step", step):
         Job.of("rosetta_three").train(progress=False)
-    return spent["step"] - spent["_batch"]
+    return sum(spent)
 
 
 def scaling(rounds: int) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from sigmagraph.experiment.growth import warm_start_of, with_old_graph
 from sigmagraph.experiment.recorder import Recorder
 from sigmagraph.experiment.signals import ending, handling
 from sigmagraph.experiment.tracking.tracker import RunName
+from sigmagraph.inference.threads import batch_threads
 from sigmagraph.runs.locking import check_unused, fresh_folder, locked
 from sigmagraph.runs.resuming import check_same_data, saved_state
 from sigmagraph.training.choices import described
@@ -71,7 +72,7 @@ class Job:
     def train(self, progress: bool = True, resume: bool = False) -> Path:
         """Train, score, and give the run's folder."""
         group = ProcessGroup.join(choose_device(self.experiment.train.device))
-        with group.together(), _own_torch(self.experiment):
+        with group.together(), _own_torch():
             return (
                 self._as_main(group, progress, resume) if group.is_main else self._as_worker(group)
             )
@@ -100,7 +101,8 @@ class Job:
             identity = plan.data.identity()
             settled = Settled(plan.choices, identity["languages"], plan.format_1)
             group.broadcast((settled, identity["data"], saved))
-            loop, seconds = _loop(plan, group, saved), (saved or {}).get("seconds", 0)
+            loop = stack.enter_context(_loop(plan, group, saved))  # it forks, so before any thread
+            seconds = (saved or {}).get("seconds", 0)
             recorder = stack.enter_context(Recorder(folder, loop, self.label, progress, seconds))
             with _stopping(loop) as signals:
                 for record in loop.run():
@@ -118,8 +120,7 @@ class Job:
         settled, digests, saved = group.broadcast((None, {}, None))  # type: tuple[Any, Any, Any]
         plan = self.plan(settled)
         check_same_data(digests, plan.data.digests, "on the first machine")
-        loop = _loop(plan, group, saved)
-        with _stopping(loop) as signals:
+        with _loop(plan, group, saved) as loop, _stopping(loop) as signals:
             for _ in loop.run():
                 pass
         if loop.stopping:
@@ -132,11 +133,21 @@ def title_of(file: Path, overrides: Sequence[str]) -> str:
     return " ".join([file.stem, *(text for text in overrides if not is_place(text.split("=")[0]))])
 
 
-def _loop(plan: Plan, group: ProcessGroup, saved: Mapping[str, Any] | None) -> Loop:
+@contextmanager
+def _loop(plan: Plan, group: ProcessGroup, saved: Mapping[str, Any] | None) -> Iterator[Loop]:
+    """The loop on its cores. With a lookahead they share whole steps, and else each product."""
+    train = plan.experiment.train
+    cores = train.threads or torch.get_num_threads()
+    single = train.lookahead or (plan.experiment.is_narrow and not train.threads)
+    torch.set_num_threads(1 if single else cores)
     loop = Loop(plan, group)
     if saved:
         loop.load_state_dict(saved["loop"])
-    return loop
+    if not train.lookahead or cores == 1 or group.size > 1 or loop.trainer.device.type != "cpu":
+        yield loop
+        return
+    with loop.trainer.with_workers(), batch_threads(cores):
+        yield loop
 
 
 @contextmanager
@@ -160,10 +171,11 @@ def _interruption(signals: Sequence[int]) -> BaseException:
 
 
 @contextmanager
-def _own_torch(experiment: Experiment) -> Iterator[None]:
-    """Set threads and seeds for the job, and give the caller's back afterwards."""
+def _own_torch() -> Iterator[None]:
+    """Around a job: gives the caller's threads and seeds back afterwards."""
     before = torch.get_num_threads()
-    torch.set_num_threads(experiment.train.threads or (1 if experiment.is_narrow else before))
+    # Once it has freed so large a block, glibc keeps smaller ones, and steps fault no new pages in.
+    torch.empty(30 << 20, dtype=torch.uint8)
     torch.set_flush_denormal(True)  # the chances of unlikely alignments would slow the CPU down
     try:
         with torch.random.fork_rng([]), torch.enable_grad():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import Annotated, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -22,12 +22,14 @@ from sigmagraph.graph.paths import Hop, Walk, hops_of
 from sigmagraph.inference.flags import Flags
 from sigmagraph.inference.text_edge import Input as Input
 from sigmagraph.inference.text_edge import Output, TextEdge
+from sigmagraph.inference.threads import side_by_side
 from sigmagraph.nn.kernel.compiler import kernel, suits_kernel
 from sigmagraph.nn.kernel.linear import Linear
 from sigmagraph.nn.symbols import Symbols
 
 T = TypeVar("T")
 
+HALVED = 80  # so many rows make two batches at least, which two threads can share
 BATCH_HYPOTHESES = 2048  # a batch shrinks to hold no more than these,
 BATCH_SCORES = 1 << 22  # and no more scores of symbols at once than these
 MOST_SCORES = 25_000_000  # that one line's beam may hold at once: about a gigabyte in all
@@ -304,10 +306,10 @@ class Translator:
         """Work on rows of like length together, and return the results in the rows' order."""
         order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
         size = max(1, min(self.decoding.batch_size, most))
-        results: dict[int, T] = {}
-        for start in range(0, len(order), size):
-            rows = order[start : start + size]
-            results.update(zip(rows, work(rows), strict=True))
+        if len(order) >= HALVED:  # on any number of threads, since batches decide the rounding
+            size = min(size, -(-len(order) // 2))
+        batches = [order[start : start + size] for start in range(0, len(order), size)]
+        results = dict(zip(order, chain(*side_by_side(work, batches)), strict=True))
         return [results[row] for row in range(len(texts))]
 
 

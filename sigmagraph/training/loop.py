@@ -131,6 +131,7 @@ class Loop:
         self.kept, self.plateau = state.get("kept", {}), Plateau(**state.get("plateau", {}))
         if MAIN in self.kept and self._stage.name == MAIN:  # more steps have reopened that stage
             self._go_on_from(self.kept.pop(MAIN))
+            self.trainer.forget_ahead()
         self.coverage.restore(counts["draws"], counts["first_drawn"])
         self.faults, self.skipped = counts["faults"], counts["skipped"]
 
@@ -160,6 +161,7 @@ class Loop:
         if trainer.stages.at(trainer.steps_done).name == REFIT:
             self._go_on_from(weights)
         self.best, self.plateau = BestWeights(self.best.count), Plateau()
+        trainer.forget_ahead()  # a stage may end sooner than planned
 
     def _go_on_from(self, weights: Mapping[str, Tensor]) -> None:
         for network in self.trainer.network, self.trainer.teacher:
@@ -204,12 +206,18 @@ class Loop:
             step = self.trainer.steps_done
             self.best.offer(validation.score, step, self.trainer.teacher.state_dict())
             # Until the schedule has settled, the later routes have not had their turn.
-            if not self.trainer.scheduler_at(step - 1).settled(step):
+            if not (settled := self.trainer.scheduler_at(step - 1).settled(step)):
                 self.best.since_gain, self.plateau = 0, Plateau()
             self.plateau.observe(validation.score, validation.log_likelihood)
-            if self.plateau.length == self.options.plateau and self.trainer.stages.wind_down(step):
-                log.info(f"no gain in {self.plateau.length} validations, so this stage ends early")
+            if self.plateau.length == self.options.plateau:
+                self._wind_down(f"no gain in {self.plateau.length} validations")
+            elif self.options.plateau and settled and validation.is_solved:
+                self._wind_down("next to nothing is left to get right")
         return validation
+
+    def _wind_down(self, reason: str) -> None:
+        if self.trainer.stages.wind_down(self.trainer.steps_done):
+            log.info(f"{reason}, so this stage ends early")
 
     @property
     def _stalled(self) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from sigmagraph.data.text.language import Language
 from sigmagraph.graph.paths import Hop
-from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.plan import Plan
 
 log = logging.getLogger(__name__)
@@ -50,14 +49,14 @@ class Monitor:
         self,
         name: str,
         languages: Sequence[Language],
-        sequences: Sequence[Symbols],
+        sequences: Sequence[Sequence[list[int]]],
         hop: Hop = ("", ""),
     ) -> None:
         """One hop of a route: the languages at its ends, and what it read and wrote."""
         before, language = languages
         self._hops[name] = hop
         counts, _ = self._tallies.setdefault(name, (_Counts(), language))
-        for source, output in zip(*(each.rows() for each in sequences), strict=True):
+        for source, output in zip(*sequences, strict=True):
             counts.rows += 1
             counts.symbols += len(output)
             counts.empty += not output

@@ -28,6 +28,8 @@ class TrainOptions(Options):
     # More buckets save padding, but a batch of one length teaches the decoder to end just there.
     buckets: Positive = 2
     accumulate: Positive = 1  # batches in a step
+    # Steps that begin before an earlier one has updated the weights, so that cores can share them.
+    lookahead: Annotated[int, Field(ge=0, le=15)] = 0
 
     optimizer: Literal["adamw", "muon"] = "adamw"  # Muon leaves embeddings and vectors to AdamW
     learning_rate: PositiveFloat = 3e-3

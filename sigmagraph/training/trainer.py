@@ -1,30 +1,28 @@
 """One training step: draw a route, draw its batches, take the loss, update."""
 
 import math
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from sigmagraph.data.batches import by_weight, draw_batch
-from sigmagraph.data.masking import MaskedRows
-from sigmagraph.data.renaming import interchangeable, renamed
-from sigmagraph.edges.multi_source import Cells, written_together
 from sigmagraph.edges.network import choose_device
-from sigmagraph.graph.paths import Hop, Walk
-from sigmagraph.graph.routes import DENOISING, SUPERVISED, MultiSourceRoute, Route
-from sigmagraph.nn.symbols import Symbols
+from sigmagraph.graph.paths import Walk, hops_of
+from sigmagraph.graph.routes import MultiSourceRoute, Route
 from sigmagraph.training.averaging import MovingAverage
+from sigmagraph.training.batching import Batches
 from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
 from sigmagraph.training.muon import Muon, matrices_of
 from sigmagraph.training.objective import Objective
 from sigmagraph.training.plan import Plan
 from sigmagraph.training.schedules import Scheduler, supervised_only
 from sigmagraph.training.stages import PAIRS, REFIT
+from sigmagraph.training.workers import Gradients, Worker, can_fork, take_gradients
 
-RENAMED_FROM = 20_000  # pairs, at most, show which tokens are only copied
+Rows = list[list[int]]
 
 
 class Step(NamedTuple):
@@ -33,22 +31,27 @@ class Step(NamedTuple):
     route: Route
     walk: Walk
     loss: float  # per token; not finite if the step was skipped
-    sequences: list[Symbols]  # a batch's source, and what each generated hop made of it
+    sequences: list[Rows]  # if any hop generated: a batch's source, and what each made of it
 
 
-class Batch(NamedTuple):
-    """One process's share of a batch."""
+class Pass(NamedTuple):
+    """What a forward and backward pass found, beside the gradients."""
 
-    source: Symbols
-    target: Symbols
-    weight: float = 1.0  # makes the mean over the processes' shares the sum over the whole batch
-    tokens: int = 0  # of the whole batch's targets
+    route: int
+    walk: Walk
+    loss: float
+    sequences: list[Rows]
+
+
+Ahead = Worker | tuple[Pass, Gradients]
+"""A step that lacks only its update, or the worker that has it."""
 
 
 class Trainer:
     """The network with its optimizer and schedule.
 
     Every draw follows from the seed, the step and the rank, so no generator needs saving.
+    With a lookahead, a step's gradient is taken before the updates of that many earlier steps.
     """
 
     def __init__(self, plan: Plan, group: ProcessGroup = ONE_PROCESS) -> None:
@@ -65,7 +68,9 @@ class Trainer:
         self.stages = plan.stages()
         self._pairs_first = supervised_only(plan.routes)
         self.scheduler = plan.experiment.schedule.start(plan.routes, options.steps)
-        self._masked_rows, self._renamed = cache(self._tables_of), cache(self._interchangeable)
+        self.batches = Batches(plan, self.network, group)
+        self._workers, self._ahead = list[Worker](), list[Ahead]()
+        self._weights_of = cache(lambda module: list(module.parameters()))
         self.objective = Objective(plan, self.network, self.teacher).to(self.device)
         self._together = group.parallel(self.objective)
         self._parameters = [*self.network.parameters(), *self.objective.aids.parameters()]
@@ -81,11 +86,59 @@ class Trainer:
 
     def step(self) -> Step:
         """Train on one batch of one route."""
-        step, options = self.steps_done, self.options
-        rng = np.random.default_rng([options.seed, step, 1])  # the same on every rank
+        step, end = self.steps_done, self.stages.at(self.steps_done).end
+        last = max(step, min(step + self.options.lookahead, end - 1))
+        self._ahead.extend(map(self._begin, range(step + len(self._ahead), last + 1)))
+        (drawn, walk, loss, sequences), gradients = _finished(self._ahead.pop(0))
+        if math.isfinite(loss):
+            self._update(step, gradients)
+            self.scheduler_at(step).observe(step, drawn, loss)
+        self.steps_done += 1
+        return Step(self.plan.routes[drawn], walk, loss, sequences)
+
+    def forget_ahead(self) -> None:
+        """Drop the steps that have begun, since the weights or the stage have changed."""
+        for each in self._ahead:
+            _finished(each)
+        self._ahead.clear()
+
+    @contextmanager
+    def with_workers(self) -> Iterator[None]:
+        """Have the steps of the lookahead taken side by side, where that changes no result."""
+        remembers = any(name.startswith("memory:") for name in self.objective.aids)
+        stateless = not remembers and not list(self.network.buffers())
+        read = [*self.network.parameters(), *self.teacher.parameters()]
+        try:
+            if stateless and can_fork():
+                for _ in range(1 + self.options.lookahead):
+                    self._workers.append(Worker(self._pass, read, self._parameters))
+            yield
+        finally:
+            while self._workers:
+                self._workers.pop().close()
+
+    def _begin(self, step: int) -> Ahead:
+        """Start on a step's gradients, at the present weights."""
+        rng = np.random.default_rng([self.options.seed, step, 1])  # the same on every rank
         drawn = self.scheduler_at(step).draw(step, rng)
         walk = (route := self.plan.routes[drawn]).drawn(rng)
-        batches = [self._batch(route, walk, rng) for _ in range(options.accumulate)]
+        task = step, drawn, walk, rng, self.stages.at(step).name == REFIT
+        if not self._workers:
+            return self._pass(*task), take_gradients(self._parameters)
+        hops = route.hops if isinstance(route, MultiSourceRoute) else hops_of(walk)
+        names = {name for hop in hops for name in self.network.uses[hop]}
+        networks = (self.network, self.teacher) if len(walk) > 2 else (self.network,)
+        modules = (getattr(network, name) for network in networks for name in names)
+        worker = self._workers[step % len(self._workers)]
+        worker.refresh([weight for module in modules for weight in self._weights_of(module)])
+        worker.send(*task)
+        return worker
+
+    def _pass(
+        self, step: int, drawn: int, walk: Walk, rng: np.random.Generator, held_out: bool
+    ) -> Pass:
+        route, options = self.plan.routes[drawn], self.options
+        batches = [self.batches.draw(route, walk, rng, held_out) for _ in range(options.accumulate)]
         self._seed_torch(np.random.default_rng([options.seed, step, 2, self.group.rank]))
         tokens, loss = sum(each.tokens for each in batches), 0.0
         for batch in batches:
@@ -96,14 +149,9 @@ class Trainer:
                 total.backward()
             loss += total.item()
         loss = self.group.sum(loss) / self.group.size
-        if math.isfinite(loss) and self._update(step):
-            self.scheduler_at(step).observe(step, drawn, loss)
-        else:
-            loss = math.nan
-        self.optimizer.zero_grad()
-        self.muon.zero_grad()
-        self.steps_done += 1
-        return Step(route, walk, loss, [batch.source, *hidden])
+        norm = torch.nn.utils.clip_grad_norm_(self._parameters, options.clip_norm or math.inf)
+        sequences = [each.rows() for each in (batch.source, *hidden) if hidden]
+        return Pass(drawn, walk, loss if math.isfinite(loss + norm.item()) else math.nan, sequences)
 
     def scheduler_at(self, step: int) -> Scheduler:
         """The scheduler that draws this step's route."""
@@ -118,55 +166,10 @@ class Trainer:
     def _scale_at(self, step: int) -> float:
         return self.options.after_pairs if step >= self.stages.lengths.get(PAIRS, math.inf) else 1
 
-    def _batch(self, route: Route, walk: Walk, rng: np.random.Generator) -> Batch:
-        """This rank's share of a batch that is drawn for the whole group."""
-        options, group = self.options, self.group
-        size, tokens = options.batch_size * group.size, options.batch_tokens
-        held_out = self.stages.at(self.steps_done).name == REFIT
-        source: Symbols
-        if isinstance(route, MultiSourceRoute):
-            tables = self._masked_rows(route, held_out)
-            table = by_weight(tables, [each.weight for each in tables], rng)
-            examples = table.draw(rng, size, options.buckets)
-            own, targets = group.shard(examples), [each.answer for each in examples]
-            source = Cells.gather([e.sources for e in own], [e.target for e in own], self.device)
-        else:
-            ends, data = (walk[0], walk[-1]), self.plan.data
-            rows = data.examples(*ends, held_out) if held_out else self.plan.examples[ends]
-            whole = draw_batch(rows, rng, size, tokens and tokens * group.size, options.buckets)
-            if route.kind == SUPERVISED and (ids := self._renamed(ends)):
-                whole = renamed(whole, ids, len(data.languages[walk[0]].vocabulary), rng)
-            sources, targets = whole.sources, whole.targets
-            if route.kind == DENOISING:
-                sources = [options.noise.damage(row, rng) for row in sources]
-            source = Symbols.of(group.shard(sources), self.device)
-        weight = group.size if len(targets) >= group.size else 1
-        target = Symbols.of(group.shard(targets), self.device)
-        return Batch(source, target, weight, sum(map(len, targets)) + len(targets))
-
-    def _tables_of(self, route: MultiSourceRoute, held_out: bool) -> list[MaskedRows]:
-        data, hops = self.plan.data, set(route.hops)
-        return [
-            MaskedRows(data.ids[corpus.name], corpus.weight, hops, targets)
-            for targets in written_together(self.network.edges, route.hops)
-            for corpus in data.corpora
-            if corpus.split == "train" or (held_out and corpus.held_out)
-            if len(corpus.texts) > 1
-        ]
-
-    def _interchangeable(self, hop: Hop) -> list[int]:
-        edge = self.network.edges[hop]
-        if not self.options.rename or edge.source.dictionary is not edge.target.dictionary:
-            return []
-        return interchangeable(self.plan.pairs(hop, RENAMED_FROM))
-
     @torch.no_grad()
-    def _update(self, step: int) -> bool:
-        """Apply the gradients unless they are not finite. Unused weights have none, and rest."""
-        used = [parameter for parameter in self._parameters if parameter.grad is not None]
-        limit = self.options.clip_norm or math.inf
-        if not torch.nn.utils.clip_grad_norm_(used, limit).isfinite():
-            return False
+    def _update(self, step: int, gradients: Gradients) -> None:
+        for number, gradient in gradients.items():
+            self._parameters[number].grad = gradient.to(self.device)
         for optimizer in self.optimizer, self.muon:
             # The first group has the matrices, and only they decay.
             decay = self.options.weight_decay * self._scale_at(step)
@@ -176,7 +179,7 @@ class Trainer:
             optimizer.step()
         # The first weights are worth little.
         self._average.update(kept=min(self.options.ema, step / (step + 30)))
-        return True
+        take_gradients(self._parameters)
 
     def _seed_torch(self, rng: np.random.Generator) -> None:
         seed = int(rng.integers(1 << 62))
@@ -192,11 +195,19 @@ class Trainer:
 
     def state_dict(self) -> dict[str, Any]:
         states = {name: part.state_dict() for name, part in self._stateful.items()}
+        self._ahead = list(map(_finished, self._ahead))
+        states["ahead"] = list(self._ahead)  # they cannot be taken again: their weights are gone
         return {"steps_done": self.steps_done, "stages": self.stages.state_dict(), **states}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.steps_done = state["steps_done"]
+        self._ahead = list(state.get("ahead", ()))
         if "stages" in state:  # format 1 has only one
             self.stages.load_state_dict(state["stages"], self.steps_done)
         for name, part in self._stateful.items():
             part.load_state_dict(state[name])
+
+
+def _finished(ahead: Ahead) -> tuple[Pass, Gradients]:
+    found, gradients = ahead.receive() if isinstance(ahead, Worker) else ahead
+    return found, gradients if math.isfinite(found[2]) else {}

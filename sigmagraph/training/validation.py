@@ -19,6 +19,7 @@ from sigmagraph.inference.translator import Input, Translator
 T = TypeVar("T")
 
 SAMPLES = 5  # of each route
+SOLVED = 200
 MOST_CELLS = 10_000  # that all the multi-source routes read in one validation
 
 
@@ -44,6 +45,13 @@ class Validation:
     def score(self) -> float:
         """The mean over the routes."""
         return sum(each["score"] for each in self.routes.values()) / len(self.routes)
+
+    @property
+    def is_solved(self) -> bool:
+        """Whether at most one row in `SOLVED` is wrong, and there are that many."""
+        rows = {name_of(walk): len(each) for walk, each in self.by_row.items()}
+        wrong = sum(round(n * (1 - self.routes[r]["sentence_accuracy"])) for r, n in rows.items())
+        return sum(rows.values()) >= SOLVED * max(1, wrong)
 
     def test_pivots(self) -> None:
         """Give each route that has a shorter rival a `p_value` for being better than it.

@@ -80,7 +80,7 @@ def assert_cycles_give_gradients(trainer):
     """Each route's first hop is reached only through the bottleneck."""
     for route in trainer.plan.routes:
         trainer.network.zero_grad()
-        source, target, *_ = trainer._batch(route, route.walk, np.random.default_rng(0))
+        source, target, *_ = trainer.batches.draw(route, route.walk, np.random.default_rng(0))
         trainer.objective(route.name, route.walk, source, target, 0)[0].backward()
         for edge in trainer.network.along(route.walk):
             gradients = [

@@ -9,7 +9,6 @@ from toys import plan_of, toy_network, write_graph
 
 import sigmagraph
 from sigmagraph import UserError
-from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.monitor import Monitor
 from sigmagraph.training.objective import priors_of
 from sigmagraph.training.summary import summary_of
@@ -111,7 +110,7 @@ def test_priors_are_counted_only_for_the_hidden_languages_that_need_them(config)
 
 def watched(sources, said, progress=1):
     monitor, language = Monitor(), toy_network(limit=3).languages["x"]
-    monitor.observe("x-z-x", [language] * 2, [Symbols.of(sources * 64), Symbols.of(said * 64)])
+    monitor.observe("x-z-x", [language] * 2, [sources * 64, said * 64])
     return {name.split("/")[1]: value for name, value in monitor.report(progress).items()}
 
 

@@ -10,7 +10,6 @@ from torch.testing import assert_close
 from toys import cipher_rows, plan_of, weights_of, write_graph
 
 import sigmagraph
-from sigmagraph.nn.symbols import Symbols
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.monitor import Monitor, copies
@@ -72,11 +71,11 @@ def test_a_stage_that_gains_nothing_ends_early(config):
 def test_cycles_wait_for_the_pairs_and_held_out_rows_for_the_refit(staged):
     trainer = Trainer(plan := plan_of(staged))
     held = {text for row in plan.data.evaluation_set("valid").rows for text in row["digits"]}
-    kinds, read = [], []
+    kinds, read, given = [], [], []
+    trainer.objective.register_forward_pre_hook(lambda _, arguments: given.append(arguments))
     for _ in range(3):
-        steps = [trainer.step() for _ in range(10)]
-        kinds.append({step.route.kind for step in steps})
-        sources = [s.sequences[0].rows() for s in steps if s.walk[0] == "digits"]
+        kinds.append({trainer.step().route.kind for _ in range(10)})
+        sources = [source.rows() for _, walk, source, *_ in given[-10:] if walk[0] == "digits"]
         texts = {plan.data.languages["digits"].decode(row) for rows in sources for row in rows}
         read.append(bool(held & texts))
     assert (kinds[0], "cycle" in kinds[1], read) == ({"supervised"}, True, [False, False, True])
@@ -146,7 +145,7 @@ def test_copying_is_a_collapse_only_where_the_pairs_do_not_copy(caplog, change, 
     languages = {name: {"tokenizer": "char"} for name in rows[0]}
     plan = plan_of({"languages": languages, "corpora": {"main": {"rows": rows}}})
     monitor, ends = Monitor(lambda hop: copies(plan, hop)), list(plan.data.languages.values())
-    texts = [Symbols.of([language.read(word) for word in words]) for language in ends]
+    texts = [[language.read(word) for word in words] for language in ends]
     monitor.observe("old-new-old", ends, texts, ("old", "new"))
     assert monitor.report(0.9)["hidden/copied/old-new-old"] == 1
     assert ("has collapsed" in caplog.text) == warns

@@ -12,9 +12,10 @@ from sigmagraph.data.batches import Examples, Sequences, draw_batch
 from sigmagraph.edges.base import Relaxation
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.averaging import BestWeights
+from sigmagraph.training.batching import Batch
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.options import TrainOptions
-from sigmagraph.training.trainer import Batch, Trainer
+from sigmagraph.training.trainer import Trainer
 
 
 def weights_after(trainer, steps):
@@ -81,7 +82,7 @@ def test_the_trainer_draws_routes_by_weight(config):
 
 def gradient_of_one_step(trainer, batches):
     given = [Batch(Symbols.of(x), Symbols.of(z), 1, sum(map(len, z)) + len(z)) for x, z in batches]
-    trainer._batch = lambda *_: given.pop()
+    trainer.batches.draw = lambda *_: given.pop()
     seen = []
     trainer.optimizer.register_step_pre_hook(
         lambda *_: seen.extend(p.grad.flatten() for p in trainer._parameters if p.grad is not None)
@@ -112,8 +113,9 @@ def test_the_teacher_is_a_moving_average_and_writes_the_hidden_text(config):
     assert_close(trainer.teacher.state_dict(), average)
     trainer.teacher.get_submodule("decoder:digits").output[1].bias.data.neg_().mul_(1000)
     source, hidden = trainer.step().sequences
-    assert hidden.rows() == trainer.teacher.edges["latin", "digits"].generate(source).rows()
-    assert hidden.rows() != trainer.network.edges["latin", "digits"].generate(source).rows()
+    source = Symbols.of(source)
+    assert hidden == trainer.teacher.edges["latin", "digits"].generate(source).rows()
+    assert hidden != trainer.network.edges["latin", "digits"].generate(source).rows()
 
 
 @pytest.mark.parametrize("estimator", ["straight_through", "replay", "relaxed", "marginal"])
@@ -223,6 +225,7 @@ def test_corpora_are_drawn_by_weight_times_rows():
     assert np.mean(first) == pytest.approx(30 / 120, abs=0.03)
 
 
+@pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_cuda_is_chosen_and_trains(config):
     loop = Loop(plan_of(config, estimator="straight_through", schedule="joint"))

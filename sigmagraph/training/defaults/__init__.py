@@ -15,6 +15,7 @@ IN_TURN = (
     tokens.vocabularies,
     recipes.model,
     recipes.routes,
+    recipes.cores,
     recipes.training,
     recipes.stages,
     recipes.translation,

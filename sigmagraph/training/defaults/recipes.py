@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sigmagraph.data.renaming import interchangeable
 from sigmagraph.data.text.order import order_kept
 from sigmagraph.data.text.subwords import Subwords
+from sigmagraph.edges.network import choose_device
 from sigmagraph.graph.routes import AUTO, MULTI_SOURCE, SUPERVISED
 from sigmagraph.training.choices import Choice, is_set
 from sigmagraph.training.config import Experiment
@@ -136,8 +137,11 @@ def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
 
 
 def _may_take_muon(experiment: Experiment, evidence: Evidence) -> bool:
-    tuned = any(is_set(experiment, key) for key in (*WHOLE_RUN, *OPTIMIZER))
-    return not (tuned or experiment.is_large or evidence.old)
+    return not (_is_tuned(experiment) or experiment.is_large or evidence.old)
+
+
+def _is_tuned(experiment: Experiment) -> bool:
+    return any(is_set(experiment, key) for key in (*WHOLE_RUN, *OPTIMIZER))
 
 
 def _is_small_lexicon(experiment: Experiment, evidence: Evidence) -> bool:
@@ -205,6 +209,20 @@ def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         yield Choice(["train.validate_every"], 0.0625, reason)
         yield Choice(["train.plateau"], 3, reason)
         yield Choice(["train.keep"], "last", reason)
+
+
+def cores(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
+    """A lookahead, whatever the number of cores, so that the result does not depend on it."""
+    model = experiment.model
+    narrow = model.kind in PACE and model.width <= 128 and is_plain(experiment)
+    usual = experiment.estimator.kind == "back_translation" and not _is_tuned(experiment)
+    if (
+        evidence.paired
+        and narrow
+        and usual
+        and choose_device(experiment.train.device).type == "cpu"
+    ):
+        yield Choice(["train.lookahead"], 1, "two cores can then take steps side by side")
 
 
 def _only_pairs(experiment: Experiment) -> bool:

@@ -1,0 +1,80 @@
+"""Drawing a route's batches."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from sigmagraph.data.batches import by_weight, draw_batch
+from sigmagraph.data.masking import MaskedRows
+from sigmagraph.data.renaming import interchangeable, renamed
+from sigmagraph.edges.multi_source import Cells, written_together
+from sigmagraph.edges.network import Network
+from sigmagraph.graph.paths import Hop, Walk
+from sigmagraph.graph.routes import DENOISING, SUPERVISED, MultiSourceRoute, Route
+from sigmagraph.nn.symbols import Symbols
+from sigmagraph.training.distributed import ProcessGroup
+from sigmagraph.training.plan import Plan
+
+RENAMED_FROM = 20_000  # pairs, at most, show which tokens are only copied
+
+
+class Batch(NamedTuple):
+    """One process's share of a batch."""
+
+    source: Symbols
+    target: Symbols
+    weight: float = 1.0  # makes the mean over the processes' shares the sum over the whole batch
+    tokens: int = 0  # of the whole batch's targets
+
+
+class Batches:
+    """A plan's rows, as batches for a network."""
+
+    def __init__(self, plan: Plan, network: Network, group: ProcessGroup) -> None:
+        self.plan, self.network, self.group = plan, network, group
+        self.options, self.device = plan.experiment.train, network.device
+        self._masked_rows, self._renamed = cache(self._tables_of), cache(self._interchangeable)
+
+    def draw(
+        self, route: Route, walk: Walk, rng: np.random.Generator, held_out: bool = False
+    ) -> Batch:
+        """This rank's share of a batch that is drawn for the whole group."""
+        options, group = self.options, self.group
+        size, tokens = options.batch_size * group.size, options.batch_tokens
+        source: Symbols
+        if isinstance(route, MultiSourceRoute):
+            tables = self._masked_rows(route, held_out)
+            table = by_weight(tables, [each.weight for each in tables], rng)
+            examples = table.draw(rng, size, options.buckets)
+            own, targets = group.shard(examples), [each.answer for each in examples]
+            source = Cells.gather([e.sources for e in own], [e.target for e in own], self.device)
+        else:
+            ends, data = (walk[0], walk[-1]), self.plan.data
+            rows = data.examples(*ends, held_out) if held_out else self.plan.examples[ends]
+            whole = draw_batch(rows, rng, size, tokens and tokens * group.size, options.buckets)
+            if route.kind == SUPERVISED and (ids := self._renamed(ends)):
+                whole = renamed(whole, ids, len(data.languages[walk[0]].vocabulary), rng)
+            sources, targets = whole.sources, whole.targets
+            if route.kind == DENOISING:
+                sources = [options.noise.damage(row, rng) for row in sources]
+            source = Symbols.of(group.shard(sources), self.device)
+        weight = group.size if len(targets) >= group.size else 1
+        target = Symbols.of(group.shard(targets), self.device)
+        return Batch(source, target, weight, sum(map(len, targets)) + len(targets))
+
+    def _tables_of(self, route: MultiSourceRoute, held_out: bool) -> list[MaskedRows]:
+        data, hops = self.plan.data, set(route.hops)
+        return [
+            MaskedRows(data.ids[corpus.name], corpus.weight, hops, targets)
+            for targets in written_together(self.network.edges, route.hops)
+            for corpus in data.corpora
+            if corpus.split == "train" or (held_out and corpus.held_out)
+            if len(corpus.texts) > 1
+        ]
+
+    def _interchangeable(self, hop: Hop) -> list[int]:
+        edge = self.network.edges[hop]
+        if not self.options.rename or edge.source.dictionary is not edge.target.dictionary:
+            return []
+        return interchangeable(self.plan.pairs(hop, RENAMED_FROM))

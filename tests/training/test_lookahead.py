@@ -1,0 +1,109 @@
+"""Steps that begin before the last update, and the workers that take them side by side."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+import torch
+from torch.testing import assert_close
+from toys import plan_of, weights_of, write_graph
+
+import sigmagraph
+from sigmagraph.errors import Failure
+from sigmagraph.training.objective import Objective
+from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.workers import can_fork
+
+EXACTLY = {"rtol": 0, "atol": 0}
+forking = pytest.mark.skipif(not can_fork(), reason="there are no workers here")
+
+
+@pytest.mark.parametrize(
+    ("lookahead", "read"),
+    [(0, [0, 1, 2, 3, 4, 5, 6]), (1, [0, 0, 1, 2, 4, 4, 5]), (2, [0, 0, 0, 1, 4, 4, 4])],
+)
+def test_a_step_reads_the_weights_of_so_many_updates_ago_within_its_stage(config, lookahead, read):
+    trainer = Trainer(plan_of(config, {"steps": 7, "pairs_first": 4, "lookahead": lookahead}))
+    seen, after = [], []
+
+    def everything():
+        return torch.cat([each.detach().flatten() for each in trainer.network.parameters()])
+
+    trainer.objective.register_forward_pre_hook(lambda *_: seen.append(everything()))
+    for _ in range(7):
+        after.append(everything())
+        trainer.step()
+    assert [[each.equal(old) for old in after].index(True) for each in seen] == read
+
+
+@pytest.fixture
+def graph(config, tmp_path):
+    config["model"]["dropout"] = 0.1
+    config["train"] |= {"steps": 30, "pairs_first": 10, "refit": 4, "lookahead": 1}
+    config["train"] |= {"validate_every": 7, "checkpoint_every": 5, "optimizer": "muon"}
+    config["schedule"] = {"shift_at": "converged", "window": 3, "tolerance": 9}
+    del config["corpora"]["check"]
+    return write_graph(tmp_path, config)
+
+
+def note_processes(patch):
+    real = Objective.forward
+
+    def forward(*arguments):
+        Path(f"{os.getpid()}.process").touch()
+        return real(*arguments)
+
+    patch.setattr(Objective, "forward", forward)
+
+
+def at_step(patch, step, act):
+    real = Trainer.step
+    patch.setattr(Trainer, "step", lambda t: (t.steps_done == step and act(t), real(t))[1])
+
+
+@forking
+@pytest.mark.parametrize(
+    "more",
+    [
+        [],
+        ["model={kind: monotonic}", "ensemble=2", "train.lookahead=2"],
+        ["routes=[supervised, random_walks]"],
+    ],
+)
+def test_workers_change_no_bit_and_leave_no_process(graph, monkeypatch, more):
+    sigmagraph.train(graph, ["out=alone", "train.threads=1", *more])
+    note_processes(monkeypatch)
+    sigmagraph.train(graph, ["out=shared", "train.threads=2", *more])
+    assert_close(weights_of("shared"), weights_of("alone"), **EXACTLY)
+    for name in "run.json", "results.json":
+        assert Path("shared", name).read_text() == Path("alone", name).read_text()
+    workers = [file.stem for file in Path().glob("*.process")]
+    assert len(workers) >= 2 and not any(Path("/proc", each).exists() for each in workers)
+
+
+@pytest.mark.parametrize(("stop", "before", "after"), [(3, 2, 1), (9, 1, 2), (17, 2, 2)])
+def test_a_resumed_run_is_the_same_on_other_cores(graph, command, monkeypatch, stop, before, after):
+    sigmagraph.train(graph, ["out=whole"])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        at_step(patch, stop, lambda _: signal.raise_signal(signal.SIGINT))
+        sigmagraph.train(graph, ["out=run", f"train.threads={before}"])
+    assert command("train", graph, "out=run", f"train.threads={after}", "--resume").code == 0
+    assert_close(weights_of("run"), weights_of("whole"), **EXACTLY)
+
+
+@forking
+def test_an_estimator_with_a_memory_keeps_its_steps_in_one_process(graph, monkeypatch):
+    note_processes(monkeypatch)
+    sigmagraph.train(graph, ["train.threads=2", "estimator={kind: reinforce, baseline: mean}"])
+    assert [file.stem for file in Path().glob("*.process")] == [str(os.getpid())]
+
+
+@forking
+def test_a_workers_death_is_a_failure_and_its_error_is_raised(graph, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(Failure, match="worker process has died"):
+        at_step(patch, 6, lambda trainer: os.kill(trainer._workers[0]._process, signal.SIGKILL))
+        sigmagraph.train(graph, ["train.threads=2"])
+    monkeypatch.setattr(Objective, "forward", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        sigmagraph.train(graph, ["train.threads=2"])
