@@ -78,6 +78,9 @@ def _fitted(
         outputs = metrics.Outputs(texts, right, network.languages[hop[1]])
         return by_row(metrics.sentence_accuracy(outputs), metrics.chrf(outputs))
 
+    greedy = [beam[0].text for beam in Translator(network).outputs(hop, sources)]
+    if (to_beat := fmean(scores(greedy, references))) == 1:
+        return None
     answers = Symbols.of([network.languages[hop[1]].read(right[0]) for right in references])
     if not (listed := model.lists(answers).float().mean() >= SOME_LISTED):
         names = [name for name in names if name != "word_list"]
@@ -88,8 +91,7 @@ def _fitted(
     gains = np.split(every, np.cumsum(list(map(len, beams)))[:-1])
     weights = best_weights(tables, gains, names)
     chosen = [gain[np.argmax(table @ weights)] for table, gain in zip(tables, gains, strict=True)]
-    greedy = [beam[0].text for beam in Translator(network).outputs(hop, sources)]
-    if fmean(chosen) <= fmean(scores(greedy, references)):
+    if fmean(chosen) <= to_beat:
         return None
     return dict(zip(names, weights.tolist(), strict=True))
 
