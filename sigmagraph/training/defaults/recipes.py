@@ -177,16 +177,13 @@ def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         return
     counts = [evidence.paired[min(hop), max(hop)] for hop in experiment.graph().edges]
     pace = PACE.get(experiment.model.kind, PACE["transformer"])
-    pooled = experiment.sharing == "all"  # one model then learns from all the rows together
-
-    def roots(rows: list[int]) -> float:
-        return math.sqrt(sum(rows)) if pooled else sum(map(math.sqrt, rows))
-
-    pairs = _steps(pace.pairs * roots(counts))
+    pairs = _steps(sum(pace.pairs * math.sqrt(count) for count in counts))
     others = 0
     if not _only_pairs(experiment):
-        texts = map(evidence.count, experiment.languages)
-        others = _steps(pace.texts * roots([min(count, pace.most) for count in texts]))
+        texts = [min(evidence.count(name), pace.most) for name in experiment.languages]
+        if experiment.sharing == "all":  # one model then learns from all the texts together
+            texts = [sum(texts)]
+        others = _steps(sum(pace.texts * math.sqrt(count) for count in texts))
     refit = _steps(pairs / 5) if experiment.train.hold_out and max(counts) < FEW_ROWS else 0
     refit *= not evidence.validates
     total = pairs + others + refit
