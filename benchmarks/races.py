@@ -32,13 +32,15 @@ def train(graph: dict[str, Any] | None, folder: Path, code: Path = ROOT) -> dict
     if graph:
         file.write_text(json.dumps(graph))
     began = time.time()
-    subprocess.run(
+    done = subprocess.run(
         [sys.executable, "-m", "runners.train", file, "out=run"],
         cwd=folder,
         env=os.environ | {"PYTHONPATH": str(code), "MLFLOW_TRACKING_URI": ""},
-        check=True,
         capture_output=True,
+        encoding="utf-8",
     )
+    if done.returncode:
+        sys.exit(done.stderr)
     seconds, run = time.time() - began, folder / "run"
     records = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
     return {
@@ -73,7 +75,7 @@ def against_release(data: Path, out: Path) -> Iterator[str]:
     """The demo and Icelandic: the first release and we on two cores, and we on one."""
     if not (release := out / FIRST_RELEASE).exists():
         subprocess.run(["git", "clone", "--quiet", ROOT, release], check=True)
-        subprocess.run(["git", "checkout", "--quiet", FIRST_RELEASE], cwd=release, check=True)
+    subprocess.run(["git", "checkout", "--quiet", FIRST_RELEASE], cwd=release, check=True)
 
     def ice(folder: Path, code: Path = ROOT) -> dict[str, Any]:
         parts = TASKS["g2p_ice"].parts(data)
@@ -97,6 +99,10 @@ def against_release(data: Path, out: Path) -> Iterator[str]:
             worst = min(found["routes"][route]["sentence_accuracy"] for route in routes)
             ratio = found["seconds"] / runs["two cores"]["seconds"]
             yield f"{name}, {label}: {found['seconds']:.0f} s ({ratio:.2f}×), accuracy {worst:.3f}"
+            if times := [
+                each["time"] for each in found["validations"] if each["valid/score"] >= 0.99
+            ]:
+                yield f"{name}, {label}: validation first scored .99 after {times[0]:.0f} s"
 
 
 def against_peer(name: str, python: Path, data: Path, out: Path) -> Iterator[str]:

@@ -22,6 +22,8 @@ from sigmagraph.experiment.recorder import Recorder
 from sigmagraph.experiment.signals import ending, handling
 from sigmagraph.experiment.tracking.tracker import RunName
 from sigmagraph.inference.threads import batch_threads
+from sigmagraph.nn.kernel.compiler import kernel
+from sigmagraph.nn.kernel.linear import Linear
 from sigmagraph.runs.locking import check_unused, fresh_folder, locked
 from sigmagraph.runs.resuming import check_same_data, saved_state
 from sigmagraph.training.choices import described
@@ -143,7 +145,10 @@ def _loop(plan: Plan, group: ProcessGroup, saved: Mapping[str, Any] | None) -> I
     loop = Loop(plan, group)
     if saved:
         loop.load_state_dict(saved["loop"])
-    if not train.lookahead or cores == 1 or group.size > 1 or loop.trainer.device.type != "cpu":
+    on_cpu = loop.trainer.device.type == "cpu"
+    if on_cpu and any(isinstance(each, Linear) for each in loop.trainer.network.modules()):
+        kernel(torch.float32)  # once for all workers, and a missing compiler is told of at once
+    if not (train.lookahead and cores > 1 and on_cpu):
         yield loop
         return
     with loop.trainer.with_workers(), batch_threads(cores):

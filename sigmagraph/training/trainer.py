@@ -1,5 +1,6 @@
 """One training step: draw a route, draw its batches, take the loss, update."""
 
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.network import choose_device
 from sigmagraph.graph.paths import Walk, hops_of
 from sigmagraph.graph.routes import MultiSourceRoute, Route
@@ -21,6 +23,8 @@ from sigmagraph.training.plan import Plan
 from sigmagraph.training.schedules import Scheduler, supervised_only
 from sigmagraph.training.stages import PAIRS, REFIT
 from sigmagraph.training.workers import Gradients, Worker, can_fork, take_gradients
+
+log = logging.getLogger(__name__)
 
 Rows = list[list[int]]
 
@@ -106,29 +110,36 @@ class Trainer:
     def with_workers(self) -> Iterator[None]:
         """Have the steps of the lookahead taken side by side, where that changes no result."""
         remembers = any(name.startswith("memory:") for name in self.objective.aids)
-        stateless = not remembers and not list(self.network.buffers())
+        calls = any(isinstance(edge, FunctionEdge) for edge in self.network.edges.values())
+        stateless = not (remembers or calls or list(self.network.buffers()))
         read = [*self.network.parameters(), *self.teacher.parameters()]
         try:
             if stateless and can_fork():
-                for _ in range(1 + self.options.lookahead):
-                    self._workers.append(Worker(self._pass, read, self._parameters))
+                try:
+                    for _ in range(1 + self.options.lookahead):
+                        self._workers.append(Worker(self._pass, read, self._parameters))
+                except OSError as error:
+                    log.warning(f"workers cannot start, so one core trains: {error.strerror}")
+                    self._dismiss()
             yield
         finally:
-            while self._workers:
-                self._workers.pop().close()
+            self._dismiss()
+
+    def _dismiss(self) -> None:
+        while self._workers:
+            self._workers.pop().close()
 
     def _begin(self, step: int) -> Ahead:
         """Start on a step's gradients, at the present weights."""
         rng = np.random.default_rng([self.options.seed, step, 1])  # the same on every rank
-        drawn = self.scheduler_at(step).draw(step, rng)
+        drawn = int(self.scheduler_at(step).draw(step, rng))
         walk = (route := self.plan.routes[drawn]).drawn(rng)
         task = step, drawn, walk, rng, self.stages.at(step).name == REFIT
         if not self._workers:
             return self._pass(*task), take_gradients(self._parameters)
         hops = route.hops if isinstance(route, MultiSourceRoute) else hops_of(walk)
         names = {name for hop in hops for name in self.network.uses[hop]}
-        networks = (self.network, self.teacher) if len(walk) > 2 else (self.network,)
-        modules = (getattr(network, name) for network in networks for name in names)
+        modules = (getattr(each, name) for each in (self.network, self.teacher) for name in names)
         worker = self._workers[step % len(self._workers)]
         worker.refresh([weight for module in modules for weight in self._weights_of(module)])
         worker.send(*task)
@@ -201,7 +212,7 @@ class Trainer:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.steps_done = state["steps_done"]
-        self._ahead = list(state.get("ahead", ()))
+        self._ahead = [(Pass(*found), gradients) for found, gradients in state.get("ahead", ())]
         if "stages" in state:  # format 1 has only one
             self.stages.load_state_dict(state["stages"], self.steps_done)
         for name, part in self._stateful.items():
@@ -210,4 +221,4 @@ class Trainer:
 
 def _finished(ahead: Ahead) -> tuple[Pass, Gradients]:
     found, gradients = ahead.receive() if isinstance(ahead, Worker) else ahead
-    return found, gradients if math.isfinite(found[2]) else {}
+    return found, gradients if math.isfinite(found.loss) else {}

@@ -48,10 +48,12 @@ class Validation:
 
     @property
     def is_solved(self) -> bool:
-        """Whether at most one row in `SOLVED` is wrong, and there are that many."""
-        rows = {name_of(walk): len(each) for walk, each in self.by_row.items()}
-        wrong = sum(round(n * (1 - self.routes[r]["sentence_accuracy"])) for r, n in rows.items())
-        return sum(rows.values()) >= SOLVED * max(1, wrong)
+        """Whether there are `SOLVED` rows for each wrong one, and no small route has two."""
+        rows = np.array([len(each) for each in self.by_row.values()])
+        right = [self.routes[name_of(walk)]["sentence_accuracy"] for walk in self.by_row]
+        wrong = np.rint(rows - rows * right)
+        each = wrong <= np.maximum(1, rows // SOLVED)
+        return bool(each.all() and rows.sum() >= SOLVED * max(1, wrong.sum()))
 
     def test_pivots(self) -> None:
         """Give each route that has a shorter rival a `p_value` for being better than it.

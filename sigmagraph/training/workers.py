@@ -3,6 +3,7 @@
 import logging
 import mmap
 import os
+import pickle
 import signal
 import sys
 import traceback
@@ -13,7 +14,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, distributed
 
 from sigmagraph.errors import Failure
 
@@ -22,8 +23,10 @@ Gradients = dict[int, Tensor]
 
 
 def can_fork() -> bool:
-    """Windows has no fork, and neither macOS's libraries nor CUDA survive one."""
-    return sys.platform == "linux" and not torch.cuda.is_available()
+    """Windows has no fork, and macOS's libraries, CUDA and a process group do not survive one."""
+    return sys.platform == "linux" and not (
+        torch.cuda.is_available() or distributed.is_initialized()
+    )
 
 
 def take_gradients(weights: Sequence[Tensor]) -> Gradients:
@@ -98,11 +101,21 @@ class Worker:
             try:
                 result = function(*arguments)
             except Exception as error:
-                error.add_note("".join(traceback.format_tb(error.__traceback__)))
-                result = error
+                result = _portable(error)
             for number, gradient in (gradients := take_gradients(trained)).items():
                 self._gradients[number].copy_(gradient)
             pipe.send((result, list(gradients)))
+
+
+def _portable(error: Exception) -> Exception:
+    """The error as another process can raise it, with its traceback."""
+    story = "".join(traceback.format_exception(error))
+    try:
+        error = pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(story)
+    error.add_note(story)
+    return error
 
 
 def _shared(like: Sequence[Tensor]) -> list[Tensor]:

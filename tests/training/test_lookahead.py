@@ -10,6 +10,7 @@ from torch.testing import assert_close
 from toys import plan_of, weights_of, write_graph
 
 import sigmagraph
+from sigmagraph.data.text.tokenizers import Characters
 from sigmagraph.errors import Failure
 from sigmagraph.training.objective import Objective
 from sigmagraph.training.trainer import Trainer
@@ -107,3 +108,23 @@ def test_a_workers_death_is_a_failure_and_its_error_is_raised(graph, monkeypatch
     monkeypatch.setattr(Objective, "forward", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         sigmagraph.train(graph, ["train.threads=2"])
+
+    class Unpicklable(Exception):
+        pass
+
+    def fail(*_):
+        raise Unpicklable("the cause")
+
+    monkeypatch.setattr(Objective, "forward", fail)
+    with pytest.raises(RuntimeError, match="Unpicklable: the cause"):
+        sigmagraph.train(graph, ["train.threads=2"])
+
+
+@forking
+def test_a_lookahead_is_chosen_only_for_narrow_and_built_in_parts(config, monkeypatch):
+    def chosen(**changes):
+        return plan_of(config | {"train": {}}, **changes).experiment.train.lookahead
+
+    assert (chosen(), chosen(model={"width": 128}), chosen(estimator="reinforce")) == (1, 0, 0)
+    monkeypatch.setattr(Characters, "__module__", "my_parts")
+    assert chosen() == 0

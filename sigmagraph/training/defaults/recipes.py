@@ -9,12 +9,12 @@ from typing import NamedTuple
 from sigmagraph.data.renaming import interchangeable
 from sigmagraph.data.text.order import order_kept
 from sigmagraph.data.text.subwords import Subwords
-from sigmagraph.edges.network import choose_device
 from sigmagraph.graph.routes import AUTO, MULTI_SOURCE, SUPERVISED
 from sigmagraph.training.choices import Choice, is_set
 from sigmagraph.training.config import Experiment
 from sigmagraph.training.defaults.evidence import FEW, FEW_PAIRS, Evidence, is_plain, reads_together
 from sigmagraph.training.defaults.tokens import tokens_of
+from sigmagraph.training.workers import can_fork
 
 log = logging.getLogger(__name__)
 
@@ -215,15 +215,17 @@ def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
 
 def cores(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     """A lookahead, whatever the number of cores, so that the result does not depend on it."""
-    model = experiment.model
-    narrow = model.kind in PACE and model.width <= 128 and is_plain(experiment)
-    usual = experiment.estimator.kind == "back_translation" and not _is_tuned(experiment)
-    if (
-        evidence.paired
-        and narrow
-        and usual
-        and choose_device(experiment.train.device).type == "cpu"
-    ):
+    usual = experiment.model.kind in PACE and experiment.estimator.kind == "back_translation"
+    if not (evidence.paired and usual and is_plain(experiment)) or _is_tuned(experiment):
+        return
+    parts = [
+        *(experiment.model, experiment.bottleneck, experiment.estimator),
+        *(language.tokenizer for language in experiment.languages.values()),
+        *(route.estimator for route in experiment.routes.values() if route.estimator),
+    ]
+    # A user's own parts may not bear forks and threads, and a wide model has other use for cores.
+    built_in = all(type(part).__module__.startswith("sigmagraph.") for part in parts)
+    if built_in and experiment.is_narrow and can_fork():
         yield Choice(["train.lookahead"], 1, "two cores can then take steps side by side")
 
 
