@@ -57,6 +57,18 @@ def supervised_only(routes: Sequence[Route]) -> Scheduler:
     return scheduler
 
 
+def in_turn(
+    shares: np.ndarray, order: Sequence[int], lane: int, lanes: int, rng: np.random.Generator
+) -> int:
+    """A route from one of several equal slices of the shares, which are laid out in `order`.
+
+    Steps that run side by side then mostly train different edges, and miss none of their updates.
+    Over a turn of all the lanes, each route keeps its share.
+    """
+    ends = shares[order].cumsum()
+    return order[ends.searchsorted((lane + 1 - rng.random()) / lanes * ends[-1])]
+
+
 @SCHEDULES.add
 class Joint(Schedule):
     """Draws all routes by their weights from the first step."""

@@ -20,7 +20,7 @@ from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
 from sigmagraph.training.muon import Muon, matrices_of
 from sigmagraph.training.objective import Objective
 from sigmagraph.training.plan import Plan
-from sigmagraph.training.schedules import Scheduler, supervised_only
+from sigmagraph.training.schedules import Scheduler, in_turn, supervised_only
 from sigmagraph.training.stages import PAIRS, REFIT
 from sigmagraph.training.workers import Gradients, Worker, can_fork, take_gradients
 
@@ -74,6 +74,8 @@ class Trainer:
         self.scheduler = plan.experiment.schedule.start(plan.routes, options.steps)
         self.batches = Batches(plan, self.network, group)
         self._workers, self._ahead = list[Worker](), list[Ahead]()
+        last_hops = [route.walk[::-1][:2] for route in plan.routes]
+        self._by_last_hop = sorted(range(len(last_hops)), key=last_hops.__getitem__)
         self._weights_of = cache(lambda module: list(module.parameters()))
         self.objective = Objective(plan, self.network, self.teacher).to(self.device)
         self._together = group.parallel(self.objective)
@@ -132,7 +134,11 @@ class Trainer:
     def _begin(self, step: int) -> Ahead:
         """Start on a step's gradients, at the present weights."""
         rng = np.random.default_rng([self.options.seed, step, 1])  # the same on every rank
-        drawn = int(self.scheduler_at(step).draw(step, rng))
+        scheduler, lanes = self.scheduler_at(step), 1 + self.options.lookahead
+        if lanes == 1:
+            drawn = int(scheduler.draw(step, rng))
+        else:
+            drawn = in_turn(scheduler.shares(step), self._by_last_hop, step % lanes, lanes, rng)
         walk = (route := self.plan.routes[drawn]).drawn(rng)
         task = step, drawn, walk, rng, self.stages.at(step).name == REFIT
         if not self._workers:

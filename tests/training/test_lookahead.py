@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,17 @@ def test_a_step_reads_the_weights_of_so_many_updates_ago_within_its_stage(config
         after.append(everything())
         trainer.step()
     assert [[each.equal(old) for old in after].index(True) for each in seen] == read
+
+
+def test_steps_side_by_side_train_different_edges_and_routes_keep_their_shares(config):
+    weights = {"latin-digits": 3, "digits-latin": 2, "latin-digits-latin": 1, "greek-digits": 0}
+    routes = {name: {"weight": weight} for name, weight in weights.items()}
+    train = {"steps": 120, "batch_size": 1, "lookahead": 1}
+    trainer = Trainer(plan_of(config, train, routes=routes, schedule="joint"))
+    steps = [trainer.step() for _ in range(120)]
+    assert [step.walk[-1] for step in steps] == ["digits", "latin"] * 60
+    drawn = Counter(step.route.name for step in steps)
+    assert drawn == pytest.approx({name: 20 * n for name, n in weights.items() if n}, abs=8)
 
 
 @pytest.fixture
