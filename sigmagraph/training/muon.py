@@ -8,8 +8,13 @@ from torch import Tensor, nn
 
 MOMENTUM = 0.95
 # Each odd quintic is the one nearest to 1 on the range that the one before leaves, as in Amsel et
-# al. (2025). Together they take singular values from [0.01, 1] to [0.73, 1.27].
-QUINTICS = (8.0934, -23.6204, 17.4462), (3.6306, -2.707, 0.5315), (2.6598, -1.9695, 0.449)
+# al. (2025). Together they take singular values from [0.004, 1] to [0.87, 1.13].
+QUINTICS = (
+    (8.341, -24.5974, 18.223),
+    (3.9707, -2.9484, 0.5588),
+    (3.3239, -2.4833, 0.5063),
+    (2.3086, -1.6714, 0.4167),
+)
 LIKE_ADAM = 0.2  # the root mean square of an update, so that AdamW's rate and decay suit it too
 
 

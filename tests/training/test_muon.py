@@ -10,13 +10,13 @@ from sigmagraph.training.trainer import Trainer
 @pytest.mark.parametrize("scale", [1e-5, 1, 100])
 def test_whitening_keeps_the_singular_vectors_and_takes_the_values_near_one(scale):
     torch.manual_seed(0)
-    values = torch.logspace(0, -1.8, 16)
+    values = torch.logspace(0, -2.2, 16)
     parts = [torch.linalg.svd(torch.randn(16, n), full_matrices=False) for n in (16, 40)]
     matrices = [u * values * scale @ v for u, _, v in parts]
     for factor, matrix, (u, _, v) in zip(whitening(matrices), matrices, parts, strict=True):
         found = u.T @ factor @ matrix @ v.T
         assert_close(found, found.diag().diag(), atol=0.01, rtol=0)
-        assert (found.diag() - 1).abs().max() < 0.28
+        assert (found.diag() - 1).abs().max() < 0.14
     assert whitening([torch.zeros(3, 4)]).isfinite().all()
 
 
@@ -36,7 +36,7 @@ def test_it_moves_matrices_much_as_torch_does_and_leaves_unused_ones():
         peer.step()
     for a, b, start in zip(ours[:3], theirs, first, strict=False):
         moved, peers = (each - start * 0.97**4 for each in (a, b))
-        # Each is up to three tenths from orthogonal, in its own way.
+        # The peer's singular values are up to three tenths from 1.
         assert (moved - peers).norm() < 0.3 * peers.norm()
     assert torch.equal(ours[3], first[3])
 
