@@ -206,18 +206,12 @@ class Loop:
             step = self.trainer.steps_done
             self.best.offer(validation.score, step, self.trainer.teacher.state_dict())
             # Until the schedule has settled, the later routes have not had their turn.
-            if not (settled := self.trainer.scheduler_at(step - 1).settled(step)):
+            if not self.trainer.scheduler_at(step - 1).settled(step):
                 self.best.since_gain, self.plateau = 0, Plateau()
             self.plateau.observe(validation.score, validation.log_likelihood)
-            if self.plateau.length == self.options.plateau:
-                self._wind_down(f"no gain in {self.plateau.length} validations")
-            elif self.options.plateau and settled and validation.is_solved:
-                self._wind_down("next to nothing is left to get right")
+            if self.plateau.length == self.options.plateau and self.trainer.stages.wind_down(step):
+                log.info(f"no gain in {self.plateau.length} validations, so this stage ends early")
         return validation
-
-    def _wind_down(self, reason: str) -> None:
-        if self.trainer.stages.wind_down(self.trainer.steps_done):
-            log.info(f"{reason}, so this stage ends early")
 
     @property
     def _stalled(self) -> bool:

@@ -19,7 +19,6 @@ from sigmagraph.inference.translator import Input, Translator
 T = TypeVar("T")
 
 SAMPLES = 5  # of each route
-SOLVED = 200
 MOST_CELLS = 10_000  # that all the multi-source routes read in one validation
 
 
@@ -45,15 +44,6 @@ class Validation:
     def score(self) -> float:
         """The mean over the routes."""
         return sum(each["score"] for each in self.routes.values()) / len(self.routes)
-
-    @property
-    def is_solved(self) -> bool:
-        """Whether there are `SOLVED` rows for each wrong one, and no small route has two."""
-        rows = np.array([len(each) for each in self.by_row.values()])
-        right = [self.routes[name_of(walk)]["sentence_accuracy"] for walk in self.by_row]
-        wrong = np.rint(rows - rows * right)
-        each = wrong <= np.maximum(1, rows // SOLVED)
-        return bool(each.all() and rows.sum() >= SOLVED * max(1, wrong.sum()))
 
     def test_pivots(self) -> None:
         """Give each route that has a shorter rival a `p_value` for being better than it.

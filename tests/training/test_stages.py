@@ -17,7 +17,6 @@ from sigmagraph.training.options import TrainOptions
 from sigmagraph.training.plateau import Plateau
 from sigmagraph.training.stages import Stages
 from sigmagraph.training.trainer import Trainer
-from sigmagraph.training.validation import Validation
 
 EXACTLY = {"rtol": 0, "atol": 0}
 STAGED = {"steps": 30, "pairs_first": 10, "refit": 10, "validate_every": 5, "keep": "last"}
@@ -60,31 +59,6 @@ def test_a_plateau_needs_both_the_score_and_the_likelihood_to_stand_still():
         plateau.observe(*each)
         lengths.append(plateau.length)
     assert lengths == [0, 0, 1, 2, 0]
-
-
-@pytest.mark.parametrize(
-    ("rows_and_wrong", "solved"),
-    [
-        ([(100, 0), (100, 1)], True),
-        ([(100, 1), (100, 1)], False),
-        ([(100, 0), (99, 0)], False),
-        ([(500, 2), (500, 0), (10, 1)], True),
-        ([(500, 0), (500, 0), (10, 2)], False),
-    ],
-)
-def test_validation_is_solved_by_many_rows_and_on_every_route(rows_and_wrong, solved):
-    validation = Validation()
-    for name, (rows, wrong) in zip("abc", rows_and_wrong, strict=False):
-        validation.routes[f"{name}-z"] = {"sentence_accuracy": 1 - wrong / rows}
-        validation.by_row[name, "z"] = [1] * rows
-    assert validation.is_solved == solved
-
-
-@pytest.mark.parametrize(("plateau", "steps"), [(9, 22), (None, 40)])
-def test_a_solved_stage_ends_early_if_stages_may(config, monkeypatch, plateau, steps):
-    monkeypatch.setattr(Validation, "is_solved", True)
-    train = {"steps": 40, "validate_every": 20, "plateau": plateau}
-    assert list(Loop(plan_of(config, train, routes="supervised")).run())[-1].step == steps
 
 
 def test_a_stage_that_gains_nothing_ends_early(config):
