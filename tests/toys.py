@@ -16,6 +16,7 @@ from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.config import Experiment
 from sigmagraph.training.plan import Plan
+from sigmagraph.training.trainer import Trainer
 
 SOURCES = [[3, 4, 5, 6, 3], [4], [5, 5, 6], [], [6, 3]]
 TARGETS = [[4, 3], [5, 6, 6, 3], [3], [4, 4], []]
@@ -111,6 +112,11 @@ def write_graph(folder, config):
 def plan_of(config, train=(), **changes):
     changed = config | changes | {"train": config.get("train", {}) | dict(train)}
     return Plan.of(Experiment.model_validate(changed))
+
+
+def at_step(patch, step, act):
+    real = Trainer.step
+    patch.setattr(Trainer, "step", lambda t: (t.steps_done == step and act(t), real(t))[1])
 
 
 def weights_of(path):

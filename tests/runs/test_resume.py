@@ -10,14 +10,13 @@ from pathlib import Path
 import pytest
 from servers import logged
 from torch.testing import assert_close
-from toys import weights_of, write_graph
+from toys import at_step, weights_of, write_graph
 
 import sigmagraph
 from sigmagraph.runs.checkpoints import load_checkpoint
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.locking import locked
 from sigmagraph.training.objective import Objective
-from sigmagraph.training.trainer import Trainer
 
 EXACTLY = {"rtol": 0, "atol": 0}
 
@@ -35,11 +34,6 @@ def graph(config, tmp_path):
     config["routes"].append({"latin-digits-latin": {"estimator": reinforce}})
     config["bottleneck"] = "gumbel"
     return write_graph(tmp_path, config)
-
-
-def at_step(patch, step, act):
-    real = Trainer.step
-    patch.setattr(Trainer, "step", lambda t: (t.steps_done == step and act(t), real(t))[1])
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from torch.testing import assert_close
-from toys import plan_of, weights_of, write_graph
+from toys import at_step, plan_of, weights_of, write_graph
 
 import sigmagraph
 from sigmagraph.data.text.tokenizers import Characters
@@ -68,11 +68,6 @@ def note_processes(patch):
         return real(*arguments)
 
     patch.setattr(Objective, "forward", forward)
-
-
-def at_step(patch, step, act):
-    real = Trainer.step
-    patch.setattr(Trainer, "step", lambda t: (t.steps_done == step and act(t), real(t))[1])
 
 
 @forking

@@ -23,7 +23,7 @@ def test_whitening_keeps_the_singular_vectors_and_takes_the_values_near_one(scal
 @pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs torch's own")
 def test_it_moves_matrices_much_as_torch_does_and_leaves_unused_ones():
     torch.manual_seed(0)
-    first = [torch.randn(shape) for shape in [(8, 24), (24, 8), (16, 32), (8, 24)]]
+    first = [torch.randn(shape) for shape in [(8, 24), (24, 8), (16, 16), (8, 24)]]
     ours, theirs = ([each.clone() for each in first] for _ in range(2))
     mine = Muon(ours, weight_decay=0.3)
     mine.param_groups[0]["lr"] = 0.1
@@ -38,7 +38,7 @@ def test_it_moves_matrices_much_as_torch_does_and_leaves_unused_ones():
         moved, peers = (each - start * 0.97**4 for each in (a, b))
         # The peer's singular values are up to three tenths from 1.
         assert (moved - peers).norm() < 0.3 * peers.norm()
-    assert torch.equal(ours[3], first[3])
+    assert torch.equal(ours[3], first[3]) and (ours[0] - first[0]).abs().max() > 0.2
 
 
 def test_the_moving_average_follows_the_matrices_too(config):
