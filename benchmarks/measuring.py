@@ -94,13 +94,17 @@ def _train(trial: Trial, parts: Sequence[Part], folder: Path) -> float:
 
 def graph_of(parts: Sequence[Part], folder: Path) -> dict[str, object]:
     """Write all but the test rows to files, and give a graph that names only those."""
-    corpora = {}
-    for number, (split, texts) in enumerate(part for part in parts if part.split != "test"):
-        files = {name: f"{split}_{number}.{name}" for name in texts}
-        for name, file in files.items():
-            (folder / file).write_text("".join(t + "\n" for t in texts[name]), encoding="utf-8")
-        corpora[f"{split}_{number}"] = {"files": files, "split": split}
+    named = {f"{p.split}_{n}": p for n, p in enumerate(p for p in parts if p.split != "test")}
+    corpora = {name: corpus_of(part, folder, name) for name, part in named.items()}
     return {"languages": {name: {} for part in parts for name in part.texts}, "corpora": corpora}
+
+
+def corpus_of(part: Part, folder: Path, stem: str) -> dict[str, object]:
+    """Write a file for each language of a part, and give the corpus that names them."""
+    files = {name: f"{stem}.{name}" for name in part.texts}
+    for name, file in files.items():
+        (folder / file).write_text("".join(t + "\n" for t in part.texts[name]), encoding="utf-8")
+    return {"files": files, "split": part.split}
 
 
 def _command(name: str, *arguments: object, lines: Sequence[str] = ()) -> list[str]:

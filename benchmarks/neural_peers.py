@@ -11,6 +11,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from sigmagraph.data.io.lines import read_lines
+
 Curve = list[tuple[float, float]]
 """For each validation: the seconds since the command began, and the score."""
 
@@ -21,7 +23,7 @@ def yoyodyne(python: Path, folder: Path) -> Curve:
     The rest is its `trainer` example, but in single precision, which is faster on a CPU.
     """
     for split in "train", "valid":
-        sides = (_lines(folder / f"{split}.{side}") for side in ("source", "target"))
+        sides = (read_lines(folder / f"{split}.{side}") for side in ("source", "target"))
         rows = "".join(f"{word}\t{phones}\n" for word, phones in zip(*sides, strict=True))
         (folder / f"{split}.tsv").write_text(rows, "utf-8")
 
@@ -85,10 +87,6 @@ def joeynmt(python: Path, folder: Path) -> Curve:
     rounded = _watch(command, folder, r"Evaluation result \(greedy\).*chrf: +([\d.]+)")
     exact = re.findall(r"chrf: ([\d.]+)", (folder / "model" / "validations.txt").read_text())
     return [(at, 100 * float(chrf)) for (at, _), chrf in zip(rounded, exact, strict=True)]
-
-
-def _lines(file: Path) -> list[str]:
-    return file.read_text("utf-8").splitlines()
 
 
 def _watch(command: Sequence[object], folder: Path, score: str) -> Curve:

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import neural_peers
-from benchmarks.measuring import graph_of
+from benchmarks.measuring import corpus_of, graph_of
 from benchmarks.tasks import TASKS, Part
 
 ROOT = Path(__file__).parent.parent
@@ -80,11 +80,8 @@ def against_release(data: Path, out: Path) -> Iterator[str]:
     def ice(folder: Path, code: Path = ROOT) -> dict[str, Any]:
         parts = TASKS["g2p_ice"].parts(data)
         graph: Any = graph_of(parts, folder)
-        test = [Part("valid", each.texts) for each in parts if each.split == "test"]
-        (inner := folder / "test").mkdir()
-        [corpus] = graph_of(test, inner)["corpora"].values()  # type: ignore[attr-defined]
-        files = {name: f"test/{file}" for name, file in corpus["files"].items()}
-        graph["corpora"]["test"] = {"files": files, "split": "test"}
+        [test] = (each for each in parts if each.split == "test")
+        graph["corpora"]["test"] = corpus_of(test, folder, "test")
         if code == release:  # which does not choose tokenizers
             graph["languages"] = {"word": {"tokenizer": "char"}, "phones": {}}
         return train(graph, folder, code)

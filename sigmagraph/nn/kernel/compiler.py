@@ -33,7 +33,8 @@ def kernel(dtype: torch.dtype) -> ctypes.CDLL | None:
         return None
     line = [
         *shlex.split(os.environ.get("CC") or "cc"),
-        *("-O2", "-fno-strict-aliasing", "-shared", "-fPIC", *_FLAGS.get(_VECTORS, ())),
+        *("-O2", "-funroll-loops", "-fno-strict-aliasing", "-shared", "-fPIC"),
+        *_FLAGS.get(_VECTORS, ()),
         *(f"-DREAL={_REALS[dtype]}", f"-DLANE_BYTES={LANE_BYTES}", f"-DGROUP_ROWS={GROUP}"),
     ]
     digest = hashlib.sha256(SOURCE.read_bytes() + repr([line, platform.machine()]).encode())

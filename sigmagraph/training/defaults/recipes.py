@@ -181,8 +181,8 @@ def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     others = 0
     if not _only_pairs(experiment):
         texts = [min(evidence.count(name), pace.most) for name in experiment.languages]
-        if experiment.sharing == "all":  # one model then learns from all the texts together
-            texts = [sum(texts)]
+        if experiment.sharing == "all":  # one model learns from all the texts, in both directions
+            texts = [sum(texts) // 2]
         others = _steps(sum(pace.texts * math.sqrt(count) for count in texts))
     refit = _steps(pairs / 5) if experiment.train.hold_out and max(counts) < FEW_ROWS else 0
     refit *= not evidence.validates
