@@ -16,7 +16,7 @@ from sigmagraph.decoding.constraints import Allowed, Constrained
 from sigmagraph.decoding.sampling import Pick, greedy
 from sigmagraph.decoding.scorer import checks_for_end
 from sigmagraph.edges.base import Edge, Relaxation
-from sigmagraph.nn.bottlenecks import Bottleneck
+from sigmagraph.nn.bottlenecks import Bottleneck, Softmax
 from sigmagraph.nn.symbols import Symbols, eos_mask, expected_eos_mask, straight_through
 
 
@@ -53,6 +53,10 @@ class LearnedEdge(Edge):
     def stepwise(self, state: Any, steps: int) -> Any:
         """A first state made faster for going one input at a time. Each state is then used once."""
         return state
+
+    def given(self, length: int) -> Self:
+        """The edge as it translates sources of up to this length."""
+        return self
 
     def start(self, rows: int) -> Tensor:
         """[rows, 1, width]: the decoder's first input."""
@@ -98,12 +102,26 @@ class LearnedEdge(Edge):
         with self.without_dropout():  # and the EOS at the limit is forced, so it is certain
             return self._each_score(source, said)[:, : self.target.limit].sum(1)
 
+    def short_cut(self, source: Symbols, target: Symbols) -> Tensor | None:
+        """[rows, length]: the target's plain log-probabilities, if there is a quick way to them."""
+        return None
+
+    @property
+    def _is_plain(self) -> bool:
+        return type(self.bottleneck) is Softmax and not self.target.language.options.latent
+
     def _each_score(self, source: Symbols, target: Symbols) -> Tensor:
+        plain = self._is_plain and self.temperature == 1 and self.writes_unknown
+        if plain and (short := self.short_cut(source, target)) is not None:
+            return short
         log_scores = self.log_scores(self.logits_of(source, target))
         each = log_scores.gather(1, target.ids[target.mask][:, None])[:, 0]
         return target.spread(each)
 
     def loss(self, source: Symbols, target: Symbols, smoothing: float = 0) -> Tensor:
+        plain = self._is_plain and not smoothing
+        if plain and (short := self.short_cut(source, target)) is not None:
+            return -short.sum(1)
         logits, ids = self.logits_of(source, target), target.ids[target.mask]
         if (noise := self.bottleneck.noise(logits.shape, logits)) is not None:
             logits = logits + noise

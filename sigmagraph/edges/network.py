@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import TypeVar, cast
 
 import torch
@@ -10,13 +11,18 @@ from torch import Tensor, nn
 
 from sigmagraph.config.imports import import_function
 from sigmagraph.data.text.language import Language
+from sigmagraph.data.text.pretrained import SIDES
 from sigmagraph.edges.base import Edge
 from sigmagraph.edges.ensemble import Ensemble, members_of
 from sigmagraph.edges.function import FunctionEdge
-from sigmagraph.edges.pretrained import Pretrained, PretrainedEdge, PretrainedModel, SavedConfig
+from sigmagraph.edges.pretrained.backbone import Backbone
+from sigmagraph.edges.pretrained.checkpoint import Checkpoint, SavedConfig
+from sigmagraph.edges.pretrained.edge import PretrainedEdge
+from sigmagraph.edges.pretrained.options import Pretrained, owners_of
 from sigmagraph.edges.retokenized import RetokenizedEdge
 from sigmagraph.edges.spec import EdgeOptions, GraphSpec
 from sigmagraph.edges.transducer import CopyHead, Transducer
+from sigmagraph.edges.weights import fixed_weights, load_learned
 from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import Hop, Walk, hops_of, name_of
 from sigmagraph.nn.bottlenecks import Bottleneck
@@ -30,7 +36,8 @@ class Network(nn.Module):
     """All the weights of a graph, and its `edges` by source and target.
 
     Two edges share a module when they ask for it by the same name. Pretrained models are built
-    from `saved_configs` where those are given, and otherwise fetched.
+    from `saved_configs` where those are given, and otherwise fetched. In `format_1` only
+    `sharing: all` made edges share one.
     """
 
     def __init__(
@@ -40,21 +47,23 @@ class Network(nn.Module):
         saved_configs: Mapping[str, SavedConfig] | None = None,
         trust_code: bool = True,
         may_fetch: bool = True,
+        format_1: bool = False,
     ) -> None:
         super().__init__()
         self.spec, self.languages = spec, dict(languages)
         self.saved_configs, self._may_fetch = dict(saved_configs or {}), may_fetch
+        self._format_1 = format_1 or any("cues" not in c for c in self.saved_configs.values())
+        self._checkpoints: dict[str, Checkpoint] = {}  # by name, for weights that stay as they are
         asked = {(a, b): options for a, b, options in spec.graph().edges(data="options")}
         if spec.can_denoise:
             asked |= {(name, name): EdgeOptions() for name in spec.written}
         self.edges: dict[Hop, Edge] = {}
         self.uses: dict[Hop, set[str]] = {}  # the names of each edge's modules
         # Pretrained edges go first, since their languages' dictionaries start from theirs.
-        for hop in sorted(
-            asked, key=lambda h: not isinstance(asked[h].model or spec.model, Pretrained)
-        ):
+        for hop in sorted(asked, key=lambda hop: hop not in spec.pretrained):
             self._asked = self.uses[hop] = set[str]()
             self.edges[hop] = self._edge(hop, asked[hop], trust_code)
+        del self._checkpoints
 
     @property
     def device(self) -> torch.device:
@@ -70,14 +79,20 @@ class Network(nn.Module):
         learning = {
             n for n, m in self.named_children() if any(p.requires_grad for p in m.parameters())
         }
-        return {hop for hop, names in self.uses.items() if not names & learning}
+        idle = {hop for hop, names in self.uses.items() if not names & learning}
+        return idle.union(self.spec.teachers)
+
+    @property
+    def backbones(self) -> list[Backbone]:
+        """Its pretrained models."""
+        return [module for module in self.children() if isinstance(module, Backbone)]
 
     def copy(self, weights: Mapping[str, Tensor] | None = None) -> "Network":
-        """A copy that shares the languages, with these weights if any are given."""
-        shared = {id(each): each for each in (self.spec, *self.languages.values())}
-        network = copy.deepcopy(self, shared)
+        """A copy that shares the languages and the fixed weights, with these others if given."""
+        shared = self.spec, *self.languages.values(), *fixed_weights(self)
+        network = copy.deepcopy(self, {id(each): each for each in shared})
         if weights:
-            network.load_state_dict(weights)
+            load_learned(network, weights)
         return network
 
     def _named(self, name: str, build: Callable[[], M]) -> M:
@@ -87,12 +102,12 @@ class Network(nn.Module):
         return cast(M, self.get_submodule(name))
 
     def _embeddings(
-        self, name: str, language: Language, vectors: Callable[[Language], Tensor] | None = None
+        self, name: str, language: Language, build: Callable[[Language], Dictionary] | None = None
     ) -> Embeddings:
         shape = len(language.vocabulary), self.spec.model.width
         dictionary = self._named(
             f"dictionary:{language.options.vocabulary or name}",
-            lambda: Dictionary(vectors(language) if vectors else torch.randn(shape)),
+            lambda: build(language) if build else Dictionary(torch.randn(shape)),
         )
         start = self._named(f"start:{name}", lambda: Dictionary(torch.randn(1, dictionary.width)))
         return Embeddings(language, dictionary, start)
@@ -157,30 +172,44 @@ class Network(nn.Module):
                 f"edge {name_of(hop)}: {head.kind} scores distances, and a pretrained model "
                 "has an output layer of its own"
             )
-        if self.spec.ensemble > 1:
+        if self.spec.ensemble > 1 and not model.frozen:
             raise UserError("ensemble: its members start at random, so none can be pretrained")
-        owner = "*" if self._owners(hop, model, head)[1] == "*" else name_of(hop)
-        saved_config = (
-            self.saved_configs.get(owner) if self._may_fetch else self.saved_configs[owner]
-        )
-        checkpoint = self._named(
-            f"pretrained:{owner}", lambda: PretrainedModel(model.name, saved_config)
-        )
-        self.saved_configs[owner] = checkpoint.saved_config
+        name = f"pretrained:{self._backbone_of[hop]}"
+        backbone = self._named(name, lambda: self._backbone(self._backbone_of[hop], model))
         outer, inner = [], []
-        for name in hop:
-            language = self.languages[name]
-            speaks = checkpoint.speaks(language)
-            outer.append(
-                self._embeddings(name, language, checkpoint.dictionary if speaks else None)
-            )
-            if speaks and outer[-1].dictionary.width == checkpoint.width:
+        for end, side in zip(hop, SIDES, strict=True):
+            borrows = backbone.has_tokens_of(language := self.languages[end])
+            outer.append(self._embeddings(end, language, backbone.dictionary if borrows else None))
+            if backbone.speaks(language, side) and backbone.reads(outer[-1].dictionary):
                 inner.append(outer[-1])
             else:
-                own = checkpoint.language(model.max_length)
-                inner.append(self._embeddings(f"pretrained:{owner}", own, checkpoint.dictionary))
-        edge = PretrainedEdge(inner[0], inner[1], head, checkpoint, model.prefix)
+                own = backbone.language(side, model.max_length)
+                inner.append(self._embeddings(name, own, backbone.dictionary))
+        edge = PretrainedEdge(inner[0], inner[1], head, backbone, backbone.cues[name_of(hop)])
         return edge if inner == outer else RetokenizedEdge(outer[0], outer[1], edge)
+
+    @cached_property
+    def _backbone_of(self) -> dict[Hop, str]:
+        spec = self.spec
+        if not self._format_1:
+            return owners_of(spec.pretrained, spec.sharing == "edge")
+        edges = spec.graph().edges
+        heads = {hop: edges[hop]["options"].bottleneck or spec.bottleneck for hop in edges}
+        shared = {h: self._owners(h, m, heads[h])[1] == "*" for h, m in spec.pretrained.items()}
+        return {hop: "*" if shared[hop] else name_of(hop) for hop in shared}
+
+    def _backbone(self, owner: str, model: Pretrained) -> Backbone:
+        saved = self.saved_configs.get(owner) if self._may_fetch else self.saved_configs[owner]
+        checkpoint = self._checkpoints.get(model.name) if model.keeps_weights else None
+        if not checkpoint:
+            checkpoint = Checkpoint.rebuild(saved) if saved else Checkpoint.fetch(model.name)
+        if model.keeps_weights:
+            self._checkpoints[model.name] = checkpoint
+        saved = saved or checkpoint.saved | ({} if self._format_1 else {"cues": {}, "added": []})
+        edges = {h: m for h, m in self.spec.pretrained.items() if self._backbone_of[h] == owner}
+        backbone = Backbone(checkpoint, saved, edges, self.languages)
+        self.saved_configs[owner] = backbone.saved_config
+        return backbone
 
 
 def choose_device(name: str = "auto") -> torch.device:

@@ -10,9 +10,9 @@ import networkx as nx
 from pydantic import Field, model_validator
 
 from sigmagraph.config.options import Options, Positive, Registry, entries, mistake
-from sigmagraph.data.text import subwords  # noqa: F401  (registers its tokenizers)
+from sigmagraph.data.text import pretrained, subwords  # noqa: F401  (register their tokenizers)
 from sigmagraph.data.text.language import NAME, LanguageOptions
-from sigmagraph.edges.pretrained import Pretrained
+from sigmagraph.edges.pretrained.options import Pretrained
 from sigmagraph.errors import unknown
 from sigmagraph.graph.paths import Hop
 from sigmagraph.graph.topology import Topology
@@ -78,6 +78,18 @@ class GraphSpec(Options):
     def fixed(self) -> set[Hop]:
         """The edges that are functions."""
         return {(a, b) for a, b, options in self.graph().edges(data="options") if options.function}
+
+    @cached_property
+    def pretrained(self) -> dict[Hop, Pretrained]:
+        """The edges that have a pretrained model, each with its options."""
+        edges = self.graph().edges(data="options")
+        models = {(a, b): own.model or self.model for a, b, own in edges if not own.function}
+        return {hop: model for hop, model in models.items() if isinstance(model, Pretrained)}
+
+    @cached_property
+    def teachers(self) -> list[Hop]:
+        """Those of them that are frozen. They are grounded from the start."""
+        return [hop for hop, model in self.pretrained.items() if model.frozen]
 
     @cached_property
     def is_large(self) -> bool:

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from sigmagraph.data.text.vocabulary import PAD
 from sigmagraph.edges.learned import Decoded, LearnedEdge
-from sigmagraph.nn.bottlenecks import Softmax
 from sigmagraph.nn.models.base import Decoder, Encoder, State
 from sigmagraph.nn.models.monotonic import MonotonicDecoder, Places
 from sigmagraph.nn.symbols import Symbols
@@ -77,20 +76,9 @@ class Transducer(LearnedEdge):
             dictionary.dtype
         )
 
-    def loss(self, source: Symbols, target: Symbols, smoothing: float = 0) -> Tensor:
-        short = None if smoothing else self._short_cut(source, target)
-        return super().loss(source, target, smoothing) if short is None else -short.sum(1)
-
-    def _each_score(self, source: Symbols, target: Symbols) -> Tensor:
-        plain = self.temperature == 1 and self.writes_unknown
-        short = self._short_cut(source, target) if plain else None
-        return super()._each_score(source, target) if short is None else short
-
-    def _short_cut(self, source: Symbols, target: Symbols) -> Tensor | None:
-        """The decoder's own log-probabilities, where the edge would leave them as they are."""
-        plain = type(self.bottleneck) is Softmax and not self.target.language.options.latent
+    def short_cut(self, source: Symbols, target: Symbols) -> Tensor | None:
         single = type(source) is Symbols  # several sources' opinions are normalised again
-        if not (plain and single and isinstance(self.decoder, MonotonicDecoder)):
+        if not (single and isinstance(self.decoder, MonotonicDecoder)):
             return None
         state = cast(Places, self.begin(source, target.ids.shape[1]).decoder)
         return self.decoder.log_probs(self.inputs(target, self.target.dictionary()), state, target)

@@ -31,6 +31,7 @@ from sigmagraph.training.config import GROUPS, Experiment
 from sigmagraph.training.distributed import ProcessGroup
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.plan import Plan, Settled
+from sigmagraph.training.rehearsal import rehearse
 
 log = logging.getLogger(__name__)
 
@@ -145,6 +146,7 @@ def _loop(plan: Plan, group: ProcessGroup, saved: Mapping[str, Any] | None) -> I
     loop = Loop(plan, group)
     if saved:
         loop.load_state_dict(saved["loop"])
+    rehearse(plan, loop.trainer.teacher, loop.trainer.stages.end - loop.trainer.steps_done)
     on_cpu = loop.trainer.device.type == "cpu"
     if on_cpu and any(isinstance(each, Linear) for each in loop.trainer.network.modules()):
         kernel(torch.float32)  # once for all workers, and a missing compiler is told of at once

@@ -76,7 +76,8 @@ class TextEdge:
             for cells, _ in sources
         ]
         if not is_multi_source(self._hop):
-            return self._edge, Symbols.of([ids for [(_, ids)] in rows], network.device)
+            batch = Symbols.of([ids for [(_, ids)] in rows], network.device)
+            return self._edge.given(batch.ids.shape[1]), batch
         cells = Cells.gather(rows, [self._hop[1]] * len(rows), network.device)
         return MultiSourceEdge.of(network.edges, cells), cells
 
@@ -88,10 +89,11 @@ class TextEdge:
         An unknown token in one stands for one of the source's, if the two share a vocabulary.
         Where the source has none to give, the search is repeated without that token.
         """
-        sources = list(map(self.read, texts))
+        sources, limits = list(map(self.read, texts)), dict[int, int]()
 
         def beams(rows: Sequence[int], unknown: bool) -> Iterator[list[tuple[list[int], float]]]:
             edge, batch = self.batch([sources[row] for row in rows])
+            limits.update(dict.fromkeys(rows, edge.target.limit))
             made = generate(edge if unknown else replace(edge, writes_unknown=False), batch, rows)
             assert made.log_prob is not None
             found = zip(made.rows(), made.log_prob.tolist(), strict=True)
@@ -108,17 +110,17 @@ class TextEdge:
             flags = sources[row].flags | Flags(unknown_avoided=UNK in found[row][0][0])
             found[row], sources[row] = beam, sources[row]._replace(flags=flags)
         return [
-            [self._output(source, *each) for each in beam]
-            for source, beam in zip(sources, found, strict=True)
+            [self._output(sources[row], *each, limits[row]) for each in beam]
+            for row, beam in enumerate(found)
         ]
 
-    def _output(self, source: Source, ids: list[int], log_prob: float) -> Output:
+    def _output(self, source: Source, ids: list[int], log_prob: float, limit: int) -> Output:
         target, flags = self.target, source.flags
         tokens = target.vocabulary.decode(ids)
         if UNK in ids and (places := self._carriable(source)):
             carried = (source.cells[c][1][p] for c, p in self._origins(source, places, ids))
             tokens = [next(carried) if n == UNK else t for n, t in zip(ids, tokens, strict=True)]
-        if len(ids) >= target.limit and not target.options.latent:
+        if len(ids) >= limit and not target.options.latent:
             flags |= Flags(output_cut=True)
         text = self._network.languages[self._hop[1]].written(target.join(tokens))
         return Output(text, len(ids) + 1, log_prob, flags)

@@ -100,13 +100,17 @@ def for_inference(network: Network, device: torch.device) -> Network:
 
     In single precision, rounding differs with a batch's shape and can flip a close choice.
     The kernel works on each row alone, so the weights that it takes can stay in single precision.
+    So do pretrained models, which would take twice the time and the memory.
     """
+    network.to(device, torch.float32).eval()
     if device.type != "cpu":
-        return network.to(device, torch.float32).eval()
-    for module in network.to(device, torch.float64).modules():
-        if isinstance(module, Linear) and suits_kernel(min(module.weight.shape)):
-            module.to(torch.float32 if kernel(torch.float32) else torch.float64)
-    return network.eval()
+        return network
+    own = [names for hop, names in network.uses.items() if hop not in network.spec.pretrained]
+    for name in set[str]().union(*own):
+        for module in network.get_submodule(name).double().modules():
+            if isinstance(module, Linear) and suits_kernel(min(module.weight.shape)):
+                module.to(torch.float32 if kernel(torch.float32) else torch.float64)
+    return network
 
 
 class Translator:

@@ -27,6 +27,10 @@ class Dictionary(nn.Module):
     def forward(self) -> Tensor:
         return self.weight * self.width**0.5
 
+    def rows(self, ids: Tensor) -> Tensor:
+        """The vectors of some ids."""
+        return F.embedding(ids, self())
+
 
 @dataclass(frozen=True)
 class Embeddings:
@@ -45,7 +49,7 @@ class Embeddings:
         """[rows, length, width]: the symbols' vectors, or those that carry a gradient for them."""
         if symbols.vectors is not None:
             return symbols.vectors
-        return F.embedding(symbols.ids, self.dictionary())
+        return self.dictionary.rows(symbols.ids)
 
     def forbid(self, logits: Tensor) -> Tensor:
         """Rule out, in place, the ids that stand for no symbol."""

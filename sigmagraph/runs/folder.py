@@ -20,6 +20,7 @@ from sigmagraph.data.loading import CorpusOptions
 from sigmagraph.data.text.language import Language, LanguageOptions
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.spec import GraphSpec
+from sigmagraph.edges.weights import learned_weights
 from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import Hop
 from sigmagraph.inference.routing import Router
@@ -96,9 +97,15 @@ class RunFolder:
         self.write_text(name, json.dumps(value, ensure_ascii=False, indent=indent) + "\n")
 
     def write_weights(self, name: str, network: Network) -> None:
-        """Write a network's weights, whole or not at all."""
+        """Write other weights for the run's network, without those that they all share."""
         with self.replacing(name) as path:
-            safetensors.torch.save_model(network, str(path))
+            weights = {key: each.contiguous() for key, each in learned_weights(network).items()}
+            safetensors.torch.save_file(weights, path)
+
+    def with_weights(self, network: Network, name: str) -> Network:
+        """A copy of the run's network with such weights."""
+        with self.reading(name) as path:
+            return network.copy(safetensors.torch.load_file(path))
 
     def read(self, name: str) -> Any:
         """The value of a JSON file."""
@@ -117,7 +124,8 @@ class RunFolder:
         self.write("exams.json", {**rows, "pooled": pooled, "group_by": named})
         if network.saved_configs:
             self.write("pretrained.json", network.saved_configs)
-        self.write_weights("model.safetensors", network)
+        with self.replacing("model.safetensors") as path:
+            safetensors.torch.save_model(network, str(path))
         self.write("run.json", info.model_dump())
 
     def save_hashes(self, corpora: Sequence[Hashes]) -> None:
@@ -188,13 +196,13 @@ class RunFolder:
         with self.reading("languages.json"):
             return {name: Language.restore(each, states[name]) for name, each in options.items()}
 
-    def network(self, trust_code: bool, weights: str | None = None) -> Network:
-        """The network with its saved weights, or with those of another file of the run."""
+    def network(self, trust_code: bool) -> Network:
+        """The network with its saved weights."""
         spec, languages = self.spec(), self.languages()
         with self.reading("pretrained.json") as path:
             saved_configs = self.read(path.name) if path.exists() else {}
             network = Network(spec, languages, saved_configs, trust_code, may_fetch=False)
-        with self.reading(weights or "model.safetensors") as path:
+        with self.reading("model.safetensors") as path:
             safetensors.torch.load_model(network, path)
         return network
 

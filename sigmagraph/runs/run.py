@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -73,7 +74,7 @@ class Run:
     @cached_property
     def network(self) -> Network:
         """A copy of the torch module, in single precision as it was trained."""
-        return self._network.copy().float()
+        return deepcopy(self._network).float()
 
     def route(self, source: Sources, target: str, via: Via = None) -> tuple[str, ...]:
         """The languages that a translation passes. Several sources are one item, as `a+b`.

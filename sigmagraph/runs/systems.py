@@ -40,8 +40,10 @@ def save_system(folder: RunFolder, outcome: "Outcome") -> None:
 def open_system(folder: RunFolder, trust_code: bool, validated: bool = False) -> System:
     """The run's system, or with `validated` the one that has not learned the validation rows."""
     info = folder.info()
-    network = folder.network(trust_code, VALIDATED if validated and info.refitted else None)
-    alone = folder.network(trust_code, ALONE) if info.kept_alone else network
+    network = folder.network(trust_code)
+    alone = folder.with_weights(network, ALONE) if info.kept_alone else network
+    if validated and info.refitted:
+        network = folder.with_weights(network, VALIDATED)
 
     def rows() -> Rows:
         with folder.reading(PAIRS):

@@ -54,7 +54,7 @@ class Coverage:
         return Router(
             plan.experiment,
             sorted(grounded_by([*learned, *plan.inherited], plan.experiment.fixed)),
-            sorted(passed([*learned, *earlier.trained])),
+            sorted(passed([*learned, *earlier.trained, *plan.experiment.teachers])),
             read_together(plan, drawn),
             drawn=self.draws,
         )

@@ -14,6 +14,7 @@ from typing import Any
 from torch import Tensor
 
 from sigmagraph.config.options import count_of
+from sigmagraph.edges.weights import learned_weights, load_learned
 from sigmagraph.errors import Failure
 from sigmagraph.graph.paths import Walk, hops_of, is_multi_source
 from sigmagraph.graph.routes import DrawnRoute, MultiSourceRoute
@@ -66,7 +67,8 @@ class Loop:
         self._planned = Router(plan.experiment, (), (), read_together(plan, plan.routes))
         single = (route for route in plan.routes if not isinstance(route, MultiSourceRoute))
         hops = sorted(passed(walk for route in single for walk in route.walks))
-        self.walks = self._planned.multi_source_walks + validation_walks(hops, self.evaluation_set)
+        walks = self._planned.multi_source_walks + validation_walks(hops, self.evaluation_set)
+        self.walks = [walk for walk in walks if walk not in plan.experiment.teachers]
 
     def stop(self) -> None:
         """Ask for all the processes to stop after this step, with a checkpoint."""
@@ -98,7 +100,7 @@ class Loop:
         if self.stopping:  # saving the checkpoint has used the time up
             self._deadline = time.monotonic() + HURRY
         self.kept_steps, weights = self._chosen()
-        self.trainer.teacher.load_state_dict(weights)
+        load_learned(self.trainer.teacher, weights)
         return self.coverage.router(max(self.kept_steps))
 
     def validate(self, system: System, walks: Iterable[Walk], loss: bool = False) -> Validation:
@@ -152,7 +154,7 @@ class Loop:
         """The weights that the stage has come to, and their steps."""
         if self.best.kept and self.options.keep != "last":
             return self.best.steps, self.best.average()
-        return [self.trainer.steps_done], self.trainer.teacher.state_dict()
+        return [self.trainer.steps_done], learned_weights(self.trainer.teacher)
 
     def _turn(self) -> None:
         """Keep what a stage has come to, as the next one begins."""
@@ -165,7 +167,7 @@ class Loop:
 
     def _go_on_from(self, weights: Mapping[str, Tensor]) -> None:
         for network in self.trainer.network, self.trainer.teacher:
-            network.load_state_dict(weights)
+            load_learned(network, weights)
 
     def _take(self, step: Step, losses: dict[str, list[float]]) -> None:
         name = step.route.name
@@ -204,7 +206,7 @@ class Loop:
         validation = self.group.broadcast(validation)
         if validation.routes:
             step = self.trainer.steps_done
-            self.best.offer(validation.score, step, self.trainer.teacher.state_dict())
+            self.best.offer(validation.score, step, learned_weights(self.trainer.teacher))
             # Until the schedule has settled, the later routes have not had their turn.
             if not self.trainer.scheduler_at(step - 1).settled(step):
                 self.best.since_gain, self.plateau = 0, Plateau()

@@ -33,6 +33,7 @@ class TrainOptions(Options):
 
     optimizer: Literal["adamw", "muon"] = "adamw"  # Muon leaves embeddings and vectors to AdamW
     learning_rate: PositiveFloat = 3e-3
+    pretrained_rate: PositiveFloat | None = None  # for pretrained models, which then have no decay
     warmup: Amount = 0.02
     decay: Literal["linear", "cosine", "inverse_sqrt", "none"] = "linear"
     decay_over: Amount = 0.4  # the last steps, for `linear` and `cosine`

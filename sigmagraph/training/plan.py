@@ -75,8 +75,12 @@ class Plan:
         plan = cls(experiment, choices, data, examples, [], {}, warm_start, format_1)
         with torch.random.fork_rng([]):
             network = plan.network()
+        for backbone in network.backbones:
+            backbone.report()
         topology = experiment.topology(examples, plan.inherited, network.frozen)
-        routes = plan_routes(experiment.routes, topology, 20_000 if format_1 else MOST_LISTED)
+        routes = []
+        if experiment.train.steps or not experiment.teachers:
+            routes = plan_routes(experiment.routes, topology, 20_000 if format_1 else MOST_LISTED)
         estimators, others = assign_estimators(routes, experiment, network)
         if not settled:
             check_options_act(routes, estimators, experiment, network)
@@ -89,8 +93,8 @@ class Plan:
 
     def network(self) -> Network:
         """A new network, with random weights except for those that it inherits."""
-        saved_configs = self.warm_start.network.saved_configs if self.warm_start else {}
-        network = Network(self.experiment, self.data.languages, saved_configs)
+        saved = self.warm_start.network.saved_configs if self.warm_start else {}
+        network = Network(self.experiment, self.data.languages, saved, format_1=self.format_1)
         if self.warm_start:
             self.warm_start.copy_into(network, self.experiment.freeze)
         return network
@@ -98,7 +102,8 @@ class Plan:
     @property
     def inherited(self) -> list[Hop]:
         """The edges that are grounded from the start."""
-        return list(self.warm_start.router.grounded) if self.warm_start else []
+        earlier = self.warm_start.router.grounded if self.warm_start else ()
+        return list(dict.fromkeys([*earlier, *self.experiment.teachers]))
 
     @property
     def walks(self) -> list[Walk]:
@@ -137,7 +142,8 @@ class Plan:
         ]
 
     def _warn(self, has_pairs: bool) -> None:
-        fixed, ungrounded = self.experiment.fixed, self.ungrounded
+        fixed, teachers = self.experiment.fixed, self.experiment.teachers
+        ungrounded = self.ungrounded
         if ungrounded and not has_pairs:
             log.warning("no corpus has pairs, so cycles may invent a code, not a translation")
         elif ungrounded:
@@ -152,7 +158,7 @@ class Plan:
                         f"route {route.name} generates through the ungrounded edge "
                         f"{name_of(hop)}, so it may invent a private code"
                     )
-        idle = set(self.inherited) - fixed - grounded_by(self.walks)
+        idle = set(self.inherited) - fixed - set(teachers) - grounded_by([*self.walks, *teachers])
         if idle and not self.experiment.freeze:
             log.warning(
                 f"no route here teaches the old edges {listed(sorted(idle))}, so "

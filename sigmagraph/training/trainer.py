@@ -12,6 +12,7 @@ import torch
 
 from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.network import choose_device
+from sigmagraph.edges.weights import fixed_weights, learned_weights, load_learned
 from sigmagraph.graph.paths import Walk, hops_of
 from sigmagraph.graph.routes import MultiSourceRoute, Route
 from sigmagraph.training.averaging import MovingAverage
@@ -27,6 +28,7 @@ from sigmagraph.training.workers import Gradients, Worker, can_fork, take_gradie
 log = logging.getLogger(__name__)
 
 Rows = list[list[int]]
+_MODULES = "objective", "teacher"
 
 
 class Step(NamedTuple):
@@ -79,13 +81,24 @@ class Trainer:
         self._weights_of = cache(lambda module: list(module.parameters()))
         self.objective = Objective(plan, self.network, self.teacher).to(self.device)
         self._together = group.parallel(self.objective)
-        self._parameters = [*self.network.parameters(), *self.objective.aids.parameters()]
-        matrices = dict.fromkeys(matrices_of(self.network) if options.optimizer == "muon" else ())
-        self.muon = Muon(matrices, options.weight_decay)
+        fixed = set(fixed_weights(self.network))
+        every = *self.network.parameters(), *self.objective.aids.parameters()
+        self._parameters = [each for each in every if each not in fixed]
+        backbones = self.network.backbones if options.pretrained_rate else ()
+        gentle = {weight for each in backbones for weight in each.parameters()}
+        matrices = matrices_of(self.network) if options.optimizer == "muon" else []
+        matrices = [each for each in matrices if each not in fixed and each not in gentle]
+        self.muon = Muon(dict.fromkeys(matrices), options.weight_decay)
+        others = gentle.union(matrices)
+        rest = [each for each in self._parameters if each not in others]
         groups: list[dict[str, Any]] = [
-            {"params": [p for p in self._parameters if p.dim() > 1 and p not in matrices]},
-            {"params": [p for p in self._parameters if p.dim() <= 1], "weight_decay": 0.0},
+            {"params": [each for each in rest if each.dim() > 1]},
+            {"params": [each for each in rest if each.dim() <= 1], "weight_decay": 0.0},
         ]
+        if options.pretrained_rate:
+            own = [each for each in self._parameters if each in gentle]
+            share = options.pretrained_rate / options.learning_rate
+            groups.append({"params": own, "weight_decay": 0.0, "share": share})
         self.optimizer = torch.optim.AdamW(
             groups, betas=(0.9, 0.98), weight_decay=options.weight_decay, fused=True
         )
@@ -114,6 +127,7 @@ class Trainer:
         remembers = any(name.startswith("memory:") for name in self.objective.aids)
         calls = any(isinstance(edge, FunctionEdge) for edge in self.network.edges.values())
         stateless = not (remembers or calls or list(self.network.buffers()))
+        stateless &= not self.network.backbones  # each worker would need a copy
         read = [*self.network.parameters(), *self.teacher.parameters()]
         try:
             if stateless and can_fork():
@@ -192,7 +206,7 @@ class Trainer:
             decay = self.options.weight_decay * self._scale_at(step)
             optimizer.param_groups[0]["weight_decay"] = decay
             for group in optimizer.param_groups:
-                group["lr"] = self.rate_at(step)
+                group["lr"] = self.rate_at(step) * group.get("share", 1)
             optimizer.step()
         # The first weights are worth little.
         self._average.update(kept=min(self.options.ema, step / (step + 30)))
@@ -206,12 +220,13 @@ class Trainer:
 
     @property
     def _stateful(self) -> dict[str, Any]:
-        names: tuple[str, ...] = "objective", "teacher", "optimizer", "scheduler"
+        names: tuple[str, ...] = "optimizer", "scheduler"
         names += ("muon",) * (self.options.optimizer == "muon")
         return {name: getattr(self, name) for name in names}
 
     def state_dict(self) -> dict[str, Any]:
         states = {name: part.state_dict() for name, part in self._stateful.items()}
+        states |= {name: learned_weights(getattr(self, name)) for name in _MODULES}
         self._ahead = list(map(_finished, self._ahead))
         states["ahead"] = list(self._ahead)  # they cannot be taken again: their weights are gone
         return {"steps_done": self.steps_done, "stages": self.stages.state_dict(), **states}
@@ -223,6 +238,8 @@ class Trainer:
             self.stages.load_state_dict(state["stages"], self.steps_done)
         for name, part in self._stateful.items():
             part.load_state_dict(state[name])
+        for name in _MODULES:
+            load_learned(getattr(self, name), state[name])
 
 
 def _finished(ahead: Ahead) -> tuple[Pass, Gradients]:

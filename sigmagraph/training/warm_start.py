@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.edges.network import Network
+from sigmagraph.edges.pretrained.backbone import Backbone
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import name_of
@@ -39,8 +40,10 @@ class WarmStart:
             shared = ":".join([kind, "*", *width]) if owner in grown.languages else name
             if found := {name, shared} & old.keys():
                 weights = old[found.pop()].state_dict()
-                if isinstance(module, Dictionary):  # new tokens come last, and start at random
-                    module.weight.data[: len(weights["weight"])] = weights["weight"]
+                if isinstance(module, Dictionary | Backbone):
+                    own = module.state_dict()
+                    for key, weight in weights.items():  # new tokens come last, and start at random
+                        own[key][tuple(map(slice, weight.shape))] = weight
                 else:
                     module.load_state_dict(weights)
         if not freeze:
@@ -49,6 +52,8 @@ class WarmStart:
         for name in frozen:
             grown.get_submodule(name).requires_grad_(False)
         for hop in grown.spec.graph().edges - self.network.edges.keys() - grown.spec.fixed:
+            if hop in grown.spec.teachers:
+                continue
             if all(name.startswith(("dictionary:", "start:")) for name in grown.uses[hop] - frozen):
                 raise UserError(
                     f"freeze: with `sharing: {grown.spec.sharing}`, the new edge {name_of(hop)} "

@@ -33,7 +33,8 @@ def configured(config, model, tiny_t5):
     if model == "pretrained":
         own = {"tokenizer": {"kind": "huggingface", "file": tiny_t5}}
         languages = dict.fromkeys(config["languages"], own)
-        return config | {"languages": languages, "model": {"kind": model, "name": str(tiny_t5)}}
+        options = {"kind": model, "name": str(tiny_t5), "lora": 2}
+        return config | {"languages": languages, "model": options}
     if model == "copying":
         languages = {name: own | {"vocabulary": "all"} for name, own in config["languages"].items()}
         return config | {"languages": languages, "copy_head": True}

@@ -50,7 +50,7 @@ def test_a_score_is_the_sum_over_every_alignment(source, target):
 def test_the_short_cut_has_the_loss_and_the_gradients_of_the_logits():
     network = toy_network(model={"kind": "monotonic"})
     edge, source, target = network.edges["x", "z"], Symbols.of(SOURCES), Symbols.of(TARGETS)
-    assert edge._short_cut(source, target) is not None
+    assert edge.short_cut(source, target) is not None
     each = F.cross_entropy(
         edge.logits_of(source, target), target.ids[target.mask], reduction="none"
     )

@@ -51,7 +51,7 @@ def test_a_run_holds_the_whole_model_and_names_no_code(config, tiny_t5, tmp_path
     sigmagraph.train(write_graph(tmp_path, config), ["train.steps=0", "out=run"], progress=False)
     shutil.rmtree("t5")
     blueprints = json.loads(Path("run/pretrained.json").read_text())
-    blueprints["latin-digits"]["config"] |= {
+    next(iter(blueprints.values()))["config"] |= {
         "auto_map": {"AutoModelForSeq2SeqLM": "gone.Model"},
         "_attn_implementation": "gone",
     }

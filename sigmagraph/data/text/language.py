@@ -47,6 +47,7 @@ class LanguageOptions(Options):
     max_vocabulary: Positive | None = None
     tokens: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = []  # kept though unseen
     latent: Latent | None = None
+    code: Annotated[str, Field(min_length=1)] | None = None  # what a pretrained model calls it
 
     @model_validator(mode="after")
     def _latent_alone(self) -> Self:

@@ -34,8 +34,8 @@ class Subwords(Tokenizer):
 
     learned: str = Field("", repr=False)  # the `tokenizers` library's JSON, set by `fit`
 
-    def inventory(self) -> Iterable[str]:
-        return _load(self.learned).get_vocab()
+    def inventory(self) -> dict[str, int]:
+        return dict(_load(self.learned).get_vocab())
 
 
 class Trained(Subwords):

@@ -8,13 +8,14 @@ from pathlib import Path
 from sigmagraph.runs.folder import RunFolder
 
 OWN = "sigmagraph"  # never required by name: no index has it, so anyone could put it there
+PRETRAINED = ["transformers", "peft", "sentencepiece"]
 
 
 def needs_of(folder: RunFolder, trust_code: bool) -> tuple[list[str], list[str]]:
     """The paths of modules and packages to carry, and the pinned requirements, of an opened run."""
     declared = [each for each in metadata.requires(OWN) or [] if "extra ==" not in each]
     required = [re.split(r"[^\w.-]", each)[0] for each in declared]
-    required += ["transformers"] * folder.has("pretrained.json")
+    required += PRETRAINED * folder.has("pretrained.json")
     code: list[str] = []
     providers = metadata.packages_distributions()
     for name in dict.fromkeys([OWN, *(_users_modules(folder) if trust_code else ())]):

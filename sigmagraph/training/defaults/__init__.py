@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from sigmagraph.data.corpus import Corpus
 from sigmagraph.training.choices import Choice, open_choices, with_choices
 from sigmagraph.training.config import Experiment
-from sigmagraph.training.defaults import recipes, tokens, word_lists
+from sigmagraph.training.defaults import adapting, recipes, tokens, word_lists
 from sigmagraph.training.defaults.evidence import Evidence
 
 CONTINUING = 0.25  # of the steps, for a run that only has new rows to learn
 
 IN_TURN = (
+    adapting.tokenizers,
+    adapting.training,
     tokens.tokenizers,
     tokens.vocabularies,
     recipes.model,

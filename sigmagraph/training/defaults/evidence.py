@@ -70,9 +70,20 @@ class Evidence:
 
 
 def is_plain(experiment: Experiment) -> bool:
-    """Whether every edge is the graph's own model, and learns from scratch."""
-    own = any(e.model or e.bottleneck or e.function for e in experiment.edges.values())
+    """Whether every edge but frozen teachers is the graph's own model, and learns from scratch."""
+    edges = (e for e in experiment.edges.values() if not getattr(e.model, "frozen", False))
+    own = any(each.model or each.bottleneck or each.function for each in edges)
     return not own and isinstance(experiment.model, Architecture)
+
+
+def is_adapted(experiment: Experiment) -> bool:
+    """Whether every edge is a pretrained model."""
+    return experiment.pretrained.keys() == set(experiment.graph().edges)
+
+
+def is_grounded(experiment: Experiment, evidence: Evidence) -> bool:
+    """Whether pairs or a frozen teacher tie some languages together."""
+    return bool(evidence.paired or experiment.teachers)
 
 
 def reads_together(experiment: Experiment) -> bool:

@@ -12,7 +12,15 @@ from sigmagraph.data.text.subwords import Subwords
 from sigmagraph.graph.routes import AUTO, MULTI_SOURCE, SUPERVISED
 from sigmagraph.training.choices import Choice, is_set
 from sigmagraph.training.config import Experiment
-from sigmagraph.training.defaults.evidence import FEW, FEW_PAIRS, Evidence, is_plain, reads_together
+from sigmagraph.training.defaults.evidence import (
+    FEW,
+    FEW_PAIRS,
+    Evidence,
+    is_adapted,
+    is_grounded,
+    is_plain,
+    reads_together,
+)
 from sigmagraph.training.defaults.tokens import tokens_of
 from sigmagraph.training.workers import can_fork
 
@@ -36,11 +44,12 @@ class Pace(NamedTuple):
 
 
 PACE = {"monotonic": Pace(21, 13, 6000), "transformer": Pace(30, 25, 40_000)}
+ADAPTING = Pace(1.1, 0.9, 40_000)
 
 
 def model(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     """The kind of model, its width and its sharing."""
-    if not evidence.paired or not is_plain(experiment) or evidence.old:
+    if not evidence.paired or not is_plain(experiment) or evidence.old or experiment.teachers:
         return
     pairs, own = max(evidence.paired.values()), is_set(experiment, "model")
     reason = f"an edge has up to {pairs:,} pairs"
@@ -86,7 +95,8 @@ def routes(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     )
     family, reasons = AUTO, []
     asked = is_set(experiment, "estimator") or is_set(experiment, "schedule")
-    plain = is_plain(experiment) and not _grows(experiment, evidence)
+    plain = (is_plain(experiment) or is_adapted(experiment)) and not _grows(experiment, evidence)
+    plain &= not experiment.teachers
     if complete and not evidence.unpaired and plain and not asked:
         family, reasons = SUPERVISED, ["every edge has pairs, and no text is unpaired"]
     chosen: dict[str, object] = {family: {}}
@@ -104,7 +114,7 @@ def _grows(experiment: Experiment, evidence: Evidence) -> bool:
 
 def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     """What suits the model."""
-    if not evidence.paired or not is_plain(experiment):
+    if not is_grounded(experiment, evidence) or not is_plain(experiment):
         return
     if experiment.model.kind == "monotonic":
         reason = "these suit the monotonic model"
@@ -167,16 +177,17 @@ def _only_copied(experiment: Experiment, evidence: Evidence) -> int:
 
 def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     """The steps on pairs alone, on every route, and on the held-out rows too."""
-    if (
-        not evidence.paired
-        or not is_plain(experiment)
-        or experiment.written != list(experiment.languages)
-    ):
+    usual = is_plain(experiment) or is_adapted(experiment)
+    written = experiment.written == list(experiment.languages)
+    if not (usual and written and is_grounded(experiment, evidence)):
         return
     if any(is_set(experiment, key) for key in WHOLE_RUN) or experiment.is_large:
         return
-    counts = [evidence.paired[min(hop), max(hop)] for hop in experiment.graph().edges]
+    if not (hops := [hop for hop in experiment.graph().edges if hop not in experiment.teachers]):
+        return
+    counts = [evidence.paired[min(hop), max(hop)] for hop in hops]
     pace = PACE.get(experiment.model.kind, PACE["transformer"])
+    pace = ADAPTING if is_adapted(experiment) else pace
     pairs = _steps(sum(pace.pairs * math.sqrt(count) for count in counts))
     others = 0
     if not _only_pairs(experiment):
@@ -199,7 +210,7 @@ def stages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
             round(steps / total, 2) if evidence.old or is_set(experiment, "train.steps") else steps
         )
 
-    if others and not evidence.old:
+    if others and pairs and not evidence.old:
         reason = "each edge can then fall back on what its pairs alone taught it"
         yield Choice(["train.pairs_first"], amount(pairs), reason)
         keep = 0.6 if _in_subwords(experiment) else 0.25  # only pairs teach the rare words
@@ -240,7 +251,7 @@ def _steps(count: float) -> int:
 
 def translation(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     """What the run keeps beside its weights."""
-    if evidence.paired and is_plain(experiment):
+    if evidence.paired and (is_plain(experiment) or is_adapted(experiment)):
         yield Choice(["train.lookup"], True, "a source that the pairs have needs no guess")
-        if not experiment.is_large:
+        if not (experiment.is_large or experiment.pretrained):
             yield Choice(["train.rerank"], True, "the validation rows will say where it helps")

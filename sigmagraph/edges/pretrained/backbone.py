@@ -1,0 +1,232 @@
+"""One pretrained model that serves several edges, with its adapters and its new tokens."""
+
+import logging
+import warnings
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+from typing import Any, Self
+
+import tokenizers
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sigmagraph.data.text.language import Language, LanguageOptions
+from sigmagraph.data.text.pretrained import PretrainedTokenizer, Side
+from sigmagraph.data.text.subwords import HuggingFace
+from sigmagraph.data.text.vocabulary import EOS, UNK, Vocabulary
+from sigmagraph.edges.pretrained.checkpoint import Checkpoint, SavedConfig, embed
+from sigmagraph.edges.pretrained.cues import Cue, Family
+from sigmagraph.edges.pretrained.options import Pretrained
+from sigmagraph.errors import needing
+from sigmagraph.graph.paths import Hop, name_of
+from sigmagraph.nn.embeddings import Dictionary
+from sigmagraph.nn.kernel.linear import WideLinear
+
+log = logging.getLogger(__name__)
+
+
+class Backbone(nn.Module):
+    """A model, the cue of each edge that it serves, and the way from languages' ids to its own.
+
+    New tags and letters are numbered after the model's tokens. Each starts from the unknown token
+    and learns its difference from that, so the pretrained weights need not change.
+    """
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        saved: SavedConfig,
+        edges: Mapping[Hop, Pretrained],
+        languages: Mapping[str, Language],
+    ) -> None:
+        super().__init__()
+        self.options = options = next(iter(edges.values()))
+        self.model = checkpoint.twin() if options.keeps_weights else checkpoint.model
+        for module in self.model.modules():
+            if type(module) is nn.Linear:
+                module.__class__ = WideLinear
+        self.fixed = [each for each in self.model.parameters() if not each.requires_grad]
+        self.width = self.model.get_input_embeddings().embedding_dim
+        self.size = self.model.get_input_embeddings().num_embeddings
+        self.scale, self.special = saved["scale"], saved["special"]
+        # In format 1 each language had a copy of the embeddings, and an edge only its prefix.
+        self.format_1 = "cues" not in saved
+        self.added: list[str] = list(saved.get("added", ()))
+        self.tokenizer: PretrainedTokenizer | HuggingFace
+        if "files" in saved:
+            own = {"name": options.name, "letters": options.add_letters, "learned": saved["files"]}
+            self.tokenizer = PretrainedTokenizer(**own)
+        else:
+            self.tokenizer = HuggingFace(name=options.name, learned=saved["tokenizer"])
+        self._ids = self.tokenizer.inventory()
+        self.lacking = self._lacking(languages[name] for hop in edges for name in hop)
+        for letter in self.lacking if options.add_letters else ():
+            self._add(letter)
+        if self.format_1:
+            self.cues = {name_of(h): self._prefixed(m.prefix, saved) for h, m in edges.items()}
+            self.saved_config = saved
+        else:
+            self.cues = self._cues(saved, edges, languages)
+            self.saved_config = saved | {"added": self.added, "cues": self.cues}
+        if self.added:
+            self.new_inputs = nn.Parameter(0.3 * torch.randn(len(self.added), self.width))
+            self.new_outputs = nn.Parameter(torch.zeros(len(self.added), self.width))
+        if options.lora:
+            _adapt(self.model, options.lora)
+        self.train()
+
+    def train(self, mode: bool = True) -> Self:
+        """Dropout is for weights that learn. Adapters are too few to need it, and it is slow."""
+        return super().train(mode and not self.options.keeps_weights)
+
+    def embed(self, ids: Tensor) -> Tensor:
+        """The vectors of the model's ids."""
+        if not self.added:
+            return embed(self.model, ids)
+        ids = ids.to(self.model.device)
+        vectors = embed(self.model, ids.masked_fill(new := ids >= self.size, self.special[UNK]))
+        own = self.new_inputs[ids[new] - self.size] * self.scale
+        return vectors.index_put((new,), own.to(vectors), accumulate=True)
+
+    def logits(self, **inputs: Any) -> tuple[Tensor, Any]:
+        """[rows, steps, the model's ids and the new ones], and the model's cache."""
+        result = self.model(**inputs, output_hidden_states=bool(self.added))
+        logits = result.logits
+        if self.added:
+            states = (result.get("decoder_hidden_states") or result.hidden_states)[-1]
+            states = F.layer_norm(states[:, -logits.shape[1] :], [self.width])
+            new = logits[..., self.special[UNK], None] + F.linear(states, self.new_outputs)
+            logits = torch.cat([logits[..., : self.size], new], -1)
+        return logits.to(self.model.dtype), result.cache  # out of half precision
+
+    def has_tokens_of(self, language: Language) -> bool:
+        """Whether a language has the model's tokens."""
+        own = isinstance(language.tokenizer, PretrainedTokenizer | HuggingFace)
+        return own and set(language.tokenizer.inventory()) == self._ids.keys()
+
+    def speaks(self, language: Language, side: Side) -> bool:
+        """Whether it is also split as the model splits that side."""
+        two_sided = isinstance(self.tokenizer, PretrainedTokenizer) and self.tokenizer.two_sided
+        same_side = not two_sided or getattr(language.tokenizer, "side", None) == side
+        return same_side and self.has_tokens_of(language)
+
+    def language(self, side: Side, max_length: int) -> Language:
+        """The model's own tokens as a language."""
+        letters = (each for each in self.added if len(each) == 1)
+        vocabulary = Vocabulary([*sorted(self._ids, key=self._ids.__getitem__), *letters])
+        tokenizer = self.tokenizer.model_copy(update={"side": side})
+        return Language(LanguageOptions(max_length=max_length), tokenizer, vocabulary, max_length)
+
+    def columns(self, language: Language) -> Tensor:
+        """The model's id for each of the language's."""
+        ids = {token: self.size + number for number, token in enumerate(self.added)}
+        ids |= {t: n for t, n in self._ids.items() if n < self.size}  # some tokens have no row
+        own = (ids.get(token, self.special[UNK]) for token in language.vocabulary.tokens)
+        return torch.tensor([*self.special, *own])
+
+    def dictionary(self, language: Language) -> Dictionary:
+        """The model's embeddings, for a language that has its tokens."""
+        borrowed = Borrowed(self, self.columns(language))
+        return Dictionary(borrowed().detach()) if self.format_1 else borrowed
+
+    def reads(self, dictionary: Dictionary) -> bool:
+        """Whether a dictionary's vectors mean to this model what its own do."""
+        if not isinstance(dictionary, Borrowed):
+            return self.format_1 and dictionary.width == self.width
+        ours, theirs = (
+            (each.options.name, each.options.keeps_weights, each.added)
+            for each in (self, dictionary.backbone)
+        )
+        return ours == theirs
+
+    def report(self) -> None:
+        """Say how the edges are cued, and what the model lacks."""
+        name, tokenizer = self.options.name, self.tokenizer
+        if letters := " ".join(self.lacking[:30]) + " …" * (len(self.lacking) > 30):
+            if self.options.add_letters:
+                log.info(f"{name} gets new tokens for the letters {letters}")
+            else:
+                way = "" if self.options.frozen else " Its option `add_letters: true` adds them."
+                log.warning(f"{name} can neither read nor write the letters {letters}.{way}")
+        if not isinstance(tokenizer, PretrainedTokenizer):
+            return
+        for tag in (each for each in self.added if len(each) > 1):
+            others = Family(tokenizer.backend, self.model.config, None).nearest(tag[1:-1])
+            log.warning(f"{name} gets the new tag {tag}. Its nearest are {', '.join(others)}")
+        for edge, cue in list(self.cues.items())[:6]:
+            before, after, opening = map(self._spelled, cue)
+            log.info(f"{edge} gives {name} {f'{before}…{after}'!r}, and begins with {opening!r}")
+
+    def _spelled(self, ids: list[int]) -> str:
+        assert isinstance(self.tokenizer, PretrainedTokenizer)
+        decode = self.tokenizer.backend.decode
+        return "".join(
+            "".join(self.added[n - self.size] for n in own) if new else decode(list(own))
+            for new, own in groupby(ids, lambda n: n >= self.size)
+        )
+
+    def _add(self, token: str) -> int:
+        if token not in self.added:
+            self.added.append(token)
+        return int(self.size + self.added.index(token))
+
+    def _lacking(self, languages: Iterable[Language]) -> list[str]:
+        """The letters of these languages that the tokenizer has no token for, commonest first."""
+        vocabularies = dict.fromkeys(each.vocabulary for each in languages)
+        tokens = (t for each in vocabularies for t in each.tokens if t not in self._ids)
+        letters = dict.fromkeys("".join("".join(tokens).split()))
+        return [each for each in letters if not self._ids.keys() >= set(self.tokenizer.split(each))]
+
+    def _cues(
+        self, saved: SavedConfig, edges: Mapping[Hop, Pretrained], languages: Mapping[str, Language]
+    ) -> dict[str, Cue]:
+        """An edge keeps the cue that it has learned with."""
+        assert isinstance(self.tokenizer, PretrainedTokenizer)
+        family = Family(self.tokenizer.backend, self.model.config, saved["start"])
+        cues = {name: Cue(*each) for name, each in saved["cues"].items()}
+        several = len({target for _, target in edges}) > 1
+        return cues | {
+            name_of(hop): family.cue(hop, model, languages, several, lambda c: self._add(f"<{c}>"))
+            for hop, model in edges.items()
+            if name_of(hop) not in cues
+        }
+
+    def _prefixed(self, prefix: str, saved: SavedConfig) -> Cue:
+        own = self.tokenizer
+        backend = (
+            own.backend.backend_tokenizer
+            if isinstance(own, PretrainedTokenizer)
+            else tokenizers.Tokenizer.from_str(own.learned)
+        )
+        before = [each for each in backend.encode(prefix.strip()).ids if each != self.special[EOS]]
+        return Cue(before, [self.special[EOS]], [saved["start"]])
+
+
+class Borrowed(Dictionary):
+    """A backbone's embeddings as a language's dictionary. It has no weights of its own."""
+
+    def __init__(self, backbone: Backbone, columns: Tensor) -> None:
+        nn.Module.__init__(self)
+        self.width, self._columns = backbone.width, columns
+        vars(self)["backbone"] = backbone  # and not as a part, so that it is stored once
+        self.register_buffer("weight", torch.zeros(0), False)  # it follows device and precision
+
+    backbone: Backbone
+
+    def forward(self) -> Tensor:
+        return self.rows(torch.arange(len(self._columns)))
+
+    def rows(self, ids: Tensor) -> Tensor:
+        vectors = self.backbone.embed(self._columns.to(ids.device)[ids])
+        return (vectors / self.backbone.scale).to(self.weight)
+
+
+def _adapt(model: Any, rank: int) -> None:
+    """Put LoRA (Hu et al. 2022) on every linear map but the output layer."""
+    with needing("pretrained"):
+        import peft
+    config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "fan_in_fan_out")  # which it then sets by itself
+        peft.inject_adapter_in_model(config, model)
