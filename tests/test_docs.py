@@ -100,6 +100,19 @@ def test_the_tutorial_goes_from_a_spreadsheet_to_a_pivot_translation():
     assert re.fullmatch("[a-f]+\t[1-6 ]+\n", translation) and Path(page.strip()).is_file()
 
 
+@pytest.mark.slow
+def test_the_page_on_pretrained_models_ends_with_a_translation():
+    rows = [f"I see {n} dogs.\tIch sehe {n} Hunde." for n in range(2, 22)]
+    Path("pairs.tsv").write_text("\n".join(["english\tgerman", *rows]))
+    Path("german.txt").write_text("Zwei Hunde laufen.\nDas Haus ist alt.\n")
+    Path("english.txt").write_text("Two dogs run.\nThe house is old.\n")
+    adapting, teaching = blocks("pretrained.md", "yaml")
+    Path("adapt.yaml").write_text(adapting + "train: {steps: 3, batch_size: 2}")
+    assert "Schnee" in shell(blocks("pretrained.md", "sh")[-1]).splitlines()[-1]
+    Path("teach.yaml").write_text(teaching)
+    assert "english-german-english" in shell("sigmagraph train teach.yaml --dry-run")
+
+
 @pytest.mark.parametrize(
     "page", ["README.md", *(f"docs/{p.name}" for p in sorted(ROOT.glob("docs/*.md")))]
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor, nn
 
 from sigmagraph.edges.pretrained.backbone import Backbone
@@ -10,6 +11,13 @@ from sigmagraph.edges.pretrained.backbone import Backbone
 def fixed_weights(module: nn.Module) -> list[Tensor]:
     """The pretrained weights under adapters, and those of frozen models."""
     return [w for each in module.modules() if isinstance(each, Backbone) for w in each.fixed]
+
+
+def fingerprint(module: nn.Module) -> float:
+    """A number that tells whether those are still the same."""
+    return sum(
+        each.detach().abs().sum(dtype=torch.float64).item() for each in fixed_weights(module)
+    )
 
 
 def learned_weights(module: nn.Module) -> dict[str, Tensor]:

@@ -37,9 +37,10 @@ class Progress:
             "starting", total=self._stages.end, completed=loop.trainer.steps_done
         )
         self._began = self._said_at = time.monotonic()
+        learning = sum(each.numel() for each in network.parameters() if each.requires_grad)
         kinds = Counter(route.kind for route in plan.routes)
         self._console.print(
-            f"training {sum(each.numel() for each in network.parameters()):,} weights on "
+            f"training {learning:,} weights on "
             f"{network.device} for {self._stages.end:,} steps; routes: "
             + ", ".join(f"{count} {kind}" for kind, count in kinds.items())
         )

@@ -12,7 +12,8 @@ import torch
 
 from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.network import choose_device
-from sigmagraph.edges.weights import fixed_weights, learned_weights, load_learned
+from sigmagraph.edges.weights import fingerprint, fixed_weights, learned_weights, load_learned
+from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import Walk, hops_of
 from sigmagraph.graph.routes import MultiSourceRoute, Route
 from sigmagraph.training.averaging import MovingAverage
@@ -82,6 +83,7 @@ class Trainer:
         self.objective = Objective(plan, self.network, self.teacher).to(self.device)
         self._together = group.parallel(self.objective)
         fixed = set(fixed_weights(self.network))
+        self._fingerprint = fingerprint(self.network)
         every = *self.network.parameters(), *self.objective.aids.parameters()
         self._parameters = [each for each in every if each not in fixed]
         backbones = self.network.backbones if options.pretrained_rate else ()
@@ -227,11 +229,17 @@ class Trainer:
     def state_dict(self) -> dict[str, Any]:
         states = {name: part.state_dict() for name, part in self._stateful.items()}
         states |= {name: learned_weights(getattr(self, name)) for name in _MODULES}
+        states["fingerprint"] = self._fingerprint
         self._ahead = list(map(_finished, self._ahead))
         states["ahead"] = list(self._ahead)  # they cannot be taken again: their weights are gone
         return {"steps_done": self.steps_done, "stages": self.stages.state_dict(), **states}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        if not math.isclose(state.get("fingerprint", self._fingerprint), self._fingerprint):
+            raise UserError(
+                "the pretrained model has other weights than when this run began, and a checkpoint "
+                "has only its adapters. Put the old model back, or train a new run."
+            )
         self.steps_done = state["steps_done"]
         self._ahead = [(Pass(*found), gradients) for found, gradients in state.get("ahead", ())]
         if "stages" in state:  # format 1 has only one

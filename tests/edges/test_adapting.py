@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 from families import TEXTS, tiny_model
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from torch.testing import assert_close
 from toys import at_step, plan_of, weights_of, write_corpus, write_graph
 
@@ -75,6 +75,17 @@ def test_an_adapted_run_resumes_exactly(adapted, monkeypatch):
         sigmagraph.train(graph, [*steps, "out=parts"], progress=False)
     parts = sigmagraph.train(graph, [*steps, "out=parts"], progress=False, resume=True)
     assert_close(weights_of(parts.path), weights_of(whole.path), rtol=0, atol=0)
+
+
+def test_adapters_are_not_resumed_on_other_weights(adapted):
+    trainer = Trainer(plan_of(adapted))
+    adapted["model"]["name"] = str(shutil.copytree(adapted["model"]["name"], "other"))
+    weights = weights_of("other")
+    next(iter(weights.values())).add_(0.01)
+    save_file(weights, "changed")
+    Path("changed").replace("other/model.safetensors")
+    with pytest.raises(UserError, match="other weights than when this run began"):
+        Trainer(plan_of(adapted)).load_state_dict(trainer.state_dict())
 
 
 def test_the_rate_follows_from_the_model_and_spares_the_other_edges(adapted, config):

@@ -77,4 +77,4 @@ def test_requirements_are_pinned_to_what_an_index_has(unsure):
     folder.write("config.json", config)
     more_code, more = needs_of(folder, trust_code=True)
     added = {each.partition("==")[0] for each in {*more} - {*plain}}
-    assert (more_code, added) == (code, {"transformers", "idna"})
+    assert (more_code, added) == (code, {"transformers", "peft", "sentencepiece", "idna"})

@@ -87,3 +87,18 @@ def test_the_public_names_and_arguments_of_version_1_remain():
     for name, own in released.items():
         in_order = now[name][: len(own)] == own
         assert in_order if name.endswith("()") else set(own) <= set(now[name]), name
+
+
+def test_a_version_1_run_with_pretrained_edges_answers_as_it_did_and_resumes(monkeypatch):
+    """Its edges have a model each, and its languages copies of the embeddings."""
+    monkeypatch.chdir(shutil.copytree(VERSION_1 / "pretrained", Path("old")))
+    saved, run = json.loads(Path("answers.json").read_text()), sigmagraph.load("run")
+    sources, outputs = saved["sources"], saved["outputs"]
+    assert run.translate(sources, "letters", "digits") == outputs
+    assert run.score(sources, outputs, "letters", "digits") == pytest.approx(saved["scores"], 1e-4)
+    assert run.score(outputs, sources, "digits", "letters") == pytest.approx(saved["back"], 1e-4)
+    for again in (
+        sigmagraph.train("graph.yaml", ["train.steps=151", "out=run"], progress=False, resume=True),
+        sigmagraph.train("graph.yaml", ["~languages", "start_from=run", "train.steps=0"]),
+    ):
+        assert again.translate(sources, "letters", "digits") == outputs
