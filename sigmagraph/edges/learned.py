@@ -54,8 +54,8 @@ class LearnedEdge(Edge):
         """A first state made faster for going one input at a time. Each state is then used once."""
         return state
 
-    def given(self, length: int) -> Self:
-        """The edge as it translates sources of up to this length."""
+    def given(self, length: int) -> "LearnedEdge":
+        """The edge as it translates a source of this length."""
         return self
 
     def start(self, rows: int) -> Tensor:

@@ -3,7 +3,6 @@
 import copy
 import os
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import TypeVar, cast
 
 import torch
@@ -36,8 +35,8 @@ class Network(nn.Module):
     """All the weights of a graph, and its `edges` by source and target.
 
     Two edges share a module when they ask for it by the same name. Pretrained models are built
-    from `saved_configs` where those are given, and otherwise fetched. In `format_1` only
-    `sharing: all` made edges share one.
+    from `saved_configs` where those are given, and otherwise fetched. A run that was begun in
+    `format_1` has them as they then were.
     """
 
     def __init__(
@@ -52,15 +51,16 @@ class Network(nn.Module):
         super().__init__()
         self.spec, self.languages = spec, dict(languages)
         self.saved_configs, self._may_fetch = dict(saved_configs or {}), may_fetch
-        self._format_1 = format_1 or any("cues" not in c for c in self.saved_configs.values())
+        self._format_1 = format_1
+        self._backbone_of = self._backbone_names()
         self._checkpoints: dict[str, Checkpoint] = {}  # by name, for weights that stay as they are
         asked = {(a, b): options for a, b, options in spec.graph().edges(data="options")}
         if spec.can_denoise:
             asked |= {(name, name): EdgeOptions() for name in spec.written}
         self.edges: dict[Hop, Edge] = {}
         self.uses: dict[Hop, set[str]] = {}  # the names of each edge's modules
-        # Pretrained edges go first, since their languages' dictionaries start from theirs.
-        for hop in sorted(asked, key=lambda hop: hop not in spec.pretrained):
+        # Pretrained edges go first, since their languages borrow their embeddings.
+        for hop in dict.fromkeys([*self._backbone_of, *asked]):
             self._asked = self.uses[hop] = set[str]()
             self.edges[hop] = self._edge(hop, asked[hop], trust_code)
         del self._checkpoints
@@ -188,15 +188,17 @@ class Network(nn.Module):
         edge = PretrainedEdge(inner[0], inner[1], head, backbone, backbone.cues[name_of(hop)])
         return edge if inner == outer else RetokenizedEdge(outer[0], outer[1], edge)
 
-    @cached_property
-    def _backbone_of(self) -> dict[Hop, str]:
-        spec = self.spec
-        if not self._format_1:
-            return owners_of(spec.pretrained, spec.sharing == "edge")
-        edges = spec.graph().edges
-        heads = {hop: edges[hop]["options"].bottleneck or spec.bottleneck for hop in edges}
-        shared = {h: self._owners(h, m, heads[h])[1] == "*" for h, m in spec.pretrained.items()}
-        return {hop: "*" if shared[hop] else name_of(hop) for hop in shared}
+    def _backbone_names(self) -> dict[Hop, str]:
+        """Each pretrained edge's backbone. Saved ones keep their edges, and come first."""
+        spec, saved, edges = self.spec, self.saved_configs, self.spec.graph().edges
+        names = owners_of(spec.pretrained, spec.sharing == "edge")
+        for hop, model in spec.pretrained.items():
+            head = edges[hop]["options"].bottleneck or spec.bottleneck
+            old = "*" if self._owners(hop, model, head)[1] == "*" else name_of(hop)
+            cued = (name for name, each in saved.items() if name_of(hop) in each.get("cues", ()))
+            names[hop] = next(cued, old if self._format_1 or old in saved else names[hop])
+        order = list(dict.fromkeys([*saved, *names.values()]))
+        return dict(sorted(names.items(), key=lambda item: order.index(item[1])))
 
     def _backbone(self, owner: str, model: Pretrained) -> Backbone:
         saved = self.saved_configs.get(owner) if self._may_fetch else self.saved_configs[owner]

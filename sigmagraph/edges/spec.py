@@ -91,6 +91,11 @@ class GraphSpec(Options):
         """Those of them that are frozen. They are grounded from the start."""
         return [hop for hop, model in self.pretrained.items() if model.frozen]
 
+    @property
+    def is_frozen(self) -> bool:
+        """Whether it has teachers, and no edge that could learn."""
+        return bool(self.teachers) and self.graph().edges <= {*self.teachers, *self.fixed}
+
     @cached_property
     def is_large(self) -> bool:
         """Whether there are too many edges to validate and score every route along them."""

@@ -1,6 +1,6 @@
 """A learned hop from text to text: twins on the way in, and no unknown token on the way out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, cast
@@ -21,6 +21,7 @@ Row = tuple[tuple[str, str], ...]
 """Languages, each with its text: what a multi-source hop reads."""
 
 Input = str | Row
+Beam = list[tuple[list[int], float]]  # ids, and their log-probability
 
 Generate = Callable[[LearnedEdge, Symbols, Sequence[int]], Symbols]
 """Gives the same number of outputs for each row of a batch. The last argument numbers the rows."""
@@ -76,8 +77,7 @@ class TextEdge:
             for cells, _ in sources
         ]
         if not is_multi_source(self._hop):
-            batch = Symbols.of([ids for [(_, ids)] in rows], network.device)
-            return self._edge.given(batch.ids.shape[1]), batch
+            return self._edge, Symbols.of([ids for [(_, ids)] in rows], network.device)
         cells = Cells.gather(rows, [self._hop[1]] * len(rows), network.device)
         return MultiSourceEdge.of(network.edges, cells), cells
 
@@ -91,28 +91,43 @@ class TextEdge:
         """
         sources, limits = list(map(self.read, texts)), dict[int, int]()
 
-        def beams(rows: Sequence[int], unknown: bool) -> Iterator[list[tuple[list[int], float]]]:
-            edge, batch = self.batch([sources[row] for row in rows])
-            limits.update(dict.fromkeys(rows, edge.target.limit))
-            made = generate(edge if unknown else replace(edge, writes_unknown=False), batch, rows)
-            assert made.log_prob is not None
-            found = zip(made.rows(), made.log_prob.tolist(), strict=True)
-            for _ in rows:
-                yield [each for each in islice(found, len(made) // len(rows)) if each[1] != -np.inf]
+        def beams(rows: Iterable[int], unknown: bool) -> Iterator[tuple[int, Beam]]:
+            for edge, batch, own in self._batches(sources, rows):
+                limits.update(dict.fromkeys(own, edge.target.limit))
+                made = generate(
+                    edge if unknown else replace(edge, writes_unknown=False), batch, own
+                )
+                assert made.log_prob is not None
+                found = zip(made.rows(), made.log_prob.tolist(), strict=True)
+                for row in own:
+                    yield row, [x for x in islice(found, len(made) // len(own)) if x[1] != -np.inf]
 
-        found = list(beams(range(len(sources)), True))
+        found = dict(beams(range(len(sources)), True))
         again = [
             row
-            for row, beam in enumerate(() if allow_unknown else found)
+            for row, beam in (() if allow_unknown else found.items())
             if any(UNK in ids for ids, _ in beam) and not self._carriable(sources[row])
         ]
-        for row, beam in zip(again, beams(again, False) if again else (), strict=True):
+        for row, beam in beams(again, False):
             flags = sources[row].flags | Flags(unknown_avoided=UNK in found[row][0][0])
             found[row], sources[row] = beam, sources[row]._replace(flags=flags)
         return [
-            [self._output(sources[row], *each, limits[row]) for each in beam]
-            for row, beam in enumerate(found)
+            [self._output(source, *each, limits[row]) for each in found[row]]
+            for row, source in enumerate(sources)
         ]
+
+    def _batches(
+        self, sources: Sequence[Source], rows: Iterable[int]
+    ) -> Iterator[tuple[LearnedEdge, Symbols, list[int]]]:
+        """The rows, in a batch for each length limit, so that none depends on the others."""
+        lengths = {row: len(sources[row].cells[0][1]) for row in rows}
+        groups: dict[int, list[int]] = {}
+        for row, length in lengths.items():
+            limit = 0 if is_multi_source(self._hop) else self._edge.given(length).target.limit
+            groups.setdefault(limit, []).append(row)
+        for own in groups.values():
+            edge, batch = self.batch([sources[row] for row in own])
+            yield edge.given(lengths[own[0]]), batch, own
 
     def _output(self, source: Source, ids: list[int], log_prob: float, limit: int) -> Output:
         target, flags = self.target, source.flags

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
@@ -16,6 +17,7 @@ from sigmagraph.runs.folder import FORMAT_VERSION, RunFolder
 log = logging.getLogger(__name__)
 
 FOLDER = "checkpoints"
+OUTLINE = "outline"  # all but the tensors, as JSON. Format 1 has it in the header.
 
 
 def save_checkpoint(folder: RunFolder, step: int, state: dict[str, Any]) -> None:
@@ -27,7 +29,9 @@ def save_checkpoint(folder: RunFolder, step: int, state: dict[str, Any]) -> None
             f"the weights are no longer finite at step {step:,}, so they are not saved. "
             "Train again with a lower train.learning_rate."
         )
-    metadata = {"outline": outline, "sha256": _checksum(outline, tensors)}
+    metadata = {"sha256": _checksum(outline, tensors)}
+    # A header holds 100 MB at most, which the vocabularies of many languages can exceed.
+    tensors[OUTLINE] = torch.frombuffer(bytearray(outline.encode()), dtype=torch.uint8)
     name = f"step_{step:09}.safetensors"
     with folder.replacing(f"{FOLDER}/{name}") as path:
         safetensors.torch.save_file(tensors, path, metadata)
@@ -42,12 +46,13 @@ def load_checkpoint(folder: RunFolder) -> dict[str, Any] | None:
             with safe_open(folder.inside(f"{FOLDER}/{path.name}"), "pt") as file:
                 metadata, names = file.metadata(), file.keys()
                 tensors = {name: file.get_tensor(name).clone() for name in names}
-            if _checksum(metadata["outline"], tensors) != metadata["sha256"]:
+            text = metadata.get(OUTLINE) or tensors.pop(OUTLINE).numpy().tobytes().decode()
+            if _checksum(text, tensors) != metadata["sha256"]:
                 raise ValueError("its checksum is wrong")
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             log.warning(f"the checkpoint {path} is damaged: {error}")
             continue
-        outline = json.loads(metadata["outline"])
+        outline = json.loads(text)
         folder.check_version(outline["format_version"])
         log.info(f"resuming from {path}")
         return dict(_filled(outline["state"], tensors))

@@ -17,6 +17,7 @@ from sigmagraph.data.items import Grouping
 from sigmagraph.data.loading import read_corpus
 from sigmagraph.data.text.language import Language
 from sigmagraph.edges.network import Network
+from sigmagraph.errors import UserError
 from sigmagraph.estimators.base import Estimator
 from sigmagraph.graph.families import FAMILIES, MOST_LISTED, plan_routes
 from sigmagraph.graph.grounding import grounded_by, learned_hops
@@ -79,7 +80,11 @@ class Plan:
             backbone.report()
         topology = experiment.topology(examples, plan.inherited, network.frozen)
         routes = []
-        if experiment.train.steps or not experiment.teachers:
+        if experiment.is_frozen and experiment.train.steps:
+            raise UserError(
+                "every edge is frozen, so there is nothing to train; remove train.steps"
+            )
+        if not experiment.is_frozen:
             routes = plan_routes(experiment.routes, topology, 20_000 if format_1 else MOST_LISTED)
         estimators, others = assign_estimators(routes, experiment, network)
         if not settled:

@@ -58,7 +58,8 @@ class WarmStart:
                 raise UserError(
                     f"freeze: with `sharing: {grown.spec.sharing}`, the new edge {name_of(hop)} "
                     "has only the old edges' encoders and decoders, so it could not learn. "
-                    "Remove `freeze`, or give that edge a `model` that differs from the graph's."
+                    "Remove `freeze`, or give that edge a `model` that differs from the graph's: "
+                    "for a pretrained one, another `name` or `lora`."
                 )
 
     def _check(self, grown: Network) -> None:

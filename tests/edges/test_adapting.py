@@ -13,6 +13,7 @@ from toys import at_step, plan_of, weights_of, write_corpus, write_graph
 
 import sigmagraph
 from sigmagraph import UserError
+from sigmagraph.data.text.pretrained import PretrainedTokenizer
 from sigmagraph.edges.pretrained.edge import PretrainedEdge
 from sigmagraph.nn.kernel.linear import WideLinear
 from sigmagraph.training.trainer import Trainer
@@ -185,6 +186,44 @@ def test_a_frozen_teacher_grounds_the_way_back_and_translates_each_text_once(
     assert run.route("digits", "latin") == ("digits", "latin")
     saved = weights_of(run.path).values()
     assert all(any(torch.equal(w, each) for each in saved) for w in weights_of(tiny_t5).values())
+
+
+def test_a_teacher_teaches_a_pivot_beside_pairs(config, tiny_t5):
+    teacher = {"kind": "pretrained", "name": str(tiny_t5), "frozen": True}
+    config["languages"] = dict.fromkeys(config["languages"])
+    config["edges"] = [{"greek -> latin": {"model": teacher}}, "latin <-> digits"]
+    assert "greek-latin-digits" in [route.name for route in plan_of(config).routes]
+
+
+@pytest.mark.parametrize(
+    "keys", [{"model": {"lora": 2, "prefix": "ab"}}, {"model": {"lora": None}, "sharing": "edge"}]
+)
+def test_a_frozen_edge_keeps_its_backbone_when_the_graph_grows(adapted, keys):
+    adapted |= keys | {"model": adapted["model"] | keys["model"]}
+    adapted["edges"] = ["digits -> latin", "digits -> greek"][: 1 + ("sharing" in keys)]
+    corpora = {name: adapted["corpora"][name] for name in ("stone", "tablet")}
+    if "sharing" not in keys:
+        del adapted["languages"]["greek"], corpora["tablet"]
+    old = sigmagraph.train(adapted | {"corpora": corpora}, ["train.steps=9"], progress=False)
+    more = {"languages": {}, "corpora": corpora, "edges": "latin -> digits", "freeze": True}
+    grown = sigmagraph.train(more, [f"start_from={old.path}", "train.steps=9"], progress=False)
+    pair = ["3 1 6 5"], ["cafe"], "digits", "latin"
+    assert grown.score(*pair) == old.score(*pair)
+
+
+def test_a_line_is_translated_alike_beside_a_longer_one(tagged):
+    run = sigmagraph.train(tagged, ["train.steps=1", "routes=english-german"], progress=False)
+    lines = TEXTS[1], " ".join(TEXTS * 2)
+    alone = [run.translate([line], "english", "german")[0] for line in lines]
+    assert run.translate(lines, "english", "german") == alone
+
+
+@pytest.mark.parametrize("family", ["t5", "mbart50", "marian_tagged", "gpt2"])
+def test_text_that_looks_like_a_special_token_stays_text(tmp_path, family):
+    tokenizer = PretrainedTokenizer(name=str(tiny_model(family, tmp_path))).fit(())
+    tokens = tokenizer.split(text := ">>deu<< a </s> <pad> <unk> de_DE <|endoftext|> a")
+    assert tokenizer.join(tokens) == text
+    assert {">>deu<<", *tokenizer.backend.all_special_tokens}.isdisjoint(tokens)
 
 
 def test_a_damaged_tokenizer_is_named(adapted):

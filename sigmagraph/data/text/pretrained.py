@@ -14,7 +14,8 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 from pydantic import Field
 
-from sigmagraph.data.text.tokenizers import TOKENIZERS, Tokenizer
+from sigmagraph.data.text.subwords import Subwords
+from sigmagraph.data.text.tokenizers import TOKENIZERS
 from sigmagraph.data.text.vocabulary import UNKNOWN
 from sigmagraph.errors import UserError, needing
 
@@ -41,11 +42,12 @@ def fetching(name: str) -> Iterator[Any]:
             yield transformers
     except (OSError, ValueError) as error:
         reason = str(error).strip().partition("\n")[0]
-        raise UserError(f"the model {name} cannot be loaded: {reason}") from None
+        where = "that folder" if Path(name).is_dir() else "the hub, and no folder has that name"
+        raise UserError(f"the model {name} cannot be loaded from {where}: {reason}") from None
 
 
 @TOKENIZERS.add
-class PretrainedTokenizer(Tokenizer):
+class PretrainedTokenizer(Subwords):
     """A pretrained model's tokenizer. The run keeps its files.
 
     What the model has no token for stays as it is spelled, so it can be named, carried or added.
@@ -74,20 +76,23 @@ class PretrainedTokenizer(Tokenizer):
         return _opened(self.learned).ids
 
     def split(self, text: str) -> list[str]:
-        backend, ids, _ = _opened(self.learned)
+        backend, ids, special = _opened(self.learned)
         plainly = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
-        if self.side == "target" and self.two_sided:
-            tokens = backend.spm_target.encode(text, out_type=str)
+        if self.two_sided:
+            tokens = getattr(backend, f"spm_{self.side}").encode(text, out_type=str)
         elif backend.is_fast:
             [found] = backend(text, **plainly).encodings
             places = zip(found.ids, found.tokens, found.offsets, strict=True)
             unknown = backend.unk_token_id
-            tokens = [text[a:b].strip() or t if n == unknown else t for n, t, (a, b) in places]
+            tokens = [text[a:b].strip() or " " if n == unknown else t for n, t, (a, b) in places]
         else:
             tokens = backend.tokenize(text, split_special_tokens=True)
-        if not self.letters:
-            return tokens
-        return [piece for token in tokens for piece in ([token] if token in ids else token)]
+
+        def pieces(token: str) -> Iterable[str]:
+            """`</s>` in a text is text, though a unigram model has it among its pieces."""
+            return token if token in special or (self.letters and token not in ids) else [token]
+
+        return [piece for token in tokens for piece in pieces(token)]
 
     def join(self, tokens: Sequence[str]) -> str:
         backend, _, special = _opened(self.learned)

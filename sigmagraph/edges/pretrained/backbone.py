@@ -18,7 +18,7 @@ from sigmagraph.data.text.vocabulary import EOS, UNK, Vocabulary
 from sigmagraph.edges.pretrained.checkpoint import Checkpoint, SavedConfig, embed
 from sigmagraph.edges.pretrained.cues import Cue, Family
 from sigmagraph.edges.pretrained.options import Pretrained
-from sigmagraph.errors import needing
+from sigmagraph.errors import UserError, needing
 from sigmagraph.graph.paths import Hop, name_of
 from sigmagraph.nn.embeddings import Dictionary
 from sigmagraph.nn.kernel.linear import WideLinear
@@ -46,7 +46,7 @@ class Backbone(nn.Module):
         for module in self.model.modules():
             if type(module) is nn.Linear:
                 module.__class__ = WideLinear
-        self.fixed = [each for each in self.model.parameters() if not each.requires_grad]
+        self.fixed = list(self.model.parameters()) if options.keeps_weights else []
         self.width = self.model.get_input_embeddings().embedding_dim
         self.size = self.model.get_input_embeddings().num_embeddings
         self.scale, self.special = saved["scale"], saved["special"]
@@ -73,7 +73,7 @@ class Backbone(nn.Module):
             self.new_inputs = nn.Parameter(0.3 * torch.randn(len(self.added), self.width))
             self.new_outputs = nn.Parameter(torch.zeros(len(self.added), self.width))
         if options.lora:
-            _adapt(self.model, options.lora)
+            _adapt(self.model, options.name, options.lora)
         self.train()
 
     def train(self, mode: bool = True) -> Self:
@@ -138,7 +138,7 @@ class Backbone(nn.Module):
             (each.options.name, each.options.keeps_weights, each.added)
             for each in (self, dictionary.backbone)
         )
-        return ours == theirs
+        return dictionary.backbone is self or (ours == theirs and not self.added)
 
     def report(self) -> None:
         """Say how the edges are cued, and what the model lacks."""
@@ -208,25 +208,28 @@ class Borrowed(Dictionary):
 
     def __init__(self, backbone: Backbone, columns: Tensor) -> None:
         nn.Module.__init__(self)
-        self.width, self._columns = backbone.width, columns
+        self.width, self.columns = backbone.width, columns
         vars(self)["backbone"] = backbone  # and not as a part, so that it is stored once
         self.register_buffer("weight", torch.zeros(0), False)  # it follows device and precision
 
     backbone: Backbone
 
     def forward(self) -> Tensor:
-        return self.rows(torch.arange(len(self._columns)))
+        return self.rows(torch.arange(len(self.columns)))
 
     def rows(self, ids: Tensor) -> Tensor:
-        vectors = self.backbone.embed(self._columns.to(ids.device)[ids])
+        vectors = self.backbone.embed(self.columns.to(ids.device)[ids])
         return (vectors / self.backbone.scale).to(self.weight)
 
 
-def _adapt(model: Any, rank: int) -> None:
+def _adapt(model: Any, name: str, rank: int) -> None:
     """Put LoRA (Hu et al. 2022) on every linear map but the output layer."""
     with needing("pretrained"):
         import peft
     config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "fan_in_fan_out")  # which it then sets by itself
-        peft.inject_adapter_in_model(config, model)
+        try:
+            peft.inject_adapter_in_model(config, model)
+        except ValueError as error:
+            raise UserError(f"{name} cannot take adapters; remove `lora`. {error}") from None

@@ -66,7 +66,8 @@ class Family:
         """An edge's cue. `several` says if the model has other targets."""
 
         def tag(name: str) -> int:
-            return self._tag(name, languages[name].options.code, model, add)
+            options = languages[name].options
+            return self._tag(name, name if options.latent else options.code, model, add)
 
         source, target = (_in_words(name, languages[name].options.code) for name in hop)
         if not self._config.is_encoder_decoder:

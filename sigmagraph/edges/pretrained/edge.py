@@ -13,7 +13,7 @@ from sigmagraph.data.text.vocabulary import EOS, PAD, UNK
 from sigmagraph.decoding.sampling import Pick, greedy
 from sigmagraph.edges.base import Relaxation
 from sigmagraph.edges.learned import Decoded, LearnedEdge
-from sigmagraph.edges.pretrained.backbone import Backbone
+from sigmagraph.edges.pretrained.backbone import Backbone, Borrowed
 from sigmagraph.edges.pretrained.checkpoint import as_decoder_inputs
 from sigmagraph.edges.pretrained.cues import Cue
 from sigmagraph.errors import UserError
@@ -51,19 +51,22 @@ class PretrainedEdge(LearnedEdge):
     def modules(self) -> Sequence[nn.Module]:
         return (self.backbone,)
 
-    def given(self, length: int) -> Self:
-        """It can translate longer texts than it was adapted on."""
-        language = self.target.language
-        if 2 * length <= language.longest:
-            return self
-        target = replace(self.target, language=replace(language, longest=2 * length))
-        return replace(self, target=target)
+    def given(self, length: int) -> LearnedEdge:
+        """It can translate longer texts than it was adapted on, if it was adapted at all."""
+        seen = length <= self.source.language.longest and not self.backbone.options.frozen
+        return self if seen or self._format_1 else self._unbounded
+
+    @cached_property
+    def _unbounded(self) -> Self:
+        language = replace(self.target.language, longest=self.target.language.options.max_length)
+        return replace(self, target=replace(self.target, language=language))
 
     @cached_property
     @torch.inference_mode(False)
     def _columns(self) -> tuple[Tensor, Tensor]:
         """For each id of the target: the model's, and itself or the special id that it spells."""
-        columns = self.backbone.columns(self.target.language)
+        own, language = self.target.dictionary, self.target.language
+        columns = own.columns if isinstance(own, Borrowed) else self.backbone.columns(language)
         same = torch.arange(len(columns))
         for special in PAD, UNK, EOS:  # a model may have one id for all three
             same[columns == columns[special]] = special
@@ -113,7 +116,10 @@ class PretrainedEdge(LearnedEdge):
             mask = F.pad(mask, (0, steps), value=True)
             places = (mask.cumsum(1) - 1).clamp_min(0)[:, -inputs.shape[1] :]
             more = {"position_ids": places, "logits_to_keep": steps}
-        more |= as_decoder_inputs(backbone.model, inputs)
+        if self._format_1:  # whose Pegasus has learned with its inputs scaled twice
+            more["decoder_inputs_embeds"] = inputs
+        else:
+            more |= as_decoder_inputs(backbone.model, inputs)
         logits, kept = backbone.logits(
             attention_mask=mask, cache=state.cache, use_cache=cache, **more
         )

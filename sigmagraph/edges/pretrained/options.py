@@ -1,8 +1,8 @@
 """The options of a pretrained model, and which edges share one."""
 
-import re
 from collections.abc import Mapping
 from typing import Self
+from urllib.parse import quote
 
 from pydantic import model_validator
 
@@ -47,6 +47,7 @@ def owners_of(models: Mapping[Hop, Pretrained], apart: bool) -> dict[Hop, str]:
         if apart or untold:
             return name_of(hop)
         marks = {"frozen": model.frozen, f"lora{model.lora}": model.lora, "new": model.add_letters}
-        return "+".join([re.sub(r"\W", "_", model.name), *(m for m in marks if marks[m])])
+        name = quote(model.name, safe="").replace(".", "%2E")  # a module's name has no points
+        return "+".join([name, *(m for m in marks if marks[m])])
 
     return {hop: owner(hop, model) for hop, model in models.items()}

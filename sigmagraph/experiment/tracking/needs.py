@@ -3,6 +3,7 @@
 import re
 import sys
 from importlib import import_module, metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 from sigmagraph.runs.folder import RunFolder
@@ -15,7 +16,7 @@ def needs_of(folder: RunFolder, trust_code: bool) -> tuple[list[str], list[str]]
     """The paths of modules and packages to carry, and the pinned requirements, of an opened run."""
     declared = [each for each in metadata.requires(OWN) or [] if "extra ==" not in each]
     required = [re.split(r"[^\w.-]", each)[0] for each in declared]
-    required += PRETRAINED * folder.has("pretrained.json")
+    required += filter(find_spec, PRETRAINED) if folder.has("pretrained.json") else ()
     code: list[str] = []
     providers = metadata.packages_distributions()
     for name in dict.fromkeys([OWN, *(_users_modules(folder) if trust_code else ())]):

@@ -42,16 +42,16 @@ def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         return
     if not is_set(experiment, "estimator"):
         yield Choice(["estimator.revise"], 0, "a beam through a pretrained model takes too long")
+    if experiment.is_frozen:
+        yield Choice(["train.steps"], 0, "every edge is frozen")
     if not (learning := [each for each in models if not each.frozen]):
-        if is_adapted(experiment):
-            yield Choice(["train.steps"], 0, "every edge is frozen")
         return
-    rate, reason = min(map(_rate, learning)), "more would wear the pretrained weights away"
-    if not is_adapted(experiment):
-        if not is_set(experiment, "train.learning_rate"):
-            yield Choice(["train.pretrained_rate"], rate, reason)
+    adapted, reason = is_adapted(experiment), "more would wear the pretrained weights away"
+    if not is_set(experiment, "train.learning_rate"):
+        key = "train.learning_rate" if adapted else "train.pretrained_rate"
+        yield Choice([key], min(map(_rate, learning)), reason)
+    if not adapted:
         return
-    yield Choice(["train.learning_rate"], rate, reason)
     yield Choice(["train.weight_decay"], 0.0, reason)
     reason = "a pretrained model needs little smoothing, and each row takes long"
     yield Choice(["train.label_smoothing"], 0.0, reason)

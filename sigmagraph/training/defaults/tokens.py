@@ -109,7 +109,11 @@ def vocabularies(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]
     for names in evidence.paired:
         kinds = {(experiment.languages[name].tokenizer or Words()).kind for name in names}
         pairs = tokens_of(experiment, evidence, names)[:300]
-        if len(pairs) >= FEW and copied(pairs) > COPIED[kinds != {"word"}]:
+        if (
+            len(pairs) >= FEW
+            and "pretrained" not in kinds
+            and copied(pairs) > COPIED[kinds != {"word"}]
+        ):
             graph.add_edge(*names)
     for group in nx.connected_components(graph):
         own = [name for name in experiment.languages if name in group]
