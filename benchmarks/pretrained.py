@@ -18,9 +18,14 @@ import sigmagraph
 from benchmarks.measuring import METRICS, graph_of
 from benchmarks.races import kept
 from benchmarks.tasks import TASKS, Part
+from sigmagraph.graph.paths import walk_of
+from sigmagraph.inference.translator import Translator
+from sigmagraph.runs.checkpoints import load_checkpoint
+from sigmagraph.runs.folder import RunFolder
+from sigmagraph.training.stages import PAIRS
 
 T5 = {"kind": "pretrained", "name": "google-t5/t5-small"}
-ROUTES = "english-german", "english-french", "german-french"
+ROUTES = "english-german", "english-french", "german-english-french"
 
 
 def train(parts: Sequence[Part], folder: Path, **keys: Any) -> dict[str, float]:
@@ -53,16 +58,24 @@ def scores(folder: Path, test: Mapping[str, Sequence[str]], routes: Sequence[str
     return found
 
 
+def pairs_alone(folder: Path, test: Mapping[str, Sequence[str]]) -> dict[str, float]:
+    """The chrF of the weights that the run's first stage ended with, before any unpaired text."""
+    run = RunFolder(folder / "run")
+    weights = (load_checkpoint(run) or {})["loop"]["kept"][PAIRS]
+    translator = Translator(run.network(trust_code=False).copy(weights).eval())
+    return {
+        "-".join(walk): METRICS["chrf"](translator.best(test[walk[0]], walk), test[walk[-1]])
+        for walk in map(walk_of, ROUTES)
+    }
+
+
 def trial(name: str, parts: Sequence[Part], folder: Path) -> Any:
     """One trial's figures."""
     [test] = (part.texts for part in parts if part.split == "test")
-    if name == "cycles":
+    if name == "adapting":
         cost = train(parts, folder, model=T5 | {"lora": 8})
-        return cost | scores(folder, test, [*ROUTES, "german-english-french"])
-    if name == "pairs":
-        pairs = [part for part in parts if len(part.texts) > 1]
-        cost = train(pairs, folder, model=T5 | {"lora": 8}, routes="supervised")
-        return cost | scores(folder, test, ROUTES)
+        routes = [*ROUTES[:2], "german-french", ROUTES[2]]
+        return cost | {"pairs": pairs_alone(folder, test), "cycles": scores(folder, test, routes)}
     if name == "teacher":
         texts = [part for part in parts if [*part.texts] in (["english"], ["german"])]
         edges = {"english -> german": {"model": T5 | {"frozen": True}}, "german -> english": {}}
@@ -78,7 +91,7 @@ def main() -> None:
     """Run the trials that the arguments ask for, and print their figures."""
     add = (parser := argparse.ArgumentParser("pretrained", description=__doc__)).add_argument
     add("data", type=Path, metavar="DATA")
-    add("trials", nargs="+", choices=["pairs", "cycles", "teacher", "sizes"])
+    add("trials", nargs="+", choices=["adapting", "teacher", "sizes"])
     add("--out", type=Path, default=Path("runs/pretrained"))
     args = parser.parse_args()
     parts, cores = TASKS["multi30k"].parts(args.data), len(os.sched_getaffinity(0))
