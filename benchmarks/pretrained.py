@@ -45,13 +45,13 @@ def train(parts: Sequence[Part], folder: Path, **keys: Any) -> dict[str, float]:
 
 
 def scores(folder: Path, test: Mapping[str, Sequence[str]], routes: Sequence[str]) -> Any:
-    """Each route's chrF and speed. Only a route that names a pivot is held to it."""
+    """Each route's chrF and speed."""
     run, found = sigmagraph.load(folder / "run"), {}
     for route in routes:
         source, *via, target = route.split("-")
         began = time.monotonic()
-        outputs = run.translate(test[source], source, target, via or None)
-        found["-".join(run.route(source, target, via or None))] = {
+        outputs = run.translate(test[source], source, target, via)
+        found[route] = {
             "lines_per_second": len(outputs) / (time.monotonic() - began),
             "chrf": METRICS["chrf"](outputs, test[target]),
         }
@@ -74,7 +74,7 @@ def trial(name: str, parts: Sequence[Part], folder: Path) -> Any:
     [test] = (part.texts for part in parts if part.split == "test")
     if name == "adapting":
         cost = train(parts, folder, model=T5 | {"lora": 8})
-        routes = [*ROUTES[:2], "german-french", ROUTES[2]]
+        routes = [*ROUTES, "german-french"]
         return cost | {"pairs": pairs_alone(folder, test), "cycles": scores(folder, test, routes)}
     if name == "teacher":
         texts = [part for part in parts if [*part.texts] in (["english"], ["german"])]

@@ -156,7 +156,17 @@ class Router:
             )
         scores = {walk: self.validation.get(name_of(walk), {}) for walk in walks}
         proven = [walk for walk in walks if scores[walk].get("p_value", 0) < SIGNIFICANT]
-        return max(proven, key=lambda walk: scores[walk].get("score", 0))  # ties: the shortest
+        # Of equals the first is the shortest.
+        return max(proven, key=lambda w: (scores[w].get("score", 0), self._is_first_hand(w)))
+
+    def _is_first_hand(self, walk: Walk) -> bool:
+        """Whether all its edges with adapters had pairs.
+
+        Adapting takes few steps, too few for round trips alone to bring an edge up to its pivot.
+        """
+        models = self.spec.pretrained
+        adapted = (hop for hop in hops_of(walk) if hop in models and models[hop].lora)
+        return all(name_of(hop) in self.drawn for hop in adapted)
 
     def _check_hop(self, hop: Hop) -> None:
         if hop not in self._edges:

@@ -80,7 +80,7 @@ class Run:
         """The languages that a translation passes. Several sources are one item, as `a+b`.
 
         Without `via` it is the shortest grounded route, unless a longer one was clearly better on
-        the validation rows.
+        the validation rows. With adapters, a route whose edges all had pairs comes first.
         """
         return self._router.route(_names(source), target, via)
 

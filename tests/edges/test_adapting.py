@@ -188,6 +188,13 @@ def test_a_frozen_teacher_grounds_the_way_back_and_translates_each_text_once(
     assert all(any(torch.equal(w, each) for each in saved) for w in weights_of(tiny_t5).values())
 
 
+def test_adapters_without_pairs_give_way_to_a_pivot_that_had_some(adapted):
+    run = sigmagraph.train(adapted, ["train.steps=60", "train.batch_size=4"], progress=False)
+    assert run.graph.edges["latin", "greek"]["grounded"]
+    assert run.route("latin", "greek") == ("latin", "digits", "greek")
+    assert run.route("latin", "digits") == ("latin", "digits")
+
+
 def test_a_teacher_teaches_a_pivot_beside_pairs(config, tiny_t5):
     teacher = {"kind": "pretrained", "name": str(tiny_t5), "frozen": True}
     config["languages"] = dict.fromkeys(config["languages"])
