@@ -68,6 +68,7 @@ def test_the_optimizer_and_the_average_hold_only_the_adapters(adapted):
     assert all(weight.requires_grad for group in groups for weight in group["params"])
 
 
+@pytest.mark.slow
 def test_an_adapted_run_resumes_exactly(adapted, monkeypatch):
     graph, steps = write_graph(Path(), adapted), ["train.steps=10", "train.checkpoint_every=2"]
     whole = sigmagraph.train(graph, [*steps, "out=whole"], progress=False)
@@ -117,6 +118,7 @@ def test_a_code_is_never_guessed(tagged, caplog):
         plan_of(tagged)
 
 
+@pytest.mark.slow
 def test_new_tags_and_letters_are_learned_saved_and_added_to(tagged, caplog):
     plan_of(tagged)
     assert "can neither read nor write the letters ó č ž" in caplog.text
@@ -188,6 +190,7 @@ def test_a_frozen_teacher_grounds_the_way_back_and_translates_each_text_once(
     assert all(any(torch.equal(w, each) for each in saved) for w in weights_of(tiny_t5).values())
 
 
+@pytest.mark.slow
 def test_adapters_without_pairs_give_way_to_a_pivot_that_had_some(adapted):
     run = sigmagraph.train(adapted, ["train.steps=60", "train.batch_size=4"], progress=False)
     assert run.graph.edges["latin", "greek"]["grounded"]

@@ -69,7 +69,8 @@ def test_a_batch_gives_what_its_lines_give_one_by_one(staged, lines, beam):
 
 def test_an_edge_keeps_the_weights_that_it_had_from_pairs_alone(staged):
     folder, hop = RunFolder(shutil.copytree(staged.path, Path("copy"))), ("South", "North")
-    final, earlier = (System(folder.network(False, name)) for name in (None, VALIDATED))
+    final = System(folder.network(False))
+    earlier = System(folder.with_weights(final.network, VALIDATED))
     system = replace(final, pairs_alone={hop: earlier.network})
     save_system(folder, Outcome(system, system, folder.router(), {}))
     folder.write("run.json", folder.read("run.json") | {"kept_alone": [hop]})
