@@ -84,7 +84,7 @@ def trial(name: str, parts: Sequence[Part], folder: Path) -> Any:
     # A few steps of each stage show the sizes.
     flan, steps = T5 | {"name": "google/flan-t5-small", "lora": 8}, {"steps": 20, "keep": "best"}
     few = [Part(s, {n: t[:32] for n, t in x.items()} if s == "valid" else x) for s, x in parts]
-    return train(few, folder, model=flan, train=steps)
+    return train(few, folder, model=flan, train=steps | {"batch_size": 16})
 
 
 def main() -> None:
