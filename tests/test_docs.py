@@ -108,7 +108,7 @@ def test_the_page_on_pretrained_models_ends_with_a_translation():
     Path("english.txt").write_text("Two dogs run.\nThe house is old.\n")
     adapting, teaching = blocks("pretrained.md", "yaml")
     Path("adapt.yaml").write_text(adapting + "train: {steps: 3, batch_size: 2}")
-    assert "Schnee" in shell(blocks("pretrained.md", "sh")[-1]).splitlines()[-1]
+    assert "Hunde" in shell(blocks("pretrained.md", "sh")[1]).splitlines()[-1]
     Path("teach.yaml").write_text(teaching)
     assert "english-german-english" in shell("sigmagraph train teach.yaml --dry-run")
 
