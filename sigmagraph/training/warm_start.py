@@ -51,9 +51,8 @@ class WarmStart:
         frozen = {name for hop in self.router.trained for name in grown.uses[hop]}
         for name in frozen:
             grown.get_submodule(name).requires_grad_(False)
-        for hop in grown.spec.graph().edges - self.network.edges.keys() - grown.spec.fixed:
-            if hop in grown.spec.teachers:
-                continue
+        new = grown.spec.graph().edges - self.network.edges.keys()
+        for hop in new.difference(grown.spec.fixed, grown.spec.teachers):
             if all(name.startswith(("dictionary:", "start:")) for name in grown.uses[hop] - frozen):
                 raise UserError(
                     f"freeze: with `sharing: {grown.spec.sharing}`, the new edge {name_of(hop)} "

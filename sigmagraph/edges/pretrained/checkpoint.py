@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -62,11 +61,8 @@ class Checkpoint:
 
     def twin(self) -> Any:
         """A model with these very weights, which must then stay as they are."""
-        return copy.deepcopy(self.model, {id(each): each for each in self._fixed})
-
-    @cached_property
-    def _fixed(self) -> list[Tensor]:
-        return list(self.model.requires_grad_(False).parameters())
+        fixed = self.model.requires_grad_(False).parameters()
+        return copy.deepcopy(self.model, {id(each): each for each in fixed})
 
 
 def embed(model: Any, ids: Tensor) -> Tensor:

@@ -54,7 +54,7 @@ class PretrainedEdge(LearnedEdge):
     def given(self, length: int) -> LearnedEdge:
         """It can translate longer texts than it was adapted on, if it was adapted at all."""
         seen = length <= self.source.language.longest and not self.backbone.options.frozen
-        return self if seen or self._format_1 else self._unbounded
+        return self if seen or self.backbone.format_1 else self._unbounded
 
     @cached_property
     def _unbounded(self) -> Self:
@@ -116,7 +116,7 @@ class PretrainedEdge(LearnedEdge):
             mask = F.pad(mask, (0, steps), value=True)
             places = (mask.cumsum(1) - 1).clamp_min(0)[:, -inputs.shape[1] :]
             more = {"position_ids": places, "logits_to_keep": steps}
-        if self._format_1:  # whose Pegasus has learned with its inputs scaled twice
+        if self.backbone.format_1:  # whose Pegasus has learned with its inputs scaled twice
             more["decoder_inputs_embeds"] = inputs
         else:
             more |= as_decoder_inputs(backbone.model, inputs)
@@ -136,17 +136,17 @@ class PretrainedEdge(LearnedEdge):
 
     def log_scores(self, logits: Tensor) -> Tensor:
         """They are not normalised again, though the model has ids that the language lacks."""
-        if not isinstance(self.bottleneck, Softmax) or self.temperature != 1 or self._format_1:
+        if (
+            not isinstance(self.bottleneck, Softmax)
+            or self.temperature != 1
+            or self.backbone.format_1
+        ):
             return super().log_scores(logits)
         unknown = logits.new_tensor([UNK], dtype=torch.long)
         return logits if self.writes_unknown else logits.index_fill(-1, unknown, -torch.inf)
 
-    @property
-    def _format_1(self) -> bool:
-        return self.backbone.format_1
-
     def short_cut(self, source: Symbols, target: Symbols) -> Tensor | None:
-        if self._format_1:
+        if self.backbone.format_1:
             return None
         earlier = self.target.dictionary.rows(target.ids[:, :-1])
         inputs = torch.cat([self.start(len(target)), earlier], 1)
