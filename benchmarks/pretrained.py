@@ -1,6 +1,6 @@
 """Pretrained models on Multi30k: adapting one, a frozen teacher, and what a run takes up.
 
-Each trial is a default run on all the cores. What is finished in OUT is kept.
+Each trial has all the cores, and but for `sizes` is a default run. What is finished in OUT is kept.
 """
 
 import argparse
