@@ -4,8 +4,9 @@ DATA holds the tasks' files, as docs/results.md lists them. What is finished in 
 """
 
 import argparse
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from fnmatch import fnmatch
+from itertools import repeat
 from pathlib import Path
 
 from benchmarks import table
@@ -35,8 +36,8 @@ def main() -> None:
         parser.error(str(error))
     every = [trial for name in parts for trial in trials(name, parts[name], args.seeds)]
     left = [trial for trial in every if not trial.file(args.out).exists()]
-    with ThreadPoolExecutor(args.jobs) as pool:
-        done = pool.map(lambda trial: measure(trial, parts[trial.task], args.out), left)
+    with ProcessPoolExecutor(args.jobs) as pool:  # so that each counts only its own CPU time
+        done = pool.map(measure, left, [parts[trial.task] for trial in left], repeat(args.out))
         for trial, _ in zip(left, done, strict=True):
             print(*trial, trial.file(args.out).read_text(), flush=True)
     rows = list(table.rows(args.out))

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -87,9 +86,16 @@ def _train(trial: Trial, parts: Sequence[Part], folder: Path) -> float:
         overrides.append("routes=supervised")
     (graph := folder / f"{trial.task}.yaml").write_text(json.dumps(graph_of(parts, folder)))
     shutil.rmtree(folder / "run", ignore_errors=True)  # a resumed run's minutes would be too few
-    began = time.monotonic()
-    _command("train", graph, *overrides)
-    return (time.monotonic() - began) / 60
+    return minutes_of("train", graph, *overrides)
+
+
+def minutes_of(name: str, *arguments: object) -> float:
+    """Run a command on one thread, and give its CPU time, which waiting for a core leaves alone."""
+    before = os.times()
+    _command(name, *arguments)
+    after = os.times()
+    spent = after.children_user + after.children_system
+    return (spent - before.children_user - before.children_system) / 60
 
 
 def graph_of(parts: Sequence[Part], folder: Path) -> dict[str, object]:
