@@ -1,8 +1,13 @@
 # Weakly supervised semantic parsing: the parser sees ten programs, and otherwise learns only
 # whether the executor gives the right answer for the programs that it proposes.
 languages:
-  question: {vocabulary: words}  # one vocabulary, so that the parser can point at a number
-  program: {vocabulary: words, tokens: [+, '-', '*']}
+  question: {}
+  program:
+    max_length: 5
+    grammar:
+      term: [number, + term term, '- term term', '* term term']
+      number: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15,
+               16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30]
   answer: {}
 
 edges:
@@ -11,7 +16,7 @@ edges:
 
 corpora:
   sums:
-    source: {kind: arithmetic, count: 5000}
+    source: {kind: arithmetic, count: 5000, words: true}
     divide:
       test: 1000
       valid: {question-answer: 200}
@@ -21,6 +26,6 @@ routes:
   question-program: {weight: 1}
   question-program-answer: {weight: 9}
 
-estimator: {kind: marginal, candidates: 32, sample: true}  # a beam would explore too little
+estimator: {kind: marginal, candidates: 32, explore: 0.15, beta: 0.25, remember: 8}
 schedule: {kind: supervised_first, shift_at: 30, shift_over: 10}
 train: {steps: 1500, batch_size: 16}

@@ -3,11 +3,13 @@
 import operator
 import random
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from languages.numerals import speller
 from sigmagraph.config.options import Count
 from sigmagraph.data.io.rows import Row
 from sigmagraph.data.sources import SOURCES, Source
@@ -18,7 +20,6 @@ PHRASES = {
     "-": ["the difference of {} and {}", "the rest after taking {1} from {0}"],
     "*": ["the product of {} and {}", "the area of {} by {}"],
 }
-LARGEST = 30
 
 
 def execute(program: str) -> int | None:
@@ -40,28 +41,40 @@ def execute(program: str) -> int | None:
 
 @SOURCES.add
 class Arithmetic(Source):
-    """Questions with one or two operations on the numbers 1 to 30. No program comes twice."""
+    """Questions with operations on the numbers from 1 on. No program comes twice."""
 
     kind: str = "arithmetic"
     count: Annotated[int, Field(gt=0, le=20_000)] = 5000
     seed: Count = 0
+    words: bool = False  # whether questions spell their numbers out
+    largest: Annotated[int, Field(gt=1, le=1000)] = 30
+    operations: Literal[1, 2] = 2  # at most
+
+    @model_validator(mode="after")
+    def _enough_programs(self) -> Self:
+        single = len(OPERATIONS) * self.largest**2
+        most = single + (self.operations - 1) * 2 * len(OPERATIONS) * self.largest * single
+        if self.count > most:
+            raise ValueError(f"there are only {most:,} such programs")
+        return self
 
     def columns(self) -> Sequence[str]:
         return "question", "program", "answer"
 
     def rows(self, data_dir: Path | None) -> Iterator[Row]:
         rng, seen = random.Random(self.seed), set[str]()
+        spell = cache(speller("en" if self.words else "digits"))
 
         def term(operations: int) -> tuple[str, str]:
             if not operations:
-                number = str(rng.randint(1, LARGEST))
-                return number, number
+                number = rng.randint(1, self.largest)
+                return spell(number), str(number)
             sign, first = rng.choice(list(OPERATIONS)), rng.randrange(operations)
             (left, a), (right, b) = term(first), term(operations - 1 - first)
             return rng.choice(PHRASES[sign]).format(left, right), f"{sign} {a} {b}"
 
         while len(seen) < self.count:
-            phrase, program = term(rng.randint(1, 2))
+            phrase, program = term(rng.randint(1, self.operations))
             if program not in seen:
                 seen.add(program)
                 answer = str(execute(program))

@@ -46,7 +46,7 @@ class Numerals(Source):
         return list(self.spellings)
 
     def rows(self, data_dir: Path | None) -> Iterator[Row]:
-        spellers = {name: _speller(code) for name, code in self.spellings.items()}
+        spellers = {name: speller(code) for name, code in self.spellings.items()}
         for number in self.numbers():
             yield {name: spell(number) for name, spell in spellers.items()}
 
@@ -61,7 +61,8 @@ class Numerals(Source):
             left -= taken
 
 
-def _speller(code: str) -> Callable[[int], str]:
+def speller(code: str) -> Callable[[int], str]:
+    """What writes a number in the language of this code, or in `digits`."""
     if code == "digits":
         return str
     engine = RbnfEngine.for_language(code)

@@ -7,8 +7,8 @@ from sigmagraph.decoding.sampling import greedy, sample
 from sigmagraph.edges.base import Edge, Relaxation
 from sigmagraph.estimators.back_translation import BackTranslation
 from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson
-from sigmagraph.estimators.candidates import Marginal
 from sigmagraph.estimators.gradient import Relaxed, Replay, StraightThrough
+from sigmagraph.estimators.marginal import Marginal
 from sigmagraph.estimators.reinforce import Reinforce
 from sigmagraph.nn.bottlenecks import (
     BOTTLENECKS,

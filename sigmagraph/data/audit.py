@@ -88,6 +88,8 @@ def report_unknown(
     counts: dict[str, dict[str, np.ndarray]] = {}
     for corpus in corpora:
         for name, texts in corpus.texts.items() if corpus.split != "unused" else ():
+            if languages[name].options.latent:  # its labels are not its symbols
+                continue
             if corpus.split == "train":
                 flat = ids[corpus.name][name].ids
             else:

@@ -1,13 +1,15 @@
 """Training rows as token ids, and batches drawn from them."""
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 
 T = TypeVar("T")
+Pair = tuple[np.ndarray, np.ndarray]
 
 
 class Sequences:
@@ -75,6 +77,30 @@ def draw_batch(
     batches = np.split(pool, list(cuts))
     rows = batches[rng.integers(len(batches))]
     return Batch([examples.source[row] for row in rows], [examples.target[row] for row in rows])
+
+
+def even_sample(choices: Sequence[Examples], tokens: int, piece: int | None) -> list[Pair]:
+    """About so many tokens of the sources, from all over, in pieces of up to `piece` tokens.
+
+    Rows with a target come first. A target is kept only where it is as long as its source.
+    """
+    found = list[Pair]()
+    for each in choices:
+        for source, target in ((each.source[row], each.target[row]) for row in each.rows):
+            count = -(-len(source) // (piece or len(source)))
+            target = target if len(target) == len(source) else target[:0]
+            found += zip(np.array_split(source, count), np.array_split(target, count), strict=True)
+    found = [found[place] for place in np.random.default_rng(0).permutation(len(found))]
+    found.sort(key=lambda pair: not len(pair[1]))
+    return found[: 1 + np.cumsum([len(source) for source, _ in found]).searchsorted(tokens)]
+
+
+def by_length(pairs: Sequence[Pair], tokens: int) -> Iterator[tuple[list[np.ndarray], ...]]:
+    """The sources and the targets of all the pairs, in batches that `tokens` holds."""
+    pairs = sorted(pairs, key=lambda pair: len(pair[0]))
+    cuts = _cuts(np.array([len(source) + 1 for source, _ in pairs]), tokens)
+    for start, end in pairwise([0, *cuts, len(pairs)]):
+        yield tuple(map(list, zip(*pairs[start:end], strict=True)))
 
 
 def by_weight(choices: Sequence[T], weights: Sequence[float], rng: np.random.Generator) -> T:

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 from sigmagraph.data.audit import report_growth, report_overlap, report_unknown
 from sigmagraph.data.batches import Examples, Sequences
 from sigmagraph.data.corpus import Corpus, EvaluationSet, Split
+from sigmagraph.data.shapes import check_grammars, check_trees
 from sigmagraph.data.text.language import Language, LanguageOptions, learn_languages
 from sigmagraph.data.text.normalisation import clean
 from sigmagraph.errors import UserError
@@ -52,8 +53,11 @@ class Dataset:
             return chain.from_iterable(c.texts[name] for c in training if name in c.texts)
 
         for name, each in options.items():
-            if each.latent and any(name in corpus.texts for corpus in corpora):
-                raise UserError(f"language '{name}' is latent, so no corpus can have text in it")
+            if each.latent and each.latent.symbols and any(name in c.texts for c in training):
+                raise UserError(
+                    f"language '{name}' is latent, so no corpus can have text in it, "
+                    "but for labels to score against in one with `split: test` or `valid`"
+                )
             if not each.latent and name not in {**fixed, **earlier} and not any(texts(name)):
                 raise UserError(f"language '{name}' has no text in any training corpus")
         new = learn_languages(
@@ -67,6 +71,8 @@ class Dataset:
         for name, language in languages.items():
             if not language.longest:
                 raise UserError(f"every text of '{name}' exceeds languages.{name}.max_length")
+        check_grammars(ids, languages)
+        check_trees(corpora, languages)
         report_overlap(corpora, languages)
         return cls(languages, list(corpora), ids, too_long, report_unknown(corpora, ids, languages))
 
@@ -81,6 +87,17 @@ class Dataset:
                     examples = ids[source], ids[target], rows.astype(np.int32)
                     found.append(Examples(corpus.name, *examples, corpus.weight))
         return found
+
+    def explained(self, source: str, hidden: str, held_out: bool = False) -> list[Examples]:
+        """All of a language's text, with the hidden language's where a row has it."""
+        return [
+            replace(
+                each,
+                target=self.ids[each.corpus].get(hidden)
+                or Sequences([()] * len(each.source.lengths), 0),
+            )
+            for each in self.examples(source, source, held_out)
+        ]
 
     @property
     def supervision_ratio(self) -> float:

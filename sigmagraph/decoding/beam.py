@@ -1,17 +1,21 @@
 """Beam search."""
 
 import torch
+from torch import Tensor
 
 from sigmagraph.data.text.vocabulary import EOS, PAD
 from sigmagraph.decoding.scorer import StepScorer, checks_for_end
 from sigmagraph.nn.symbols import Symbols
 
 
-def beam_search(scorer: StepScorer, width: int, length_penalty: float) -> Symbols:
+def beam_search(
+    scorer: StepScorer, width: int, length_penalty: float, explore: float = 0
+) -> Symbols:
     """For each row `width` outputs, best first by log-probability / length ** penalty.
 
     An output that has ended keeps its place in the beam and competes with the others, until all
-    of a row's have ended. Lengths count EOS.
+    of a row's have ended. Lengths count EOS. With `explore`, about that share of the places go to
+    continuations that are drawn evenly: the randomized beam of Guu et al. (2017).
     """
     step, state = scorer.start(width)
     rows, size, limit = len(step) // width, step.shape[1], scorer.limit
@@ -32,7 +36,7 @@ def beam_search(scorer: StepScorer, width: int, length_penalty: float) -> Symbol
         extended = log_probs[..., None] + torch.where(ended[..., None], only_pad, step)
         lengths = ((ids != PAD).sum(-1) + ~ended).clamp_min(1).to(extended.dtype)
         ranks = (extended / lengths[..., None] ** length_penalty).flatten(1)
-        best = ranks.topk(width).indices
+        best = _explored(ranks, width, explore) if explore else ranks.topk(width).indices
         parents, chosen = best // size, best % size
         row = torch.arange(len(best), device=best.device)[:, None]
         origins = row * width + parents
@@ -56,3 +60,12 @@ def beam_search(scorer: StepScorer, width: int, length_penalty: float) -> Symbol
     found[..., 0][empty] = EOS
     found = found[..., : position + 1].flatten(0, 1)
     return Symbols(found, found != PAD, found_log_probs.flatten())
+
+
+def _explored(ranks: Tensor, width: int, share: float) -> Tensor:
+    """[rows, width]: the places of the best of the ranks and of some random ones, best first."""
+    kept = (torch.rand(len(ranks), width, device=ranks.device) >= share).sum(1, keepdim=True)
+    first = (torch.arange(width).to(kept) < kept).to(ranks)
+    lots = torch.rand_like(ranks).scatter_add(1, ranks.topk(width).indices, first)
+    chosen = lots.masked_fill(ranks.isinf(), -1).topk(width).indices
+    return chosen.gather(1, ranks.gather(1, chosen).argsort(1, descending=True))

@@ -13,10 +13,14 @@ Allowed = Callable[[Tensor, int], Tensor]
 
 
 class Constrained:
-    """A `StepScorer` that rules some of another's symbols out. The others keep their scores."""
+    """A `StepScorer` that rules some of another's symbols out.
 
-    def __init__(self, scorer: StepScorer, allowed: Allowed) -> None:
+    The others keep their scores, or with `renormalise` share the whole probability.
+    """
+
+    def __init__(self, scorer: StepScorer, allowed: Allowed, renormalise: bool = False) -> None:
         self._scorer, self._allowed, self.limit = scorer, allowed, scorer.limit
+        self._renormalise = renormalise
 
     def start(self, copies: int) -> tuple[Tensor, Any]:
         step, inner = self._scorer.start(copies)
@@ -30,4 +34,5 @@ class Constrained:
         return self._scorer.select(state[0], rows), state[1][rows]
 
     def _next(self, step: Tensor, inner: Any, ids: Tensor) -> tuple[Tensor, Any]:
-        return step.masked_fill(~self._allowed(ids, step.shape[1]), -torch.inf), (inner, ids)
+        step = step.masked_fill(~self._allowed(ids, step.shape[1]), -torch.inf)
+        return step.log_softmax(1) if self._renormalise else step, (inner, ids)

@@ -1,10 +1,14 @@
-"""Ways to pick the next symbol: the likeliest, or a sample."""
+"""Ways to pick the next symbol, the likeliest or a sample, and following them to the end."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from sigmagraph.data.text.vocabulary import PAD
+from sigmagraph.decoding.scorer import StepScorer
+from sigmagraph.nn.symbols import Symbols, eos_mask
 
 Pick = Callable[[Tensor, int], Tensor]
 """Chooses [rows] ids from the [rows, symbols] log-probabilities at a position."""
@@ -37,3 +41,15 @@ def sampler(
         return (cumulative < point).sum(-1)
 
     return pick
+
+
+def roll_out(scorer: StepScorer, pick: Pick) -> Symbols:
+    """One output for each row, with its log-probability, from a scorer that ends by its limit."""
+    (step, state), chosen, log_probs = scorer.start(1), list[Tensor](), []
+    for position in range(scorer.limit + 1):
+        if position:
+            step, state = scorer.step(state, chosen[-1])
+        chosen.append(pick(step, position))
+        log_probs.append(step.gather(1, chosen[-1][:, None]))
+    mask = eos_mask(ids := torch.stack(chosen, 1))
+    return Symbols(ids.masked_fill(~mask, PAD), mask, torch.cat(log_probs, 1).where(mask, 0).sum(1))

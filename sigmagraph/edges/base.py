@@ -1,7 +1,7 @@
 """What estimators and translation need of an edge, whatever is inside it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from torch import Tensor
@@ -33,10 +33,11 @@ class Edge(ABC):
 
     source: Embeddings
     target: Embeddings
+    explore: float = field(default=0.0, kw_only=True)  # the share of a beam that is random
 
     @property
     def learns(self) -> bool:
-        """Whether it has weights. A function has none."""
+        """Whether a route's loss can teach it. A function has no weights to learn with."""
         return True
 
     @property
@@ -53,6 +54,15 @@ class Edge(ABC):
     def exact(self) -> bool:
         """Whether its scores are true log-probabilities."""
         return True
+
+    @property
+    def limit(self) -> int:
+        """The most choices that it makes for a source."""
+        return self.target.limit
+
+    def given(self, length: int) -> "Edge":
+        """The edge as it translates a source of this length."""
+        return self
 
     def tempered(self, progress: float) -> Self:
         """The edge as it generates at this point of training: at its bottleneck's temperature."""

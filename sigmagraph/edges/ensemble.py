@@ -59,7 +59,7 @@ class Ensemble(LearnedEdge):
 
 
 def members_of(edge: object) -> Sequence[Transducer]:
-    """The transducers of an edge. A function or a pretrained model has none."""
+    """The transducers of an edge. A function has none, nor a pretrained or structured model."""
     if isinstance(edge, Ensemble):
         return edge.members
-    return [edge] if isinstance(edge, Transducer) else []
+    return [edge] if type(edge) is Transducer else []

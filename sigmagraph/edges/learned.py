@@ -14,7 +14,7 @@ from sigmagraph.data.text.vocabulary import EOS, PAD, UNK
 from sigmagraph.decoding.beam import beam_search
 from sigmagraph.decoding.constraints import Allowed, Constrained
 from sigmagraph.decoding.sampling import Pick, greedy
-from sigmagraph.decoding.scorer import checks_for_end
+from sigmagraph.decoding.scorer import StepScorer, checks_for_end
 from sigmagraph.edges.base import Edge, Relaxation
 from sigmagraph.nn.bottlenecks import Bottleneck, Softmax
 from sigmagraph.nn.symbols import Symbols, eos_mask, expected_eos_mask, straight_through
@@ -54,10 +54,6 @@ class LearnedEdge(Edge):
         """A first state made faster for going one input at a time. Each state is then used once."""
         return state
 
-    def given(self, length: int) -> "LearnedEdge":
-        """The edge as it translates a source of this length."""
-        return self
-
     def start(self, rows: int) -> Tensor:
         """[rows, 1, width]: the decoder's first input."""
         return self.target.start().expand(rows, 1, -1)
@@ -65,6 +61,10 @@ class LearnedEdge(Edge):
     @property
     def exact(self) -> bool:
         return self.bottleneck.exact
+
+    @property
+    def reads_vectors(self) -> bool:
+        return not self.source.language.is_trees  # a parser's soft choices are no symbols' vectors
 
     def tempered(self, progress: float) -> Self:
         temperature = self.bottleneck.temperature.at(progress)
@@ -112,9 +112,13 @@ class LearnedEdge(Edge):
 
     def _each_score(self, source: Symbols, target: Symbols) -> Tensor:
         plain = self._is_plain and self.temperature == 1 and self.writes_unknown
-        if plain and (short := self.short_cut(source, target)) is not None:
+        grammar = self.target.language.grammar
+        if plain and not grammar and (short := self.short_cut(source, target)) is not None:
             return short
-        log_scores = self.log_scores(self.logits_of(source, target))
+        logits = self.logits_of(source, target)
+        if grammar:
+            logits = logits.masked_fill(~self.target.grammatical(target)[target.mask], -torch.inf)
+        log_scores = self.log_scores(logits)
         each = log_scores.gather(1, target.ids[target.mask][:, None])[:, 0]
         return target.spread(each)
 
@@ -132,9 +136,12 @@ class LearnedEdge(Edge):
 
     def search(self, source: Symbols, width: int, length_penalty: float = 0) -> Symbols:
         with self.without_dropout(), torch.no_grad():
-            scorer = _Scorer(self, source)
-            within = Constrained(scorer, self.allowed) if self.allowed else scorer
-            return beam_search(within, width, length_penalty)
+            scorer: StepScorer = _Scorer(self, source)
+            if self.target.language.grammar:
+                scorer = Constrained(scorer, self.target.following, renormalise=True)
+            if self.allowed:
+                scorer = Constrained(scorer, self.allowed)
+            return beam_search(scorer, width, length_penalty, self.explore)
 
     def generate(
         self, source: Symbols, pick: Pick = greedy, passage: Relaxation | None = None
@@ -160,9 +167,13 @@ class LearnedEdge(Edge):
         state, vector = self.stepwise(state, limit + 1), self.start(rows)
         going = vector.new_ones(rows, 1, dtype=torch.bool)
         eos = torch.tensor(EOS, device=vector.device)
-        steps, log_probs, carried = [], [], []
+        steps, log_probs, carried = list[Tensor](), [], []
         for position in range(limit + 1):
             outputs, logits, state = self.decode(vector, state, dictionary)
+            if self.target.language.grammar:
+                earlier = torch.cat([going[:, :0].long(), *steps], 1)
+                allowed = self.target.following(earlier, logits.shape[-1])
+                logits = logits.masked_fill(~allowed[:, None], -torch.inf)
             log_scores = choosing = self.log_scores(logits.squeeze(1))
             if noise is not None:
                 logits = logits + noise[:, position, None]
@@ -201,6 +212,8 @@ class LearnedEdge(Edge):
             generated, ids=generated.ids.clone(), mask=generated.mask.clone()
         )  # autograd needs copies
         outputs, logits, _ = self._force(state, generated)
+        if self.target.language.grammar:
+            logits = logits.masked_fill(~self.target.grammatical(generated), -torch.inf)
         if noise is not None:
             logits = logits + noise[:, : logits.shape[1]]
         carried = self._quantize(outputs, logits, generated.ids, self.target.dictionary(), passage)

@@ -126,7 +126,7 @@ def refusal(edges: Mapping[Hop, Edge], hops: Iterable[Hop]) -> str | None:
     decoders: dict[str, object] = {}
     for source, target in hops:
         if not (members := members_of(edges[source, target])):
-            return f"{source}-{target} is a function or a pretrained model"
+            return f"{source}-{target} is a function, or a pretrained or structured model"
         if decoders.setdefault(target, members[0].decoder) is not members[0].decoder:
             return (
                 f"the edges into {target} have different decoders. They need one `model` and "

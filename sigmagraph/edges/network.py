@@ -20,6 +20,7 @@ from sigmagraph.edges.pretrained.edge import PretrainedEdge
 from sigmagraph.edges.pretrained.options import Pretrained, owners_of
 from sigmagraph.edges.retokenized import RetokenizedEdge
 from sigmagraph.edges.spec import EdgeOptions, GraphSpec
+from sigmagraph.edges.structured.base import Site, Structured
 from sigmagraph.edges.transducer import CopyHead, Transducer
 from sigmagraph.edges.weights import fixed_weights, load_learned
 from sigmagraph.errors import UserError
@@ -120,6 +121,8 @@ class Network(nn.Module):
         if options.function:
             function = import_function(options.function) if trust_code else None
             return FunctionEdge(source, target, options.function, function)
+        if isinstance(model, Structured):
+            return model.edge(Site(hop, source, target, head, self._named))
         assert isinstance(model, Architecture)
         reader, writer = self._owners(hop, model, head)
         reads, writes = source.dictionary.width, target.dictionary.width

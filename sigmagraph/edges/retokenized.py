@@ -39,7 +39,8 @@ class RetokenizedEdge(Edge):
         return self._outward(self.inner.generate(self._inward(source), pick, passage))
 
     def search(self, source: Symbols, width: int, length_penalty: float = 0) -> Symbols:
-        return self._outward(self.inner.search(self._inward(source), width, length_penalty))
+        inner = replace(self.inner, explore=self.explore)
+        return self._outward(inner.search(self._inward(source), width, length_penalty))
 
     def score(self, source: Symbols, target: Symbols) -> Tensor:
         return self.inner.score(*self._pair(source, target))

@@ -1,7 +1,7 @@
 """The part of a graph file that fixes the network: languages, edges and their models."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from itertools import permutations
 from typing import Annotated, Any, Literal, Self
@@ -11,13 +11,16 @@ from pydantic import Field, model_validator
 
 from sigmagraph.config.options import Options, Positive, Registry, entries, mistake
 from sigmagraph.data.text import pretrained, subwords  # noqa: F401  (register their tokenizers)
-from sigmagraph.data.text.language import NAME, LanguageOptions
+from sigmagraph.data.text.language import NAME, LanguageOptions, Latent
+from sigmagraph.data.text.trees import MOST_WORDS
+from sigmagraph.edges import structured  # noqa: F401  (registers its models)
 from sigmagraph.edges.pretrained.options import Pretrained
+from sigmagraph.edges.structured.base import Generative, Structured
 from sigmagraph.errors import unknown
-from sigmagraph.graph.paths import Hop
+from sigmagraph.graph.paths import Hop, Walk, name_of
 from sigmagraph.graph.topology import Topology
 from sigmagraph.nn.bottlenecks import BOTTLENECKS, AnyBottleneck, Softmax
-from sigmagraph.nn.models.base import MODELS, AnyModel, Architecture
+from sigmagraph.nn.models.base import MODELS, AnyModel, Architecture, Model
 from sigmagraph.nn.models.transformer import Transformer
 
 SMALL_GRAPH = 60  # edges; eight languages have 56
@@ -67,7 +70,35 @@ class GraphSpec(Options):
                 )
         for name in nx.isolates(self.graph()):
             raise mistake(f"language '{name}' is unreachable: no edge touches it", "edges")
+        for name, options in self.languages.items():
+            if options.latent:
+                self._check_latent(name, options.latent)
+        for (source, target), model in self.structured.items():
+            back = isinstance(model, Generative) and source not in self.written
+            if back and self.structured.get((target, source)) != model:
+                raise mistake(
+                    f"{source} is latent, so {name_of((source, target))} can only be the way back "
+                    f"of an edge `{target} -> {source}` with the same {model.kind}",
+                    "edges",
+                )
         return self
+
+    def _check_latent(self, name: str, latent: Latent) -> None:
+        key, into = ("languages", name, "latent"), self.graph().in_edges(name)
+        if latent.trees and latent.trees not in self.written:
+            raise mistake(unknown("written language", latent.trees, self.written), *key, "trees")
+        if latent.trees and not self.structured.keys() >= set(into):
+            raise mistake(
+                f"only a parser can write trees. Give the edge `{latent.trees} -> {name}` the "
+                "`model` pyramid, shift_reduce, chart, distances or pcfg, and let no other lead in",
+                *key,
+            )
+        if latent.trees and self.languages[latent.trees].max_length > MOST_WORDS:
+            if "max_length" in self.languages[latent.trees].model_fields_set:
+                message = f"a tree has at most {MOST_WORDS} words"
+                raise mistake(message, "languages", latent.trees, "max_length")
+        elif not (latent.trees or latent.max_length or self.structured.keys() >= set(into)):
+            raise mistake("this key is required", *key, "max_length")
 
     @property
     def written(self) -> list[str]:
@@ -80,11 +111,33 @@ class GraphSpec(Options):
         return {(a, b) for a, b, options in self.graph().edges(data="options") if options.function}
 
     @cached_property
+    def _models(self) -> dict[Hop, Model]:
+        edges = self.graph().edges(data="options")
+        return {(a, b): own.model or self.model for a, b, own in edges if not own.function}
+
+    @cached_property
+    def structured(self) -> dict[Hop, Structured]:
+        """The edges whose model is for hidden sequences or trees, each with its options."""
+        return {hop: model for hop, model in self._models.items() if isinstance(model, Structured)}
+
+    @cached_property
+    def generative(self) -> list[Hop]:
+        """Those of them that belong to a generative model, which learns from unpaired text."""
+        return [hop for hop, model in self.structured.items() if isinstance(model, Generative)]
+
+    @property
+    def explaining(self) -> list[Walk]:
+        """A route for each generative model: its edge, or its round trip if it has a way back."""
+        return [
+            (a, b, a) if b not in self.written and (b, a) in self.generative else (a, b)
+            for a, b in self.generative
+            if a in self.written
+        ]
+
+    @cached_property
     def pretrained(self) -> dict[Hop, Pretrained]:
         """The edges that have a pretrained model, each with its options."""
-        edges = self.graph().edges(data="options")
-        models = {(a, b): own.model or self.model for a, b, own in edges if not own.function}
-        return {hop: model for hop, model in models.items() if isinstance(model, Pretrained)}
+        return {hop: model for hop, model in self._models.items() if isinstance(model, Pretrained)}
 
     @cached_property
     def teachers(self) -> list[Hop]:
@@ -105,12 +158,12 @@ class GraphSpec(Options):
     def is_narrow(self) -> bool:
         """Whether every model's products are too small to be shared out among threads."""
         models = [self.model, *(edge.model for edge in self.edges.values() if edge.model)]
-        return all(isinstance(model, Architecture) and model.width < 128 for model in models)
+        return all(not isinstance(model, Pretrained) and model.width < 128 for model in models)
 
     @property
     def can_denoise(self) -> bool:
         """Whether a route from a language to itself would train modules that edges use."""
-        return self.sharing != "edge" and not isinstance(self.model, Pretrained)
+        return self.sharing != "edge" and isinstance(self.model, Architecture)
 
     def graph(self) -> nx.DiGraph:
         """Languages and edges; each edge has its `options`. A later entry overrides an earlier."""
@@ -121,10 +174,11 @@ class GraphSpec(Options):
         return graph
 
     def topology(
-        self, covered: Iterable[Hop], inherited: Iterable[Hop] = (), frozen: Iterable[Hop] = ()
+        self, covered: Iterable[Hop], inherited: Iterable[Hop] = (), frozen: Collection[Hop] = ()
     ) -> Topology:
         """The graph as route planning sees it."""
-        known = set(covered), set(inherited), set(frozen)
+        explaining = [walk for walk in self.explaining if walk[:2] not in frozen]
+        known = set(covered), set(inherited), {*frozen, *self.generative}, explaining
         return Topology(self.graph(), set(self.written), self.fixed, self.max_hops, *known)
 
     def _hops(self, entry: str) -> list[Hop]:

@@ -1,5 +1,13 @@
 """How learning crosses the generated hops of a route. Importing this registers the estimators."""
 
-from sigmagraph.estimators import back_translation, candidates, gradient, reinforce
+from sigmagraph.estimators import (
+    attention,
+    back_translation,
+    exact,
+    gradient,
+    marginal,
+    reinforce,
+    sparse,
+)
 
-__all__ = ["back_translation", "candidates", "gradient", "reinforce"]
+__all__ = ["attention", "back_translation", "exact", "gradient", "marginal", "reinforce", "sparse"]

@@ -89,6 +89,13 @@ AnyEstimator = Annotated[SerializeAsAny[Estimator], BeforeValidator(ESTIMATORS.p
 NO_GRADIENT = "a function gives no gradient, only a reward; use `marginal` or `reinforce`"
 
 
+def cost_of(last: Edge, hidden: Symbols, target: Symbols, smoothing: float) -> Tensor:
+    """[rows]: the last hop's loss, or for a function whether its answer is wrong."""
+    if last.learns:
+        return last.loss(hidden, target, smoothing)
+    return 1 - last.score(hidden, target).exp()
+
+
 def inexact(hops: Sequence[Edge]) -> str | None:
     """The refusal of an estimator that needs true log-probabilities, if some edge has none."""
     if all(edge.exact for edge in hops):

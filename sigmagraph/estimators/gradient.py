@@ -52,6 +52,8 @@ class StraightThrough(Estimator):
         for edge, after in pairwise(hops):
             if edge.learns and not after.learns:
                 return NO_GRADIENT
+            if edge.learns and edge.target.language.is_trees and not after.reads_vectors:
+                return "a gradient reaches a parser only from `model: recursive`; use `ppo`"
             if edge.learns and not (edge.differentiable and after.reads_vectors):
                 return (
                     "a gradient crosses into or out of a pretrained edge only where the language "

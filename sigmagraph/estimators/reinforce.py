@@ -1,18 +1,21 @@
-"""The score-function estimator (Williams 1992), with three baselines."""
+"""The score-function estimator (Williams 1992), with its baselines, and PPO."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 import torch
-from pydantic import model_validator
+from pydantic import PositiveFloat, model_validator
 from torch import Tensor, nn
 
 from sigmagraph.config.options import Positive
 from sigmagraph.config.ramp import Ramp
+from sigmagraph.decoding.sampling import greedy
 from sigmagraph.edges.base import Edge
-from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson, inexact
+from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson, cost_of, inexact
 from sigmagraph.estimators.candidates import log_prob_of, sampled_candidates
 from sigmagraph.nn.symbols import Symbols
+
+Baseline = Literal["samples", "greedy", "mean", "critic"]
 
 
 @ESTIMATORS.add
@@ -20,7 +23,7 @@ class Reinforce(Estimator):
     """REINFORCE: minimises the last hop's expected loss, or a function's rate of wrong answers."""
 
     kind: str = "reinforce"
-    baseline: Literal["samples", "mean", "critic"] = "samples"
+    baseline: Baseline = "samples"
     samples: Positive = 4  # for each source
     entropy: Ramp = Ramp.constant(0.01)  # a bonus for the hidden sequences' entropy
 
@@ -31,36 +34,74 @@ class Reinforce(Estimator):
         return self
 
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
-        *hops, last = lesson.hops
-        candidates = sampled_candidates(hops, lesson.source, self.samples)
-        sequences, target = candidates.sequences, lesson.target.repeat(self.samples)
-        log_prob = log_prob_of(hops, sequences)
-        if last.learns:
-            losses = last.loss(sequences[-1], target, lesson.smoothing)
-        else:
-            losses = 1 - last.score(sequences[-1], target).exp()
-        losses = losses - self.merit(lesson, sequences[1:])
+        sampling = self._sampling(lesson, hops := lesson.hops[:-1])
+        candidates = sampled_candidates(sampling, lesson.source, self.samples)
+        sequences = candidates.sequences
+        log_prob = log_prob_of(hops, sequences).view(-1, self.samples)
+        drawn = log_prob.detach()
+        if sampling is not hops:
+            drawn = torch.stack([cast(Tensor, each.log_prob) for each in sequences[1:]]).sum(0)
+            drawn = drawn.view_as(log_prob)
+        losses = self._losses(lesson, sequences, self.samples)
         # A sample's -log p is an unbiased estimate of the entropy.
-        bonus = self.entropy.at(lesson.progress)
-        costs = (losses + bonus * log_prob).detach().view(-1, self.samples)
+        costs = (losses + self.entropy.at(lesson.progress) * drawn).detach()
+        expected, fitting = self._baseline(lesson, sampling, costs)
+        surrogate = self._surrogate(costs - expected, log_prob, drawn).mean(1) + fitting
+        # The first sample stands for the others, since none is favoured.
+        hidden = candidates.best(torch.zeros_like(costs))
+        return losses.mean(1) + (surrogate - surrogate.detach()), hidden
+
+    def _sampling(self, lesson: Lesson, hops: Sequence[Edge]) -> Sequence[Edge]:
+        return hops
+
+    def _surrogate(self, excess: Tensor, log_prob: Tensor, drawn: Tensor) -> Tensor:
+        """From costs above the baseline, and the log-probabilities now and when drawn."""
+        return excess * log_prob
+
+    def _losses(self, lesson: Lesson, sequences: Sequence[Symbols], count: int) -> Tensor:
+        last, target = lesson.hops[-1], lesson.target.repeat(count)
+        losses = cost_of(last, sequences[-1], target, lesson.smoothing)
+        return (losses - self.merit(lesson, sequences[1:])).view(-1, count)
+
+    def _baseline(
+        self, lesson: Lesson, sampling: Sequence[Edge], costs: Tensor
+    ) -> tuple[Tensor, Tensor | float]:
+        """The expected costs, and the loss of a baseline that learns."""
         if self.baseline == "samples":
-            expected, fitting = (costs.sum(1, keepdim=True) - costs) / (self.samples - 1), 0
-        else:
-            assert lesson.memory
-            expected, fitting = lesson.memory(lesson.source, lesson.target, costs)
-        surrogate = ((costs - expected) * log_prob.view_as(costs)).mean(1) + fitting
-        losses = losses.view_as(costs).mean(1) + (surrogate - surrogate.detach())
-        return losses, candidates.best(
-            torch.zeros_like(costs)
-        )  # the first sample: none is favoured
+            return (costs.sum(1, keepdim=True) - costs) / (self.samples - 1), 0.0
+        if self.baseline == "greedy":  # self-critical training (Rennie et al. 2017)
+            with torch.no_grad():
+                best = sampled_candidates(sampling, lesson.source, 1, greedy).sequences
+                return self._losses(lesson, best, 1), 0.0
+        assert lesson.memory
+        return cast(tuple[Tensor, Tensor], lesson.memory(lesson.source, lesson.target, costs))
 
     def refusal(self, hops: Sequence[Edge]) -> str | None:
         return inexact(hops[:-1])
 
     def memory(self) -> nn.Module | None:
-        if self.baseline == "samples":
+        if self.baseline in ("samples", "greedy"):
             return None
         return RunningMean() if self.baseline == "mean" else Critic()
+
+
+@ESTIMATORS.add
+class Ppo(Reinforce):
+    """Proximal policy optimisation (Schulman et al. 2017), as Havrylov et al. (2019) parse with it.
+
+    The old policy, which draws the samples, is the weights' moving average (Hilton et al. 2022).
+    """
+
+    kind: str = "ppo"
+    baseline: Baseline = "greedy"
+    clip: PositiveFloat = 0.2  # how far a sample's probability may move from the old policy's
+
+    def _sampling(self, lesson: Lesson, hops: Sequence[Edge]) -> Sequence[Edge]:
+        return lesson.teachers[:-1] or hops
+
+    def _surrogate(self, excess: Tensor, log_prob: Tensor, drawn: Tensor) -> Tensor:
+        ratio = (log_prob - drawn).exp()
+        return torch.maximum(excess * ratio, excess * ratio.clamp(1 - self.clip, 1 + self.clip))
 
 
 class RunningMean(nn.Module):

@@ -3,7 +3,7 @@
 A metric is a formula over counts that add up over rows, so that one bootstrap serves them all.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
@@ -67,22 +67,31 @@ class Metric(NamedTuple):
     heading: str  # of its column in a table
     digits: int  # after the point
     forced: bool  # whether it needs `forced_hits`, which only a learned direct edge has
+    scores: Collection[str]  # the kinds of language that it suits
 
 
 METRICS: dict[str, Metric] = {}
+EVERY = "text", "classes", "trees"
 
 
-def metric(heading: str, digits: int = 3, forced: bool = False) -> Callable[[Measure], Measure]:
+def kind_of(language: Language) -> str:
+    """What a language's texts are, for scoring."""
+    return EVERY[bool(language.options.latent) + language.is_trees]
+
+
+def metric(
+    heading: str, digits: int = 3, forced: bool = False, scores: Collection[str] = ("text",)
+) -> Callable[[Measure], Measure]:
     """Register a function as the metric of its name, for every report, table and log."""
 
     def register(measure: Measure) -> Measure:
-        METRICS[measure.__name__] = Metric(measure, heading, digits, forced)
+        METRICS[measure.__name__] = Metric(measure, heading, digits, forced, scores)
         return measure
 
     return register
 
 
-@metric("sentences")
+@metric("sentences", scores=EVERY)
 def sentence_accuracy(outputs: Outputs) -> Statistics:
     """Exact match with any reference, whatever the spacing."""
     same = outputs.language.options.comparable
@@ -126,7 +135,7 @@ def bleu(outputs: Outputs) -> Statistics:
     return _by_sacrebleu(scorer, outputs)
 
 
-@metric("chrF", digits=1)
+@metric("chrF", digits=1, scores=EVERY)
 def chrf(outputs: Outputs) -> Statistics:
     """Corpus chrF, by sacrebleu."""
     return _by_sacrebleu(CHRF(lowercase=bool(outputs.language.options.lowercase)), outputs)

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.spec import SMALL_GRAPH
+from sigmagraph.edges.structured.base import StructuredEdge
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.bootstrap import intervals
-from sigmagraph.evaluation.metrics import BLEU_TOKENIZERS, METRICS, Outputs, Unsuited
+from sigmagraph.evaluation.metrics import BLEU_TOKENIZERS, METRICS, Outputs, Unsuited, kind_of
 from sigmagraph.graph.paths import Walk, is_multi_source, name_of, sources_of
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.translator import Input, Translator
@@ -60,8 +61,10 @@ def evaluate(
         if not sources or not _runnable(translator, walk):
             continue
         texts, hits = translator.best(sources, walk), None
-        if len(walk) == 2 and not is_multi_source(walk) and translator.network.edges[walk].learns:
-            hits = translator.forced_hits(sources, [right[0] for right in references], walk)
+        hop = walk[0], walk[1]
+        edge = translator.network.edges.get(hop) if len(walk) == 2 else None
+        if edge and edge.learns and not isinstance(edge, StructuredEdge):
+            hits = translator.forced_hits(sources, [right[0] for right in references], hop)
         language = translator.network.languages[walk[-1]]
         # Resampling costs more than translating, which tells where edges are many.
         resample = not router.spec.is_large or len(walks) <= SMALL_GRAPH or is_multi_source(walk)
@@ -89,10 +92,10 @@ def _runnable(translator: Translator, walk: Walk) -> bool:
 
 
 def _scores(outputs: Outputs, resample: bool) -> dict[str, Any]:
-    statistics, notes = {}, {}
+    statistics, notes, kind = {}, {}, kind_of(outputs.language)
     for name, metric in METRICS.items():
         try:
-            if outputs.forced_hits or not metric.forced:
+            if kind in metric.scores and (outputs.forced_hits or not metric.forced):
                 statistics[name] = metric.measure(outputs)
         except Unsuited as reason:
             notes[name] = str(reason)

@@ -1,6 +1,7 @@
 """From the `routes` of a graph file to the routes that its graph and corpora allow."""
 
 from collections.abc import Iterator, Mapping, Set
+from dataclasses import replace
 from itertools import islice, product
 from typing import Annotated
 
@@ -30,6 +31,7 @@ from sigmagraph.graph.routes import (
     DrawnRoute,
     MultiSourceRoute,
     Route,
+    UnpairedRoute,
 )
 from sigmagraph.graph.topology import Topology
 from sigmagraph.graph.walks import AnyOf, Cycles, RandomWalks, Sampler
@@ -45,6 +47,7 @@ class RouteEntry(Options):
 
     weight: NonNegativeFloat = 1.0  # 0 removes the route
     max_hops: Annotated[int, Field(ge=2)] = WALK_HOPS  # of random walks
+    imitates: str | None = None  # a language: the edge into it gives this route its targets
 
 
 def plan_routes(
@@ -56,9 +59,13 @@ def plan_routes(
             raise UserError(
                 f"routes.{text}: `max_hops` is for random_walks, or for the whole graph"
             )
-    named = [_named(t, each.weight, topology) for t, each in entries.items() if t not in FAMILIES]
+        if text in FAMILIES and options.imitates:
+            raise UserError(f"routes.{text}: `imitates` is for a route of one hop, such as a-b")
+    named = [_named(text, each, topology) for text, each in entries.items() if text not in FAMILIES]
     own = {route.walk for route in named}
-    found = [
+    # Nothing else can teach a generative model, so its route need not be asked for.
+    found: list[Route] = [UnpairedRoute(walk) for walk in topology.explaining]
+    found += [
         route
         for family in (AUTO, SUPERVISED, DENOISING, MULTI_SOURCE)
         if family in entries
@@ -178,9 +185,14 @@ def _possible(graph: nx.DiGraph, covered: Set[Hop], max_hops: int) -> Iterator[W
                 yield (*path, source)
 
 
-def _named(text: str, weight: float, topology: Topology) -> Route:
+def _named(text: str, options: RouteEntry, topology: Topology) -> Route:
     try:
-        walk = parse_walk(text, topology.graph)
+        walk, weight = parse_walk(text, topology.graph), options.weight
+        if options.imitates:
+            return _imitation(UnpairedRoute(walk, weight, text), options.imitates, topology)
+        for own in topology.explaining:
+            if walk in (own, own[:2]):
+                return UnpairedRoute(own, weight, text)
         if not is_multi_source(walk):
             _check(walk, weight, topology)
             return Route(walk, weight, text)
@@ -192,6 +204,19 @@ def _named(text: str, weight: float, topology: Topology) -> Route:
         return MultiSourceRoute(walk, weight, text, hops=hops)
     except UserError as error:
         raise UserError(f"routes.{text}: {error}") from None
+
+
+def _imitation(route: UnpairedRoute, language: str, topology: Topology) -> Route:
+    teacher = route.walk[0], language
+    if len(route.walk) > 2 or route.walk == teacher or not topology.graph.has_edge(*teacher):
+        raise UserError(
+            f"a route of one hop imitates another edge from its source, so `edges` needs "
+            f"{teacher[0]} -> {language} beside the edge that learns"
+        )
+    if route.ends not in topology.covered:
+        raise UserError(f"no training corpus has {teacher[0]}")
+    _check(route.walk, route.weight, replace(topology, covered={(teacher[0], route.walk[1])}))
+    return replace(route, imitates=teacher)
 
 
 def _check(walk: Walk, weight: float, topology: Topology) -> None:
@@ -209,4 +234,4 @@ def _check(walk: Walk, weight: float, topology: Topology) -> None:
             "Add one, or let the route start and end in one language that has text."
         )
     if weight and hops[-1] in topology.frozen:
-        raise UserError(f"it would teach {name_of(hops[-1])}, which is frozen")
+        raise UserError(f"it would teach {name_of(hops[-1])}, which is frozen or generative")

@@ -10,6 +10,7 @@ from sigmagraph.graph.walks import Sampler
 AUTO, SUPERVISED, DENOISING = "auto", "supervised", "denoising"
 RANDOM_WALKS, MULTI_SOURCE = "random_walks", "multi_source"
 CYCLES = "cycles"  # what `auto` draws in a large graph, beside `supervised`
+LIKELIHOOD, IMITATION = "likelihood", "imitation"
 
 
 @dataclass(frozen=True)
@@ -36,15 +37,35 @@ class Route:
 
     @property
     def kind(self) -> str:
-        """`supervised`, `denoising`, `cycle` or `pivot`."""
+        """`supervised`, `denoising`, `cycle` or `pivot`; a subclass has two more."""
         closed = self.walk[0] == self.walk[-1]
         if len(self.walk) > 2:
             return "cycle" if closed else "pivot"
         return DENOISING if closed else SUPERVISED
 
+    @property
+    def has_hidden(self) -> bool:
+        """Whether it has a hidden text, and so needs an estimator."""
+        return len(self.walk) > 2 or self.kind == LIKELIHOOD
+
     def drawn(self, rng: np.random.Generator) -> Walk:
         """The walk of one training step."""
         return self.walk
+
+
+@dataclass(frozen=True)
+class UnpairedRoute(Route):
+    """Teaches its first edge from its source's text alone: by likelihood, or by imitation."""
+
+    imitates: Hop | None = None  # the edge whose outputs are its targets
+
+    @property
+    def ends(self) -> Hop:
+        return self.walk[0], self.walk[0]
+
+    @property
+    def kind(self) -> str:
+        return IMITATION if self.imitates else LIKELIHOOD
 
 
 @dataclass(frozen=True, kw_only=True)

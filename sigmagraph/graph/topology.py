@@ -1,11 +1,11 @@
 """All that decides which routes can be trained."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 import networkx as nx
 
-from sigmagraph.graph.paths import Hop
+from sigmagraph.graph.paths import Hop, Walk
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Topology:
     covered: Set[Hop]  # (a, b) where a training row has both, and (a, a) where a has text
     inherited: Set[Hop] = frozenset()  # edges that an earlier run has grounded
     frozen: Set[Hop] = frozenset()  # edges that no route can teach
+    explaining: Sequence[Walk] = ()  # the routes of generative models, whose edges count as frozen
 
     @property
     def has_pairs(self) -> bool:

@@ -20,6 +20,7 @@ from sigmagraph.graph.paths import (
     name_of,
     paths_between,
     sources_of,
+    walk_of,
 )
 
 log = logging.getLogger(__name__)
@@ -123,12 +124,18 @@ class Router:
             if len(walk) > 2
         ]
 
+    def through_latent(self, names: Iterable[str]) -> list[Walk]:
+        """Those of the named routes that translate by way of a latent language."""
+        walks = (walk for walk in map(walk_of, names) if walk[0] != walk[-1])
+        return [walk for walk in walks if not set(walk[1:-1]) <= set(self.spec.written)]
+
     def scored_walks(self, everything: bool = False) -> list[Walk]:
         """Multi-source routes and every edge; in a small graph also pivots and round trips."""
         edges, place = self._edges, {name: n for n, name in enumerate(self.spec.languages)}
         if self.spec.is_large and not everything:
             return [*self.multi_source_walks, *edges]
-        routes = sorted({*edges, *self.pivot_walks}, key=lambda w: (len(w), [*map(place.get, w)]))
+        walks = {*edges, *self.pivot_walks, *self.through_latent(self.drawn)}
+        routes = sorted(walks, key=lambda walk: (len(walk), [*map(place.get, walk)]))
         round_trips = [(a, b, a) for a, b in edges if (b, a) in edges]
         return [*self.multi_source_walks, *routes, *round_trips]
 

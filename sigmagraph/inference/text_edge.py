@@ -9,10 +9,12 @@ import numpy as np
 import scipy
 
 from sigmagraph.data.text.vocabulary import UNK
+from sigmagraph.edges.base import Edge
 from sigmagraph.edges.learned import LearnedEdge
 from sigmagraph.edges.multi_source import Cells, MultiSourceEdge
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.retokenized import RetokenizedEdge
+from sigmagraph.edges.structured.base import StructuredEdge
 from sigmagraph.graph.paths import Hop, is_multi_source
 from sigmagraph.inference.flags import Flags
 from sigmagraph.nn.symbols import Symbols
@@ -23,7 +25,7 @@ Row = tuple[tuple[str, str], ...]
 Input = str | Row
 Beam = list[tuple[list[int], float]]  # ids, and their log-probability
 
-Generate = Callable[[LearnedEdge, Symbols, Sequence[int]], Symbols]
+Generate = Callable[[Edge, Symbols, Sequence[int]], Symbols]
 """Gives the same number of outputs for each row of a batch. The last argument numbers the rows."""
 
 
@@ -52,9 +54,7 @@ class TextEdge:
         self._network, self._hop, self._languages = network, hop, network.languages
         if not is_multi_source(hop):
             edge = network.edges[hop]  # one with tokenizers of its own is given text directly
-            self._edge = cast(
-                LearnedEdge, edge.inner if isinstance(edge, RetokenizedEdge) else edge
-            )
+            self._edge = edge.inner if isinstance(edge, RetokenizedEdge) else edge
             ends = self._edge.source.language, self._edge.target.language
             self._languages = dict(zip(hop, ends, strict=True))
         self.target = self._languages[hop[1]]
@@ -69,7 +69,7 @@ class TextEdge:
             flags |= Flags.of(reading, language)
         return Source(cells, flags)
 
-    def batch(self, sources: Sequence[Source]) -> tuple[LearnedEdge, Symbols]:
+    def batch(self, sources: Sequence[Source]) -> tuple[Edge, Symbols]:
         """The edge, and these sources as its batch."""
         network, languages = self._network, self._languages
         rows = [
@@ -94,15 +94,20 @@ class TextEdge:
         def beams(rows: Iterable[int], unknown: bool) -> Iterator[tuple[int, Beam]]:
             for edge, batch, own in self._batches(sources, rows):
                 limits.update(dict.fromkeys(own, edge.target.limit))
-                made = generate(
-                    edge if unknown else replace(edge, writes_unknown=False), batch, own
-                )
+                if not unknown:
+                    edge = replace(cast(LearnedEdge, edge), writes_unknown=False)
+                made = generate(edge, batch, own)
                 assert made.log_prob is not None
                 found = zip(made.rows(), made.log_prob.tolist(), strict=True)
                 for row in own:
                     yield row, [x for x in islice(found, len(made) // len(own)) if x[1] != -np.inf]
 
         found = dict(beams(range(len(sources)), True))
+        if isinstance(edge := self._network.edges.get(self._hop), StructuredEdge):
+            return [
+                [self._spelled(edge, source, *each) for each in found[row]]
+                for row, source in enumerate(sources)
+            ]
         again = [
             row
             for row, beam in (() if allow_unknown else found.items())
@@ -118,7 +123,7 @@ class TextEdge:
 
     def _batches(
         self, sources: Sequence[Source], rows: Iterable[int]
-    ) -> Iterator[tuple[LearnedEdge, Symbols, list[int]]]:
+    ) -> Iterator[tuple[Edge, Symbols, list[int]]]:
         """The rows, in a batch for each length limit, so that none depends on the others."""
         lengths = {row: len(sources[row].cells[0][1]) for row in rows}
         groups: dict[int, list[int]] = {}
@@ -128,6 +133,12 @@ class TextEdge:
         for own in groups.values():
             edge, batch = self.batch([sources[row] for row in own])
             yield edge.given(lengths[own[0]]), batch, own
+
+    def _spelled(
+        self, edge: StructuredEdge, source: Source, ids: list[int], log_prob: float
+    ) -> Output:
+        text = self.target.join(edge.spelled(source.cells[0][1], ids))
+        return Output(text, len(ids) + 1, log_prob, source.flags)
 
     def _output(self, source: Source, ids: list[int], log_prob: float, limit: int) -> Output:
         target, flags = self.target, source.flags
@@ -165,6 +176,7 @@ class TextEdge:
             cells = [(name, list(tokens)) for name, tokens in source.cells]
             cells[cell][1][place] = self.target.vocabulary.tokens[-1]  # the rarest, so like a name
             edge, batch = self.batch([Source(cells)])
+            assert isinstance(edge, LearnedEdge)
             output = Symbols.of([ids], batch.ids.device)
             logits = edge.force(batch, output).logits[output.ids == UNK]
             left.append(edge.log_scores(logits)[:, UNK].tolist())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import chain, groupby, islice
-from typing import Annotated, NamedTuple, Self, TypeVar
+from typing import Annotated, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from sigmagraph.config.options import Count, Options, Positive
 from sigmagraph.data.text.vocabulary import UNK
 from sigmagraph.decoding.constraints import Allowed
 from sigmagraph.decoding.sampling import sampler
+from sigmagraph.edges.base import Edge
 from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.learned import LearnedEdge
 from sigmagraph.edges.network import Network
@@ -184,7 +185,7 @@ class Translator:
             edge, source = learned.batch([learned.read(sources[row]) for row in rows])
             wanted = [targets[row] for row in rows]
             target = edge.target.read(wanted)
-            guesses = edge.force(source, target).logits.argmax(-1)
+            guesses = cast(LearnedEdge, edge).force(source, target).logits.argmax(-1)
             hits = ((guesses == target.ids) & (guesses != UNK)).sum(1).tolist()
             lengths = (len(edge.target.language.split(text)) + 1 for text in wanted)
             return list(zip(hits, lengths, strict=True))
@@ -272,14 +273,15 @@ class Translator:
             )
 
         def search(rows: list[int]) -> list[list[Output]]:
-            def generate(edge: LearnedEdge, source: Symbols, places: Sequence[int]) -> Symbols:
+            def generate(edge: Edge, source: Symbols, places: Sequence[int]) -> Symbols:
                 if generators:
                     own = [generators[rows[place]] for place in places]
-                    pick = sampler(own, edge.target.limit, decoding.temperature, decoding.top_k)
+                    pick = sampler(own, edge.limit, decoding.temperature, decoding.top_k)
                     return edge.generate(source, pick)
                 if decoding.beam == 1:
                     return edge.generate(source)
-                edge = replace(edge, allowed=self._allowed)
+                if isinstance(edge, LearnedEdge):
+                    edge = replace(edge, allowed=self._allowed)
                 return edge.search(source, decoding.beam, decoding.length_penalty)
 
             return learned.write([texts[row] for row in rows], generate, decoding.allow_unknown)

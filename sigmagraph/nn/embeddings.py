@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -58,6 +59,18 @@ class Embeddings:
         if self.language.options.latent:
             values.select(-1, UNK).fill_(-torch.inf)
         return logits
+
+    def following(self, ids: Tensor, symbols: int) -> Tensor:
+        """[rows, symbols]: which ids the language's grammar allows after each row of ids."""
+        grammar = self.language.grammar
+        assert grammar
+        allowed = np.stack([grammar.allowed(row, self.limit) for row in ids.tolist()])
+        return torch.from_numpy(allowed).to(ids.device)
+
+    def grammatical(self, texts: Symbols) -> Tensor:
+        """[rows, length, symbols]: the same in the place of each of the texts' symbols."""
+        symbols, places = len(self.language.vocabulary), range(texts.ids.shape[1])
+        return torch.stack([self.following(texts.ids[:, :n], symbols) for n in places], 1)
 
     def read(self, texts: Iterable[str]) -> Symbols:
         """A batch from texts."""

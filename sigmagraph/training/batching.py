@@ -1,22 +1,33 @@
 """Drawing a route's batches."""
 
+from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sigmagraph.data.batches import by_weight, draw_batch
+from sigmagraph.data.batches import by_length, by_weight, draw_batch, even_sample
 from sigmagraph.data.masking import MaskedRows
 from sigmagraph.data.renaming import interchangeable, renamed
 from sigmagraph.edges.multi_source import Cells, written_together
 from sigmagraph.edges.network import Network
+from sigmagraph.edges.structured.hmm import HmmEdge
 from sigmagraph.graph.paths import Hop, Walk
-from sigmagraph.graph.routes import DENOISING, SUPERVISED, MultiSourceRoute, Route
+from sigmagraph.graph.routes import (
+    DENOISING,
+    LIKELIHOOD,
+    SUPERVISED,
+    MultiSourceRoute,
+    Route,
+    UnpairedRoute,
+)
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.distributed import ProcessGroup
 from sigmagraph.training.plan import Plan
 
 RENAMED_FROM = 20_000  # pairs, at most, show which tokens are only copied
+PIECE = 150  # tokens; a chain is serial, so an hmm learns from longer texts in pieces
+WHOLE_BATCH = 1500  # padded tokens
 
 
 class Batch(NamedTuple):
@@ -35,6 +46,15 @@ class Batches:
         self.plan, self.network, self.group = plan, network, group
         self.options, self.device = plan.experiment.train, network.device
         self._masked_rows, self._renamed = cache(self._tables_of), cache(self._interchangeable)
+        self._explained, self._whole = cache(plan.data.explained), cache(self._all_of)
+
+    def of_step(
+        self, route: Route, walk: Walk, rng: np.random.Generator, held_out: bool
+    ) -> Sequence[Batch]:
+        """A step's batches. Those of an hmm are always the same, so EM never loses likelihood."""
+        if route.kind == LIKELIHOOD and isinstance(edge := self.network.along(walk)[0], HmmEdge):
+            return self._whole((walk[0], walk[1]), edge.sample, edge.mixture)
+        return [self.draw(route, walk, rng, held_out) for _ in range(self.options.accumulate)]
 
     def draw(
         self, route: Route, walk: Walk, rng: np.random.Generator, held_out: bool = False
@@ -51,7 +71,10 @@ class Batches:
             source = Cells.gather([e.sources for e in own], [e.target for e in own], self.device)
         else:
             ends, data = (walk[0], walk[-1]), self.plan.data
-            rows = data.examples(*ends, held_out) if held_out else self.plan.examples[ends]
+            if isinstance(route, UnpairedRoute):
+                rows = self._explained(walk[0], walk[1], held_out)
+            else:
+                rows = data.examples(*ends, held_out) if held_out else self.plan.examples[ends]
             whole = draw_batch(rows, rng, size, tokens and tokens * group.size, options.buckets)
             if route.kind == SUPERVISED and (ids := self._renamed(ends)):
                 whole = renamed(whole, ids, len(data.languages[walk[0]].vocabulary), rng)
@@ -59,9 +82,22 @@ class Batches:
             if route.kind == DENOISING:
                 sources = [options.noise.damage(row, rng) for row in sources]
             source = Symbols.of(group.shard(sources), self.device)
-        weight = group.size if len(targets) >= group.size else 1
-        target = Symbols.of(group.shard(targets), self.device)
-        return Batch(source, target, weight, sum(map(len, targets)) + len(targets))
+            if isinstance(route, UnpairedRoute):
+                return self._batch(source, targets, sources)
+        return self._batch(source, targets, targets)
+
+    def _batch(self, source: Symbols, targets: list[Any], counted: list[Any]) -> Batch:
+        weight = self.group.size if len(targets) >= self.group.size else 1
+        target = Symbols.of(self.group.shard(targets), self.device)
+        return Batch(source, target, weight, sum(map(len, counted)) + len(counted))
+
+    def _all_of(self, hop: Hop, most: int, whole_texts: bool) -> list[Batch]:
+        """About `most` tokens of the source's text, with the hidden text where a row has one."""
+        rows = even_sample(self._explained(*hop), most, None if whole_texts else PIECE)
+        return [
+            self._batch(Symbols.of(self.group.shard(sources), self.device), targets, sources)
+            for sources, targets in by_length(rows, WHOLE_BATCH)
+        ]
 
     def _tables_of(self, route: MultiSourceRoute, held_out: bool) -> list[MaskedRows]:
         data, hops = self.plan.data, set(route.hops)

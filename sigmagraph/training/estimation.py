@@ -1,17 +1,19 @@
 """Giving each route an estimator that can train it, and checking that its options act."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from sigmagraph.config.ramp import Ramp
 from sigmagraph.edges import multi_source
 from sigmagraph.edges.network import Network
 from sigmagraph.errors import UserError
+from sigmagraph.estimators.back_translation import BackTranslation
 from sigmagraph.estimators.base import ESTIMATORS, Estimator
-from sigmagraph.estimators.candidates import Marginal
+from sigmagraph.estimators.exact import Em, Exact
 from sigmagraph.estimators.gradient import StraightThrough
+from sigmagraph.estimators.marginal import Marginal
 from sigmagraph.graph.families import FAMILIES
-from sigmagraph.graph.routes import DENOISING, DrawnRoute, MultiSourceRoute, Route
+from sigmagraph.graph.routes import DENOISING, LIKELIHOOD, DrawnRoute, MultiSourceRoute, Route
 from sigmagraph.training.choices import Choice, is_set
 from sigmagraph.training.config import Experiment
 
@@ -29,11 +31,9 @@ def assign_estimators(
     for route in routes:
         _check_modules(route, experiment, network)
         own = experiment.routes[route.entry].estimator
-        options = [own or experiment.estimator]
-        if not own and not is_set(experiment, "estimator"):
-            options += [StraightThrough(), Marginal()]
+        options = [own] if own else _options(route, experiment)
         found[route.name] = estimator = _first_that_works(route, options, network)
-        if estimator is not options[0]:
+        if estimator is not options[0] and route.kind != LIKELIHOOD:
             reason = f"{options[0].kind} cannot train this route"
             listed = route.entry in FAMILIES and not isinstance(route, DrawnRoute)
             key = f"routes.{route.name if listed else route.entry}"
@@ -41,6 +41,17 @@ def assign_estimators(
             if listed and route.weight != 1:
                 choices.append(Choice([f"{key}.weight"], route.weight, "as in its family"))
     return found, choices
+
+
+def _options(route: Route, experiment: Experiment) -> list[Estimator]:
+    """The graph's estimator is for generative models or for the other routes, and never both."""
+    general, explains = experiment.estimator, route.kind == LIKELIHOOD
+    if isinstance(general, Exact) == explains and is_set(experiment, "estimator"):
+        return [general]
+    if explains:
+        return [Em(), Exact()]
+    first = BackTranslation() if isinstance(general, Exact) else general
+    return [first, StraightThrough(), Marginal()]
 
 
 def check_options_act(
@@ -60,8 +71,13 @@ def check_options_act(
         for route in routes
         if len(route.walk) > 2
     ]
-    if not felt and experiment.estimator.kind != ESTIMATORS.default:
-        log.warning("`estimator` has no effect: none of these routes generates a hidden text")
+    explains = {route.kind == LIKELIHOOD for route in routes if route.has_hidden}
+    general = experiment.estimator
+    if general.kind != ESTIMATORS.default and isinstance(general, Exact) not in explains:
+        lack = "none of these routes generates a hidden text"
+        if explains or isinstance(general, Exact):
+            lack = "an hmm or a pcfg learns by `em` or `exact`, and nothing else does"
+        log.warning(f"`estimator` has no effect: {lack}")
     if any(head and head.temperature != Ramp.constant(1) for head in heads) and not any(felt):
         problem = "bottleneck.temperature has no effect"
         if felt:
@@ -86,7 +102,12 @@ def _check_modules(route: Route, experiment: Experiment, network: Network) -> No
 def _first_that_works(route: Route, options: Sequence[Estimator], network: Network) -> Estimator:
     refusals = []
     for estimator in options:
-        reasons = (estimator.refusal(network.along(walk)) for walk in route.walks if len(walk) > 2)
+        walks = route.walks if route.has_hidden else []
+        reasons: Iterable[str | None] = (estimator.refusal(network.along(walk)) for walk in walks)
+        if isinstance(estimator, Exact) != (route.kind == LIKELIHOOD):
+            reasons = [
+                "`em` and `exact` train the route of an hmm or a pcfg, and nothing else does"
+            ]
         if not (reason := next(filter(None, reasons), None)):
             break
         refusals.append(f"{estimator.kind} cannot train the route {route.name}: {reason}")

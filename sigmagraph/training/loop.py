@@ -68,6 +68,7 @@ class Loop:
         single = (route for route in plan.routes if not isinstance(route, MultiSourceRoute))
         hops = sorted(passed(walk for route in single for walk in route.walks))
         walks = self._planned.multi_source_walks + validation_walks(hops, self.evaluation_set)
+        walks += self._planned.through_latent(route.name for route in plan.routes)
         self.walks = [walk for walk in walks if walk not in plan.experiment.teachers]
 
     def stop(self) -> None:

@@ -10,12 +10,10 @@ from sigmagraph.edges.multi_source import Cells, MultiSourceEdge
 from sigmagraph.edges.network import Network
 from sigmagraph.estimators.base import Lesson
 from sigmagraph.graph.paths import Walk
-from sigmagraph.graph.routes import DrawnRoute
+from sigmagraph.graph.routes import DrawnRoute, UnpairedRoute
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.training.plan import Plan
-
-PRIOR_ROWS = 30_000
+from sigmagraph.training.plan import MODELLED, Plan
 
 
 class Objective(nn.Module):
@@ -25,6 +23,8 @@ class Objective(nn.Module):
         super().__init__()
         self.options, self.network, self._teachers = plan.experiment.train, network, teacher.along
         self._estimators = plan.estimators
+        unpaired = (route for route in plan.routes if isinstance(route, UnpairedRoute))
+        self._imitated = {route.name: route.imitates for route in unpaired}
         # What training needs and translating does not: priors, and estimators' memories.
         self.aids = nn.ModuleDict({f"prior:{name}": each for name, each in priors_of(plan).items()})
         for route in plan.routes:
@@ -40,6 +40,11 @@ class Objective(nn.Module):
         aids, progress = dict(self.aids.items()), step / self.options.steps
         priors = [cast(NGramModel | None, aids.get(f"prior:{name}")) for name in walk[1:-1]]
         hops: list[Edge]
+        if imitated := self._imitated.get(route):
+            [teacher], [student] = self._teachers(imitated), self.network.along(walk)
+            with torch.inference_mode():
+                texts = teacher.target.write(teacher.generate(source))
+            target = student.target.read(texts)
         if isinstance(source, Cells):
             hops, teachers = [MultiSourceEdge.of(self.network.edges, source)], []
         else:
@@ -79,6 +84,6 @@ def priors_of(plan: Plan) -> dict[str, NGramModel]:
     }
     priors = {}
     for name in sorted(name for name in asked if (name, name) in plan.examples):
-        text = (row for row, _ in plan.pairs((name, name), PRIOR_ROWS))
+        text = (row for row, _ in plan.pairs((name, name), MODELLED))
         priors[name] = NGramModel(text, len(plan.data.languages[name].vocabulary))
     return priors

@@ -37,7 +37,8 @@ class Outcome:
         kept = {name: teacher.copy(weights) for name, weights in loop.kept.items()}
         system, earlier = _inherited(plan, kept.get(MAIN, teacher), router)
         own = [hop for hop in router.grounded if hop not in earlier.grounded]
-        own = [hop for hop in own if hop not in plan.experiment.fixed]
+        undecoded = {*plan.experiment.fixed, *plan.experiment.structured}
+        own = [hop for hop in own if hop not in undecoded]
         if loop.options.rerank and not loop.stopping:
             names = sorted({hop[1] for hop in own} - system.language_models.keys())
             models = {name: language_model(plan, name) for name in names}
@@ -52,6 +53,7 @@ class Outcome:
         walks = loop.walks
         if not plan.experiment.is_large:  # or else the shortest route is taken untried
             walks = [*router.multi_source_walks, *router.grounded, *router.pivot_walks]
+            walks += [walk for walk in router.through_latent(router.drawn) if walk not in walks]
         walks = [walk for walk in walks if not earlier.reaches(walk[0], walk[-1])]
         validation = loop.validate(system, announced(walks, "routes validated"))
         if worse := _worse(validation, alone):

@@ -17,6 +17,7 @@ from sigmagraph.data.items import Grouping
 from sigmagraph.data.loading import read_corpus
 from sigmagraph.data.text.language import Language
 from sigmagraph.edges.network import Network
+from sigmagraph.edges.structured.hmm import HmmEdge
 from sigmagraph.errors import UserError
 from sigmagraph.estimators.base import Estimator
 from sigmagraph.graph.families import FAMILIES, MOST_LISTED, plan_routes
@@ -32,6 +33,8 @@ from sigmagraph.training.stages import Stages
 from sigmagraph.training.warm_start import WarmStart
 
 log = logging.getLogger(__name__)
+
+MODELLED = 30_000  # texts, at most, that a language model counts
 
 
 class Settled(NamedTuple):
@@ -102,13 +105,18 @@ class Plan:
         network = Network(self.experiment, self.data.languages, saved, format_1=self.format_1)
         if self.warm_start:
             self.warm_start.copy_into(network, self.experiment.freeze)
+        for (_, hidden), edge in network.edges.items():
+            if isinstance(edge, HmmEdge) and (texts := self.pairs((hidden, hidden), MODELLED)):
+                edge.tables.count([text for text, _ in texts])
         return network
 
     @property
     def inherited(self) -> list[Hop]:
         """The edges that are grounded from the start."""
         earlier = self.warm_start.router.grounded if self.warm_start else ()
-        return list(dict.fromkeys([*earlier, *self.experiment.teachers]))
+        return list(
+            dict.fromkeys([*earlier, *self.experiment.teachers, *self.experiment.generative])
+        )
 
     @property
     def walks(self) -> list[Walk]:
@@ -147,7 +155,8 @@ class Plan:
         ]
 
     def _warn(self, has_pairs: bool) -> None:
-        fixed, teachers = self.experiment.fixed, self.experiment.teachers
+        fixed = self.experiment.fixed
+        teachers = [*self.experiment.teachers, *self.experiment.generative]
         ungrounded = self.ungrounded
         if ungrounded and not has_pairs:
             log.warning("no corpus has pairs, so cycles may invent a code, not a translation")

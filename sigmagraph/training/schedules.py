@@ -76,6 +76,28 @@ class Joint(Schedule):
     kind: str = "joint"
 
 
+@SCHEDULES.add
+class InOrder(Schedule):
+    """Trains one route after another, as they are listed. Their weights share the steps out."""
+
+    kind: str = "in_order"
+
+    def start(self, routes: Sequence[Route], steps: int) -> Scheduler:
+        return _OneByOne(routes, steps)
+
+
+class _OneByOne(Scheduler):
+    def __init__(self, routes: Sequence[Route], steps: int) -> None:
+        super().__init__(routes)
+        self.starts = (steps * super().shares(0).cumsum()[:-1]).round()
+
+    def shares(self, step: int) -> np.ndarray:
+        return 1.0 * (np.arange(len(self.weights)) == (self.starts <= step).sum())
+
+    def settled(self, step: int) -> bool:
+        return bool((self.starts <= step).all())
+
+
 def _amount_or_converged(value: Any, _: object) -> Any:
     """Checked by hand, since a union would word one error for each of its members."""
     return value if value == "converged" else TypeAdapter(Amount).validate_python(value)
@@ -84,7 +106,9 @@ def _amount_or_converged(value: Any, _: object) -> Any:
 class Phased(Schedule):
     """Trains one kind of route, then shifts gradually to the others."""
 
-    opening: ClassVar[tuple[str, ...]]  # the kinds of route that come first
+    opening: ClassVar[
+        tuple[str, ...]
+    ]  # the kinds of route that come first; the last only joins the others
 
     # A step, a share of the steps, or `converged`.
     shift_at: Annotated[Amount | Literal["converged"], WrapValidator(_amount_or_converged)] = 0.25
@@ -100,7 +124,7 @@ class Phased(Schedule):
     def start(self, routes: Sequence[Route], steps: int) -> Scheduler:
         first = np.array([route.kind in self.opening for route in routes])
         # Without routes of both kinds there is nothing to shift from, or to.
-        if first.all() or all(route.kind != self.opening[0] for route in routes):
+        if first.all() or all(route.kind not in self.opening[:-1] for route in routes):
             return Scheduler(routes)
         return _Shift(routes, self, first, steps)
 
@@ -110,7 +134,7 @@ class SupervisedFirst(Phased):
     """Begins with the pairs."""
 
     kind: str = "supervised_first"
-    opening = ("supervised", "denoising")
+    opening = ("supervised", "likelihood", "imitation", "denoising")
 
 
 @SCHEDULES.add

@@ -43,7 +43,7 @@ def summary_of(plan: Plan) -> dict[str, Any]:
         "routes": {
             route.name: {
                 "kind": route.kind,
-                "estimator": plan.estimators[route.name].kind if len(route.walk) > 2 else None,
+                "estimator": plan.estimators[route.name].kind if route.has_hidden else None,
                 "rows": _rows(plan, route),
                 "first_share": float(first),
                 "share": float(last),

@@ -12,10 +12,12 @@ import torch
 
 from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.network import choose_device
+from sigmagraph.edges.structured.hmm import HmmEdge
 from sigmagraph.edges.weights import fingerprint, fixed_weights, learned_weights, load_learned
 from sigmagraph.errors import UserError
+from sigmagraph.estimators.exact import Em
 from sigmagraph.graph.paths import Walk, hops_of
-from sigmagraph.graph.routes import MultiSourceRoute, Route
+from sigmagraph.graph.routes import LIKELIHOOD, MultiSourceRoute, Route
 from sigmagraph.training.averaging import MovingAverage
 from sigmagraph.training.batching import Batches
 from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
@@ -112,7 +114,7 @@ class Trainer:
         self._ahead.extend(map(self._begin, range(step + len(self._ahead), last + 1)))
         (drawn, walk, loss, sequences), gradients = _finished(self._ahead.pop(0))
         if math.isfinite(loss):
-            self._update(step, gradients)
+            self._update(step, gradients, self.plan.routes[drawn], walk)
             self.scheduler_at(step).observe(step, drawn, loss)
         self.steps_done += 1
         return Step(self.plan.routes[drawn], walk, loss, sequences)
@@ -171,7 +173,7 @@ class Trainer:
         self, step: int, drawn: int, walk: Walk, rng: np.random.Generator, held_out: bool
     ) -> Pass:
         route, options = self.plan.routes[drawn], self.options
-        batches = [self.batches.draw(route, walk, rng, held_out) for _ in range(options.accumulate)]
+        batches = self.batches.of_step(route, walk, rng, held_out)
         self._seed_torch(np.random.default_rng([options.seed, step, 2, self.group.rank]))
         tokens, loss = sum(each.tokens for each in batches), 0.0
         for batch in batches:
@@ -200,7 +202,7 @@ class Trainer:
         return self.options.after_pairs if step >= self.stages.lengths.get(PAIRS, math.inf) else 1
 
     @torch.no_grad()
-    def _update(self, step: int, gradients: Gradients) -> None:
+    def _update(self, step: int, gradients: Gradients, route: Route, walk: Walk) -> None:
         for number, gradient in gradients.items():
             self._parameters[number].grad = gradient.to(self.device)
         for optimizer in self.optimizer, self.muon:
@@ -210,8 +212,11 @@ class Trainer:
             for group in optimizer.param_groups:
                 group["lr"] = self.rate_at(step) * group.get("share", 1)
             optimizer.step()
-        # The first weights are worth little.
-        self._average.update(kept=min(self.options.ema, step / (step + 30)))
+        kept = min(self.options.ema, step / (step + 30))  # the first weights are worth little
+        if route.kind == LIKELIHOOD and isinstance(edge := self.network.along(walk)[0], HmmEdge):
+            edge.tables.update(maximize=isinstance(self.plan.estimators[route.name], Em))
+            kept = 0  # its steps see all rows, so they have no noise to average away
+        self._average.update(kept)
         take_gradients(self._parameters)
 
     def _seed_torch(self, rng: np.random.Generator) -> None:

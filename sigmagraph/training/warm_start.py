@@ -6,6 +6,7 @@ from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.pretrained.backbone import Backbone
 from sigmagraph.edges.spec import GraphSpec
+from sigmagraph.edges.structured.hmm import Tables
 from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import name_of
 from sigmagraph.inference.routing import Router
@@ -40,7 +41,7 @@ class WarmStart:
             shared = ":".join([kind, "*", *width]) if owner in grown.languages else name
             if found := {name, shared} & old.keys():
                 weights = old[found.pop()].state_dict()
-                if isinstance(module, Dictionary | Backbone):
+                if isinstance(module, Dictionary | Backbone | Tables):
                     own = module.state_dict()
                     for key, weight in weights.items():  # new tokens come last, and start at random
                         own[key][tuple(map(slice, weight.shape))] = weight

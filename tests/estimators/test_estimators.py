@@ -12,8 +12,8 @@ from sigmagraph.data.text.vocabulary import EOS
 from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.estimators.back_translation import BackTranslation, sample_plausible
 from sigmagraph.estimators.base import Lesson
-from sigmagraph.estimators.candidates import Marginal
 from sigmagraph.estimators.gradient import Relaxed, StraightThrough
+from sigmagraph.estimators.marginal import Marginal
 from sigmagraph.estimators.reinforce import Reinforce
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.symbols import Symbols

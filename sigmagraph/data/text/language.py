@@ -12,9 +12,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from sigmagraph.config.options import Count, Options, Positive
+from sigmagraph.data.text.grammar import Grammar, Rules, literals
 from sigmagraph.data.text.normalisation import NormalForm, clean, lower, trimmed
 from sigmagraph.data.text.scripts import are_single_words
 from sigmagraph.data.text.tokenizers import TOKENIZERS, AnyTokenizer, Tokenizer, Words
+from sigmagraph.data.text.trees import HEIGHTS, Brackets, leaf
 from sigmagraph.data.text.twins import Twins
 from sigmagraph.data.text.vocabulary import Vocabulary
 
@@ -29,10 +31,17 @@ Length = Annotated[int, Field(gt=0, le=10_000)]
 
 
 class Latent(Options):
-    """A language with no text, which the cycles through it invent. It is written as numbers."""
+    """A language that needs no text, since training invents it: rows of numbers, or trees."""
 
-    symbols: Annotated[int, Field(gt=0, le=100_000)]
-    max_length: Length
+    symbols: Annotated[int, Field(gt=0, le=100_000)] | None = None
+    max_length: Length | None = None  # an hmm needs none: it writes a symbol for each token
+    trees: str | None = None  # the language whose texts are the leaves
+
+    @model_validator(mode="after")
+    def _symbols_or_trees(self) -> Self:
+        if bool(self.symbols) == bool(self.trees) or (self.trees and self.max_length):
+            raise ValueError("give `symbols` and `max_length`, or else `trees` alone")
+        return self
 
 
 class LanguageOptions(Options):
@@ -47,11 +56,13 @@ class LanguageOptions(Options):
     max_vocabulary: Positive | None = None
     tokens: list[Annotated[str, Field(coerce_numbers_to_str=True)]] = []  # kept though unseen
     latent: Latent | None = None
+    grammar: Rules | None = None  # that all outputs keep to
     code: Annotated[str, Field(min_length=1)] | None = None  # what a pretrained model calls it
 
     @model_validator(mode="after")
     def _latent_alone(self) -> Self:
-        if self.latent and self.model_dump(exclude_defaults=True).keys() != {"latent"}:
+        others = self.model_dump(exclude_defaults=True).keys() - {"latent"}
+        if self.latent and others - ({"grammar"} if self.latent.symbols else set()):
             raise ValueError("a latent language has no text, so it takes no other key")
         return self
 
@@ -97,8 +108,18 @@ class Language:
     def limit(self) -> int:
         """Where generation stops: somewhat past anything seen, as an untrained edge never does."""
         if self.options.latent:
-            return self.options.latent.max_length
+            return self.longest
         return min(self.options.max_length, self.longest + self.longest // 4 + 2)
+
+    @property
+    def is_trees(self) -> bool:
+        """Whether its texts are trees over another language's."""
+        return bool(self.options.latent and self.options.latent.trees)
+
+    @cached_property
+    def grammar(self) -> Grammar | None:
+        """What may come next in its texts, if the graph file says so."""
+        return Grammar(self.options.grammar, self.vocabulary) if self.options.grammar else None
 
     def written(self, text: str) -> str:
         """A text with its letters spelled as the language spells them."""
@@ -185,14 +206,23 @@ def learn_languages(
     groups: dict[str, dict[str, LanguageOptions]] = {}
     learned: dict[str, Language] = {}
     for name, each in options.items():
-        if each.latent:
-            symbols = Vocabulary(map(str, range(each.latent.symbols)))
-            learned[name] = Language(each, Words(), symbols, each.latent.max_length)
-        else:
+        if not each.latent:
             groups.setdefault(each.vocabulary or name, {})[name] = each
     for group in groups.values():
         learned |= _learn_together(group, texts, {n: earlier[n] for n in group if n in earlier})
-    return {name: learned[name] for name in options}
+    written = {**earlier, **learned}
+    return {n: _latent(each, written) if each.latent else learned[n] for n, each in options.items()}
+
+
+def _latent(options: LanguageOptions, written: Mapping[str, Language]) -> Language:
+    assert options.latent
+    longest = options.latent.max_length or options.max_length
+    if not options.latent.trees:
+        symbols = map(str, range(options.latent.symbols or 0))
+        return Language(options, Words(), Vocabulary(symbols), longest)
+    over = written[options.latent.trees]
+    tokens = Vocabulary([*HEIGHTS, *map(leaf, over.vocabulary.tokens)])
+    return Language(options, Brackets(lowercase=over.options.lowercase), tokens, longest, over.form)
 
 
 def _learn_together(
@@ -219,7 +249,8 @@ def _learn_together(
     inventory = [token for each in fitted.values() for token in each.inventory()]
     counts = Counter(dict.fromkeys(inventory, 0))
     longest = {name: earlier[name].longest if name in earlier else 0 for name in group}
-    own = {name: {*inventory, *each.tokens} for name, each in group.items()}
+    kept_unseen = {n: [*each.tokens, *literals(each.grammar or {})] for n, each in group.items()}
+    own = {name: {*inventory, *kept_unseen[name]} for name in group}
     for name, language in earlier.items():
         own[name] |= set(language.vocabulary.tokens).difference(language.foreign)
     for name, each in group.items():
@@ -235,7 +266,7 @@ def _learn_together(
     common = sorted((t for t in counts if counts[t] >= rarest), key=lambda t: (-counts[t], t))
     old = next((language.vocabulary.tokens for language in earlier.values()), [])
     seen = list(dict.fromkeys(old + common))[: most and max(most, len(old))]
-    vocabulary = Vocabulary(dict.fromkeys(chain(seen, *(e.tokens for e in group.values()))))
+    vocabulary = Vocabulary(dict.fromkeys(chain(seen, *kept_unseen.values())))
     return {
         name: Language(
             each,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sigmagraph.data.corpus import Corpus
 from sigmagraph.training.choices import Choice, open_choices, with_choices
 from sigmagraph.training.config import Experiment
-from sigmagraph.training.defaults import adapting, recipes, tokens, word_lists
+from sigmagraph.training.defaults import adapting, recipes, structured, tokens, word_lists
 from sigmagraph.training.defaults.evidence import Evidence
 
 CONTINUING = 0.25  # of the steps, for a run that only has new rows to learn
@@ -13,7 +13,9 @@ CONTINUING = 0.25  # of the steps, for a run that only has new rows to learn
 IN_TURN = (
     adapting.tokenizers,
     adapting.training,
+    structured.languages,
     tokens.tokenizers,
+    structured.training,
     tokens.vocabularies,
     recipes.model,
     recipes.routes,

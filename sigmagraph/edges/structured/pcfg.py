@@ -1,0 +1,200 @@
+"""A neural probabilistic context-free grammar, plain or compound (Kim et al. 2019)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sigmagraph.config.options import Count, Positive
+from sigmagraph.data.text.trees import HEIGHTS, spans_of
+from sigmagraph.data.text.vocabulary import EOS, UNK
+from sigmagraph.decoding.scorer import StepScorer
+from sigmagraph.edges.structured.base import Channel, Generative, GenerativeEdge, Site
+from sigmagraph.edges.structured.parser import Parser, check_parses, fits, gaps_of, heights_of
+from sigmagraph.edges.structured.top_down import Cuts, Splitting, best_first
+from sigmagraph.nn.models.base import MODELS
+from sigmagraph.nn.models.gru import Gru
+from sigmagraph.nn.symbols import Symbols
+from sigmagraph.structure.chart import derivations, whole
+from sigmagraph.structure.semirings import IMPOSSIBLE, LOG, MAX, Semiring, marginals
+
+MOST_CELLS = 500_000  # rows times words cubed, in one pass of translation
+
+
+@MODELS.add
+class Pcfg(Generative):
+    """A grammar in Chomsky normal form, whose probabilities come from its symbols' vectors."""
+
+    kind: str = "pcfg"
+    nonterminals: Positive = 16
+    preterminals: Positive = 24
+    compound: Count = 0  # the width of a vector for each text, on which its rules depend
+
+    def posterior(self, site: Site) -> "PcfgEdge":
+        check_parses(site, self.kind)
+        rules = self.own(site, lambda: NeuralRules(self, site.source.dictionary.width))
+        return PcfgEdge(site.source, site.target, rules)
+
+
+class Rules(NamedTuple):
+    """The log-probabilities of a batch's grammar."""
+
+    roots: Tensor  # [rows, symbols]; a preterminal is the root of a text of one word
+    binary: Tensor  # [rows or 1, nonterminals, symbols, symbols]
+    words: Tensor  # [rows, words, preterminals]
+    lengths: Tensor  # [rows]
+
+    def total(self, splits: Tensor | None = None) -> Tensor:
+        """[rows]: the log-probability of each text, summed over its derivations."""
+        table = derivations(self.words, self.binary, splits)
+        return (whole(table, self.lengths) + self.roots).logsumexp(1)
+
+    def select(self, rows: Tensor) -> "Rules":
+        with torch.inference_mode(False):  # marginals need a backward pass, also in translation
+            own = (each.expand(len(self.roots), *each.shape[1:])[rows] for each in self)
+            rules = Rules(*(each.detach().clone() for each in own))
+        return rules._replace(binary=rules.binary[:1]) if len(self.binary) == 1 else rules
+
+
+class Residual(nn.Module):
+    """A projection, and two residual blocks."""
+
+    def __init__(self, reads: int, width: int, writes: int) -> None:
+        super().__init__()
+        self.first, self.last = nn.Linear(reads, width), nn.Linear(width, writes)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
+            for _ in range(2)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.first(x)
+        for block in self.blocks:
+            x = x + block(x)
+        return self.last(x)
+
+
+class NeuralRules(nn.Module):
+    """From a text to its grammar."""
+
+    def __init__(self, options: Pcfg, dictionary_width: int) -> None:
+        super().__init__()
+        self.counts = 1, options.nonterminals, options.preterminals
+        symbols, width = sum(self.counts[1:]), options.width
+        self.symbols = nn.Parameter(torch.randn(1 + symbols, width))
+        self.root = Residual(width + options.compound, width, symbols)
+        self.binary = nn.Linear(width + options.compound, symbols**2)
+        self.word = Residual(width + options.compound, width, dictionary_width)
+        self.encoder = self.gaussian = None
+        if options.compound:
+            self.encoder = Gru(heads=1, layers=1, dropout=0).encoder(dictionary_width)
+            self.gaussian = nn.Linear(Gru().width, 2 * options.compound)
+
+    def forward(self, source: Symbols, dictionary: Tensor, noisy: bool) -> tuple[Rules, Tensor]:
+        """The rules, and each text's divergence from the prior of its vector."""
+        symbols, divergence = self.symbols[None], dictionary.new_zeros(len(source))
+        if self.encoder and self.gaussian:
+            read = self.encoder(F.embedding(source.ids, dictionary), source.mask)
+            summary = read.masked_fill(~source.mask[..., None], -torch.inf).amax(1)
+            vector, log_variance = self.gaussian(summary).chunk(2, 1)
+            divergence = (vector**2 + log_variance.exp() - log_variance - 1).sum(1) / 2
+            if noisy:
+                vector = vector + torch.randn_like(vector) * (log_variance / 2).exp()
+            vectors = vector[:, None].expand(-1, len(self.symbols), -1)
+            symbols = torch.cat([symbols.expand(len(source), -1, -1), vectors], 2)
+        root, nonterminals, preterminals = symbols.split(self.counts, 1)
+        roots = self.root(root[:, 0]).log_softmax(1).expand(len(source), -1)
+        binary = self.binary(nonterminals).log_softmax(2).unflatten(2, (roots.shape[1], -1))
+        logits = self.word(preterminals) @ dictionary[UNK:].T * dictionary.shape[1] ** -0.5
+        ids = (source.ids[:, : len(gaps_of(source))] - UNK).clamp_min(0)
+        rows = torch.arange(len(ids)).to(ids)[:, None] % len(logits)
+        words = logits.log_softmax(2).mT[rows, ids]
+        return Rules(roots, binary, words, (source.mask.sum(1) - 1).clamp_min(1)), divergence
+
+
+@dataclass(frozen=True)
+class PcfgEdge(GenerativeEdge, Parser):
+    """The posterior over unlabelled trees. Its best has the most expected spans (Goodman 1996)."""
+
+    rules: NeuralRules
+
+    top_down = True
+
+    def log_likelihood(self, source: Symbols, known: Symbols) -> Tensor:
+        """For a compound grammar it is the variational lower bound, from one sample."""
+        rules, divergence = self.rules(source, self.source.dictionary(), noisy=True)
+        if not (given := fits(source, known)).any():
+            return rules.total() - divergence
+        heights = (1 + heights_of(known, len(gaps_of(source)))) * given[:, None]
+        return rules.total(_forcing(heights, rules)) - divergence
+
+    def scorer(self, source: Symbols, semiring: Semiring) -> StepScorer:
+        rules, gaps = self._rules(source), gaps_of(source)
+        if semiring is MAX:
+            spans = rules.words.new_zeros(len(source), len(gaps), len(gaps), 1)
+            return best_first(source, _marginals(rules, spans)[..., 0])
+
+        def splits(cuts: Cuts, first: Tensor, last: Tensor) -> Tensor:
+            # The labels tie the splits together, so each needs the marginals given the earlier.
+            own = rules.select(cuts.rows[:, 0])
+            chances = _marginals(own, _forcing(cuts.heights, own))
+            rows = torch.arange(len(first)).to(first)[:, None]
+            chances = chances[rows, first, (last - first).clamp_min(0), (gaps - first).clamp_min(0)]
+            return chances.clamp_min(1e-30).log()
+
+        return Splitting(source, splits, LOG)
+
+    @torch.no_grad()
+    def tree_score(self, source: Symbols, target: Symbols) -> Tensor:
+        rules, heights = self._rules(source), 1 + heights_of(target, len(gaps_of(source)))
+        batches = ((rules.select(rows), heights[rows]) for rows in _batches(rules))
+        return torch.cat([own.total(_forcing(gaps, own)) - own.total() for own, gaps in batches])
+
+    def channel(self) -> Channel:
+        return Leaves(self.target, self.source)
+
+    def _rules(self, source: Symbols) -> Rules:
+        rules: Rules = self.rules(source, self.source.dictionary(), noisy=False)[0]
+        return rules
+
+
+def _forcing(heights: Tensor, rules: Rules) -> Tensor:
+    """Scores of splits that rule out all trees but those which are cut at the gaps above 0."""
+    size = heights.shape[1]
+    splits = rules.words.new_zeros(len(heights), size, size, size)
+    for row, (own, words) in enumerate(zip(heights.tolist(), rules.lengths.tolist(), strict=True)):
+        for gap, (start, end) in enumerate(spans_of(own[: words - 1])):
+            if own[gap]:
+                splits[row, start, end - start - 1] = IMPOSSIBLE
+                splits[row, start, end - start - 1, gap - start] = 0
+    return splits
+
+
+def _batches(rules: Rules) -> Sequence[Tensor]:
+    rows = torch.arange(len(rules.words)).to(rules.lengths)
+    return rows.split(max(1, MOST_CELLS // rules.words.shape[1] ** 3))
+
+
+def _marginals(rules: Rules, splits: Tensor) -> Tensor:
+    totals = ((rules.select(rows).total, splits[rows]) for rows in _batches(rules))
+    return torch.cat([marginals(*each) for each in totals])
+
+
+@dataclass(frozen=True)
+class Leaves(Channel):
+    """From a tree to its words."""
+
+    def symbols(self, source: Symbols) -> Tensor:
+        return F.pad(super().symbols(source)[:, ::2], (0, 1), value=EOS)
+
+    def emitted(self, ids: Tensor) -> Tensor:
+        words = ids.where(ids <= UNK, (ids - len(HEIGHTS)).clamp_min(UNK))
+        tokens = len(self.target.language.vocabulary)
+        return F.one_hot(words, tokens).to(self.target.dictionary.weight).log()
+
+    def spelled(self, source: Sequence[str], ids: Sequence[int]) -> list[str]:
+        tokens = zip(source[::2], super().spelled(source, ids), ids, strict=True)
+        return [own if number == UNK else known for own, known, number in tokens]

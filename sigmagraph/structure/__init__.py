@@ -1,0 +1,1 @@
+"""Exact sums over sequences and trees. Each dynamic program is written once, for any semiring."""
