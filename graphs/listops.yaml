@@ -15,4 +15,4 @@ corpora:
 
 model: pyramid
 estimator: ppo
-train: {steps: 3000, batch_size: 64}
+train: {steps: 3000, batch_size: 64, longest: {start: 6, end: 24}}

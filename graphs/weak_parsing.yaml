@@ -26,6 +26,7 @@ routes:
   question-program: {weight: 1}
   question-program-answer: {weight: 9}
 
-estimator: {kind: marginal, candidates: 32, explore: 0.15, beta: 0.25, remember: 8}
+# Remembered programs teach the number words. Later they would only be right by chance.
+estimator: {kind: marginal, candidates: 32, sample: true, remember: {start: 48, end: 0, over: 0.4}}
 schedule: {kind: supervised_first, shift_at: 30, shift_over: 10}
-train: {steps: 1500, batch_size: 16}
+train: {steps: 2000, batch_size: 16, longest: {start: 7, end: 20, over: 0.8}}  # short ones first

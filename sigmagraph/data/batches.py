@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TypeVar
 
@@ -41,6 +41,11 @@ class Examples:
     def lengths(self, rows: np.ndarray) -> np.ndarray:
         """The longer end of each of these rows, with EOS."""
         return np.maximum(self.source.lengths[rows], self.target.lengths[rows]).astype(int) + 1
+
+    def up_to(self, longest: float) -> "Examples":
+        """The rows whose sources have at most so many tokens, or else the shortest ones."""
+        lengths = self.source.lengths[self.rows]
+        return replace(self, rows=self.rows[lengths <= max(longest, lengths.min())])
 
 
 @dataclass(frozen=True)

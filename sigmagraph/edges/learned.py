@@ -151,10 +151,18 @@ class LearnedEdge(Edge):
             if passage:
                 shape = len(source), self.target.limit + 1, len(self.target.language.vocabulary)
                 noise = self.bottleneck.noise(shape, self.target.dictionary.weight)
-            state, rows = self.begin(source, self.target.limit + 1), len(source)
+            state, rows = self._begun(source, pick), len(source)
             if passage and not passage.feedback and torch.is_grad_enabled():
                 return self._replay(state, rows, pick, passage, noise)
             return self._roll_out(state, rows, pick, passage, noise)
+
+    def _begun(self, source: Symbols, pick: Pick) -> Any:
+        """The first state for generating. A source that has several samples is encoded once."""
+        steps = self.target.limit + 1
+        if pick is greedy or type(source) is not Symbols or source.vectors is not None:
+            return self.begin(source, steps)
+        new = F.pad(source.ids.diff(dim=0).any(1), (1, 0), value=True)
+        return self.begin(source.select(new), steps).select(new.cumsum(0) - 1)
 
     def _roll_out(
         self, state: Any, rows: int, pick: Pick, passage: Relaxation | None, noise: Tensor | None

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import compress, islice
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-from sigmagraph.config.options import Count, Positive, Share
+from sigmagraph.config.options import Positive, Share
 from sigmagraph.config.ramp import Ramp
+from sigmagraph.data.text.vocabulary import UNK
 from sigmagraph.edges.base import Edge
+from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson, inexact
 from sigmagraph.estimators.candidates import (
     Candidates,
@@ -19,6 +21,8 @@ from sigmagraph.estimators.candidates import (
     searched_candidates,
 )
 from sigmagraph.nn.symbols import Symbols
+
+Ids = tuple[int, ...]
 
 
 @ESTIMATORS.add
@@ -36,7 +40,8 @@ class Marginal(Estimator):
     # 2017): the share of a beam that is filled at random, and the power of each one's weight.
     explore: Share = 0.0
     beta: Ramp = Ramp.constant(1)
-    remember: Count = 0  # of each row's best candidates, which join its next ones
+    # So many programs are kept for each result of a function, and join the candidates.
+    remember: Ramp = Ramp.constant(0)
 
     def idle(self) -> dict[str, str]:
         return {"explore": "a beam, and not `sample`"} if self.sample else {}
@@ -46,8 +51,8 @@ class Marginal(Estimator):
         propose = sampled_candidates if self.sample else searched_candidates
         exploring = [replace(edge, explore=self.explore) for edge in hops] if self.explore else hops
         candidates = propose(exploring, lesson.source, self.candidates)
-        if memory := cast(Memory | None, lesson.memory):
-            candidates = memory.joined(candidates, lesson.source, self.remember)
+        if most := round(self.remember.at(lesson.progress)):
+            candidates = cast(Memory, lesson.memory).joined(candidates, last, lesson, most)
         targets = lesson.target.repeat(candidates.possible.shape[1])
         useful = candidates.possible.flatten()
         if not last.learns:  # most candidates earn nothing, and need no gradient
@@ -60,8 +65,6 @@ class Marginal(Estimator):
                 found = found + last.score(sequences[-1], targets.select(rows))
             joint = joint.index_put((rows,), found)
         joint = joint.view_as(candidates.possible)
-        if memory:
-            memory.keep(candidates, lesson.source, joint.detach(), self.remember)
         return self._losses(joint, lesson.progress), candidates.best(joint.detach())
 
     def _losses(self, joint: Tensor, progress: float) -> Tensor:
@@ -75,51 +78,54 @@ class Marginal(Estimator):
         return losses.detach() - (weights * (finite - finite.detach())).sum(1)
 
     def refusal(self, hops: Sequence[Edge]) -> str | None:
-        if self.remember and len(hops) > 2:
-            return "`remember` keeps one hidden text, so the route can have only two hops"
+        if self.memory() and (len(hops) > 2 or not isinstance(hops[-1], FunctionEdge)):
+            return "`remember` keeps programs by their results, so it needs one edge and a function"
         return inexact(hops)
 
     def memory(self) -> nn.Module | None:
-        return Memory() if self.remember else None
+        return Memory() if self.remember.start or self.remember.end else None
 
 
 class Memory(nn.Module):
-    """For each source, the hidden texts that have explained its target best."""
+    """The latest programs that gave each result. One that missed its own answer has another's."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.texts: dict[tuple[int, ...], list[list[int]]] = {}
+        self.programs: dict[Ids, dict[Ids, None]] = {}
 
-    def joined(self, candidates: Candidates, source: Symbols, most: int) -> Candidates:
-        """The candidates, and `most` more places in each row for those that are remembered."""
-        proposed, count = iter(candidates.sequences[1].rows()), candidates.possible.shape[1]
-        rows, possible = [], []
-        for key, real in zip(source.rows(), candidates.possible.tolist(), strict=True):
-            own = list(islice(proposed, count))
-            known = [each for each, is_real in zip(own, real, strict=True) if is_real]
-            more = [each for each in self.texts.get(tuple(key), ()) if each not in known][:most]
-            rows += [*own, *more, *own[:1] * (most - len(more))]
-            possible.append([*real, *(place < len(more) for place in range(most))])
-        sequences = [source.repeat(count + most), Symbols.of(rows, source.ids.device)]
+    def joined(
+        self, candidates: Candidates, function: Edge, lesson: Lesson, most: int
+    ) -> Candidates:
+        """File the candidates, and give each row `most` more places for those of its answer."""
+        programs, count = candidates.sequences[1], candidates.possible.shape[1]
+        proposed, real = list(map(tuple, programs.rows())), candidates.possible.flatten().tolist()
+        distinct = list(dict.fromkeys(compress(proposed, real)))
+        results = function.generate(Symbols.of(distinct, programs.ids.device)).rows()
+        for program, result in zip(distinct, map(tuple, results), strict=True):
+            if result and UNK not in result:
+                known = self.programs.setdefault(result, {})
+                known[program] = known.pop(program, None)
+                while len(known) > most:
+                    del known[next(iter(known))]
+        rows, possible = list[Ids](), []
+        for row, answer in enumerate(map(tuple, lesson.target.rows())):
+            own = slice(row * count, (row + 1) * count)
+            have = set(compress(proposed[own], real[own]))
+            more = [each for each in self.programs.get(answer, ()) if each not in have][:most]
+            rows += [*proposed[own], *more, *proposed[own][:1] * (most - len(more))]
+            possible.append([*real[own], *(place < len(more) for place in range(most))])
+        sequences = [lesson.source.repeat(count + most), Symbols.of(rows, programs.ids.device)]
         return Candidates(sequences, candidates.possible.new_tensor(possible))
-
-    def keep(self, candidates: Candidates, source: Symbols, joint: Tensor, most: int) -> None:
-        """Remember each row's best, by their [rows, candidates] log-probabilities."""
-        texts, best = candidates.sequences[1].rows(), joint.topk(most)
-        found = zip(source.rows(), best.indices.tolist(), best.values.tolist(), strict=True)
-        for row, (key, places, scores) in enumerate(found):
-            worked = (p for p, score in zip(places, scores, strict=True) if score > -torch.inf)
-            self.texts[tuple(key)] = [texts[row * joint.shape[1] + place] for place in worked]
 
     def get_extra_state(self) -> Tensor:
         """All of it as one row of numbers, since a checkpoint holds tensors."""
         flat = []
-        for key, texts in self.texts.items():
-            flat += [len(texts), *(n for each in (key, *texts) for n in (len(each), *each))]
+        for result, known in self.programs.items():
+            flat += [len(known), *(n for each in (result, *known) for n in (len(each), *each))]
         return torch.tensor(flat, dtype=torch.int32)
 
     def set_extra_state(self, state: Tensor) -> None:
-        flat, self.texts = iter(state.tolist()), {}
+        flat, self.programs = iter(state.tolist()), {}
         for count in flat:
-            key, *texts = (list(islice(flat, next(flat))) for _ in range(count + 1))
-            self.texts[tuple(key)] = texts
+            result, *known = (tuple(islice(flat, next(flat))) for _ in range(count + 1))
+            self.programs[result] = dict.fromkeys(known)

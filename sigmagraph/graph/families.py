@@ -148,7 +148,7 @@ def _allowed(walks: list[Walk], topology: Topology) -> list[Walk]:
 
     def allowed(walk: Walk) -> bool:
         if not set(walk) <= topology.written:  # a latent language is a private code by design
-            return len(walk) == 3
+            return len(walk) <= 3
         return grounded.issuperset(learned_hops(walk, topology.fixed)[:-1]) or not paired
 
     return sorted(filter(allowed, walks), key=len)

@@ -49,15 +49,15 @@ class Batches:
         self._explained, self._whole = cache(plan.data.explained), cache(self._all_of)
 
     def of_step(
-        self, route: Route, walk: Walk, rng: np.random.Generator, held_out: bool
+        self, route: Route, walk: Walk, rng: np.random.Generator, held_out: bool, step: int
     ) -> Sequence[Batch]:
         """A step's batches. Those of an hmm are always the same, so EM never loses likelihood."""
         if route.kind == LIKELIHOOD and isinstance(edge := self.network.along(walk)[0], HmmEdge):
             return self._whole((walk[0], walk[1]), edge.sample, edge.mixture)
-        return [self.draw(route, walk, rng, held_out) for _ in range(self.options.accumulate)]
+        return [self.draw(route, walk, rng, held_out, step) for _ in range(self.options.accumulate)]
 
     def draw(
-        self, route: Route, walk: Walk, rng: np.random.Generator, held_out: bool = False
+        self, route: Route, walk: Walk, rng: np.random.Generator, held_out: bool = False, step: int = 0
     ) -> Batch:
         """This rank's share of a batch that is drawn for the whole group."""
         options, group = self.options, self.group
@@ -75,6 +75,8 @@ class Batches:
                 rows = self._explained(walk[0], walk[1], held_out)
             else:
                 rows = data.examples(*ends, held_out) if held_out else self.plan.examples[ends]
+            if options.longest:
+                rows = [each.up_to(options.longest.at(step / options.steps)) for each in rows]
             whole = draw_batch(rows, rng, size, tokens and tokens * group.size, options.buckets)
             if route.kind == SUPERVISED and (ids := self._renamed(ends)):
                 whole = renamed(whole, ids, len(data.languages[walk[0]].vocabulary), rng)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from sigmagraph.config.options import Amount, Count, Options, Positive, count_of
+from sigmagraph.config.ramp import Ramp
 from sigmagraph.data.noise import Noise
 
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
@@ -27,6 +28,7 @@ class TrainOptions(Options):
     batch_tokens: Positive | None = None  # padded tokens; takes the place of `batch_size`
     # More buckets save padding, but a batch of one length teaches the decoder to end just there.
     buckets: Positive = 2
+    longest: Ramp | None = None  # a curriculum: the most tokens in the sources that are drawn
     accumulate: Positive = 1  # batches in a step
     # Steps that begin before an earlier one has updated the weights, so that cores can share them.
     lookahead: Annotated[int, Field(ge=0, le=15)] = 0

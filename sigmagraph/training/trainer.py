@@ -173,7 +173,7 @@ class Trainer:
         self, step: int, drawn: int, walk: Walk, rng: np.random.Generator, held_out: bool
     ) -> Pass:
         route, options = self.plan.routes[drawn], self.options
-        batches = self.batches.of_step(route, walk, rng, held_out)
+        batches = self.batches.of_step(route, walk, rng, held_out, step)
         self._seed_torch(np.random.default_rng([options.seed, step, 2, self.group.rank]))
         tokens, loss = sum(each.tokens for each in batches), 0.0
         for batch in batches:

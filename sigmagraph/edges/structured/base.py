@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -66,6 +66,8 @@ class Generative(Structured):
 class StructuredEdge(Edge):
     """An edge that is a `StepScorer` of choices, and so has greedy search, beams and samples."""
 
+    searches_exactly: ClassVar[bool] = True  # or else `MAX` is no different from `LOG`
+
     differentiable = reads_vectors = False
 
     @property
@@ -95,7 +97,7 @@ class StructuredEdge(Edge):
     def generate(
         self, source: Symbols, pick: Pick = greedy, passage: Relaxation | None = None
     ) -> Symbols:
-        if pick is not greedy:
+        if pick is not greedy or not self.searches_exactly:
             return self.written(source, roll_out(self.scorer(source, LOG), pick))
         best = self.written(source, roll_out(self.scorer(source, MAX), pick))
         return replace(best, log_prob=self.score(source, best))
@@ -106,6 +108,8 @@ class StructuredEdge(Edge):
         choices = beam_search(self.scorer(source, MAX), width, 0, self.explore)
         assert choices.log_prob is not None
         found = self.written(sources := source.repeat(width), choices)
+        if not self.searches_exactly:
+            return found
         scores = self.score(sources, found).masked_fill(choices.log_prob.isinf(), -torch.inf)
         return replace(found, log_prob=scores)
 

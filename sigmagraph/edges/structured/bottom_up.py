@@ -59,15 +59,17 @@ class Policy(RecursiveEncoder):
             nn.Linear((2 + self.left_to_right) * width, width), nn.ReLU(), nn.Linear(width, 1)
         )
 
-    def log_probs(self, nodes: Tensor, merges: Tensor, top: Tensor) -> Tensor:
-        """[rows, pairs] from [rows, nodes, width]. Each row has `merges` pairs left."""
-        seen = [nodes[:, :-1], nodes[:, 1:]]
-        places = torch.arange(nodes.shape[1] - 1).to(merges)
+    def scores(self, nodes: Tensor) -> Tensor:
+        """[rows, nodes - 2]: that of each two neighbours which have a node after them."""
+        seen = nodes[:, :-2], nodes[:, 1:-1], nodes[:, 2:]
+        return self.pair(torch.cat(seen[: 2 + self.left_to_right], 2))[..., 0]
+
+    def log_probs(self, scores: Tensor, merges: Tensor, top: Tensor) -> Tensor:
+        """[rows, pairs], of which each row has `merges` left."""
+        places = torch.arange(scores.shape[1]).to(merges)
         if not self.left_to_right:
-            scores = self.pair(torch.cat(seen, 2))[..., 0]
             return scores.masked_fill(places >= merges, IMPOSSIBLE).log_softmax(1)
         # To merge a pair is to shift past those before it, from the `top` of the stack on.
-        scores = self.pair(torch.cat([*seen, nodes.roll(-2, 1)[:, :-1]], 2))[..., 0]
         shifts = F.logsigmoid(-scores) * (places >= top)
         reduces = F.logsigmoid(scores) * (places < merges - 1)  # at the end nothing can be shifted
         log_probs = shifts.cumsum(1) - shifts + reduces
@@ -75,10 +77,11 @@ class Policy(RecursiveEncoder):
 
 
 class Forest(NamedTuple):
-    """What has been built so far."""
+    """What has been built so far. Beyond a row's words stand EOS and padding."""
 
-    nodes: Tensor  # [rows, nodes, width], and then EOS and padding
-    gaps: Tensor  # [rows, nodes - 1]: those of the source that are still open
+    nodes: Tensor  # [rows, places, width]: each node lies at the place of its first word
+    starts: Tensor  # [rows, pairs + 2]: those places
+    scores: Tensor  # [rows, pairs]
     merges: Tensor  # [rows, 1]: how many are left to make
     top: Tensor  # [rows, 1]: the pair that ends with the newest node
 
@@ -87,32 +90,38 @@ class Merging:
     """A policy that reads a batch, as a `StepScorer`."""
 
     def __init__(self, policy: Policy, leaves: Tensor, words: Tensor) -> None:
-        self._policy, self._gaps = policy, leaves.shape[1] - 1
-        gaps = torch.arange(self._gaps).to(words).expand(len(words), -1)
-        self._first = Forest(leaves, gaps, words - 1, torch.zeros_like(words))
-        self.limit = self._gaps - 1
+        starts = torch.arange(leaves.shape[1]).to(words).expand(len(words), -1)
+        self._first = Forest(leaves, starts, policy.scores(leaves), words - 1, 0 * words)
+        self._policy, self._around = policy, torch.arange(-1, 4).to(words)
+        self.limit = leaves.shape[1] - 3
 
     def start(self, copies: int) -> tuple[Tensor, Forest]:
         return self._next(Forest(*(each.repeat_interleave(copies, 0) for each in self._first)))
 
     def step(self, state: Forest, ids: Tensor) -> tuple[Tensor, Forest]:
-        nodes, gaps, merges, _ = state
-        chosen = (gaps == ids[:, None] - FIRST).int().argmax(1, keepdim=True)
-        pair = torch.cat([chosen, chosen + 1], 1)[..., None].expand(-1, -1, nodes.shape[2])
-        parent = self._policy.cell(*nodes.gather(1, pair).unbind(1))
-        before = torch.arange(gaps.shape[1]).to(chosen) < chosen
-        nodes = nodes[:, :-1].where(before[..., None], nodes[:, 1:])
-        nodes = nodes.scatter(1, pair[:, :1], parent[:, None].to(nodes))
-        gaps = gaps[:, :-1].where(before[:, :-1], gaps[:, 1:])
-        return self._next(Forest(nodes, gaps, merges - 1, chosen - 1))
+        nodes, starts, scores, merges, _ = state
+        chosen = (starts[:, 1:-1] == ids[:, None] - FIRST + 1).int().argmax(1, keepdim=True)
+        near = starts.gather(1, (chosen + self._around).clamp(0, starts.shape[1] - 1))
+        near = near[..., None].expand(-1, -1, nodes.shape[2])
+        before, left, right, after = nodes.gather(1, near).split([1, 1, 1, 2], 1)
+        parent = self._policy.cell(left, right).to(nodes)
+        # Only the two pairs with the new node have to be scored again.
+        new = self._policy.scores(torch.cat([before, parent, after], 1))
+        offsets = torch.arange(starts.shape[1] - 1).to(chosen) - chosen
+        starts, offsets = starts[:, :-1].where(offsets <= 0, starts[:, 1:]), offsets[:, :-2]
+        scores = scores[:, :-1].where(offsets < 0, scores[:, 1:])
+        scores = new[:, :1].where(offsets == -1, new[:, 1:].where(offsets == 0, scores))
+        nodes = nodes.scatter(1, near[:, 1:2], parent)
+        return self._next(Forest(nodes, starts, scores, merges - 1, chosen - 1))
 
     def select(self, state: Forest, rows: Tensor) -> Forest:
         return Forest(*(each[rows] for each in state))
 
     def _next(self, state: Forest) -> tuple[Tensor, Forest]:
-        own = self._policy.log_probs(state.nodes, state.merges, state.top)
-        log_probs = own.new_full((len(own), self._gaps), IMPOSSIBLE).scatter(1, state.gaps, own)
-        return as_choices(log_probs, state.merges[:, 0] <= 0), state
+        own = self._policy.log_probs(state.scores, state.merges, state.top)
+        gaps = own.new_full((len(own), self.limit + 1), IMPOSSIBLE)
+        gaps = gaps.scatter(1, state.starts[:, 1:-1] - 1, own)
+        return as_choices(gaps, state.merges[:, 0] <= 0), state
 
 
 @dataclass(frozen=True)
@@ -121,12 +130,12 @@ class BottomUp(LearnedParser):
 
     policy: Policy
 
-    top_down = False
+    top_down = searches_exactly = False
 
     def scorer(self, source: Symbols, semiring: Semiring) -> StepScorer:
         words = source.mask.sum(1, keepdim=True) - 1
-        leaves = self.policy(self.source.embed(source))
-        return Merging(self.policy, leaves.expand(-1, len(gaps_of(source)) + 1, -1), words)
+        ids = F.pad(source.ids, (0, len(gaps_of(source)) + 2 - source.ids.shape[1]))
+        return Merging(self.policy, self.policy(self.source.dictionary.rows(ids)), words)
 
     def relaxed(self, source: Symbols, passage: Relaxation) -> tuple[Symbols, Tensor]:
         noisy = []

@@ -179,6 +179,8 @@ class ChartParser(TopDown):
 class DistanceParser(TopDown):
     """A gap's distance is its logit in every span."""
 
+    searches_exactly = False
+
     def splits(self, source: Symbols) -> Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]:
         distances = self.spans(self.source.embed(source), source.mask, 2)[..., 1]
         return lambda rows, first, last, gaps: distances[rows, gaps]
