@@ -6,7 +6,7 @@ languages:
 
 edges:
   - expression -> tree  # by the graph's model
-  - tree -> value: {model: {kind: recursive}}
+  - tree -> value: {model: {kind: recursive, width: 96}}
 
 corpora:
   main:
@@ -14,5 +14,6 @@ corpora:
     divide: {test: 1000, valid: {expression-value: 500}, pairs: {expression-value: 1.0}}
 
 model: pyramid
-estimator: ppo
-train: {steps: 3000, batch_size: 64, longest: {start: 6, end: 24}}
+# The bonus for entropy keeps the parser from settling before the composer can tell good trees.
+estimator: {kind: reinforce, entropy: {start: 0.03, end: 0.003}}
+train: {steps: 6500, batch_size: 48, longest: {start: 20, end: 40}}

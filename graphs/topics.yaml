@@ -5,7 +5,7 @@ languages:
 
 corpora:
   main:
-    source: {kind: sentences, count: 3000}
+    source: {kind: sentences, count: 3000, topics: 3}
     divide: {test: 500, unpaired: {text: 1.0}}
 
 model: hmm

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from string import ascii_lowercase
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -12,25 +12,23 @@ from sigmagraph.config.options import Count
 from sigmagraph.data.io.rows import Row
 from sigmagraph.data.sources import SOURCES, Source
 
-RULES = {  # each alternative with its weight
+# Each alternative has its weight. Text can show that something is a phrase only if it stands in
+# more than one place, so all do here but the relative clause.
+RULES: dict[str, dict[str, float]] = {
     "S": {"NP VP": 1},
     "NP": {"Det N": 6, "Name": 1, "Pronoun": 1},
-    "N": {"Noun": 6, "Adjective N": 2, "Noun Of": 1, "Noun Clause": 1},
-    "Of": {"Linker NP": 1},
+    "N": {"Noun": 6, "Adjective N": 2, "Noun PP": 1.5, "Noun Clause": 0.5},
     "Clause": {"Relative VP": 1},
-    "VP": {"Intransitive": 2, "Transitive NP": 5, "Moving PP": 2, "Saying That": 1},
+    "VP": {"Intransitive": 2, "Transitive NP": 5, "Moving PP": 2, "Saying S": 1},
     "PP": {"Preposition NP": 1},
-    "That": {"Complementizer S": 1},
 }
 SHARED = {
     "Det": "the a every this some",
     "Name": "john mary felix zoe quentin",
-    "Pronoun": "she he somebody",
-    "Linker": "of with",
+    "Pronoun": "somebody nobody",
     "Relative": "which who",
-    "Preposition": "into towards past over",
-    "Complementizer": "that whether",
-    "Saying": "says knows asks wonders",
+    "Preposition": "near behind with past over",
+    "Saying": "says knows thinks hopes",
 }
 TOPICS = {
     "farm": {
@@ -56,7 +54,7 @@ TOPICS = {
     },
 }
 KEY = str.maketrans(ascii_lowercase, "qwertyuiopasdfghjklzxcvbnm")
-LONGEST = 20  # words
+LONGEST = 14  # words
 
 
 @SOURCES.add
@@ -65,6 +63,7 @@ class Sentences(Source):
 
     kind: str = "sentences"
     count: Annotated[int, Field(gt=0, le=100_000)] = 5000
+    topics: Literal[1, 2, 3] = 1  # a sentence takes its nouns, adjectives and verbs from one
     seed: Count = 0
 
     def columns(self) -> Sequence[str]:
@@ -82,7 +81,7 @@ class Sentences(Source):
             return f"( {' '.join(trees)} )" if trees[1:] else trees[0]
 
         while len(seen) < self.count:
-            topic, tagged = rng.choice(list(TOPICS)), list[tuple[str, str]]()
+            topic, tagged = rng.choice(list(TOPICS)[: self.topics]), list[tuple[str, str]]()
             tree = phrase("S", SHARED | TOPICS[topic], tagged)
             text, tags = map(" ".join, zip(*tagged, strict=True))
             if len(tagged) <= LONGEST and text not in seen:

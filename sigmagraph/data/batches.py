@@ -42,10 +42,15 @@ class Examples:
         """The longer end of each of these rows, with EOS."""
         return np.maximum(self.source.lengths[rows], self.target.lengths[rows]).astype(int) + 1
 
-    def up_to(self, longest: float) -> "Examples":
-        """The rows whose sources have at most so many tokens, or else the shortest ones."""
+    def up_to(self, longest: float, rng: np.random.Generator) -> "Examples":
+        """The rows whose sources are within a limit, which is drawn evenly up to `longest`.
+
+        So short rows stay common, which teaches better than to leave them (Zaremba and Sutskever
+        2014).
+        """
         lengths = self.source.lengths[self.rows]
-        return replace(self, rows=self.rows[lengths <= max(longest, lengths.min())])
+        limit = rng.integers(lengths.min(), max(int(longest), lengths.min()), endpoint=True)
+        return replace(self, rows=self.rows[lengths <= limit])
 
 
 @dataclass(frozen=True)

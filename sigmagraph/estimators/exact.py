@@ -34,6 +34,10 @@ class Exact(Estimator):
         edge = cast(GenerativeEdge, lesson.hops[0])
         return -edge.log_likelihood(lesson.source, lesson.target), []
 
+    def update(self, edge: Edge) -> None:
+        """Finish a step, after the optimizer's part of it."""
+        cast(GenerativeEdge, edge).after_step()
+
     def refusal(self, hops: Sequence[Edge]) -> str | None:
         if isinstance(hops[0], GenerativeEdge):
             return None
@@ -42,7 +46,7 @@ class Exact(Estimator):
 
 @ESTIMATORS.add
 class Em(Exact):
-    """Expectation maximisation. The backward pass is the E-step, and the tables take the M-step."""
+    """Expectation maximisation. The E-step is the backward pass (Eisner 2016)."""
 
     kind: str = "em"
     hard: bool = False  # count the best hidden text alone
@@ -50,6 +54,10 @@ class Em(Exact):
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:
         edge = cast(HmmEdge, lesson.hops[0])
         return -edge.log_likelihood(lesson.source, lesson.target, self.hard, counting=True), []
+
+    def update(self, edge: Edge) -> None:
+        cast(HmmEdge, edge).tables.maximize()
+        super().update(edge)
 
     def refusal(self, hops: Sequence[Edge]) -> str | None:
         return None if isinstance(hops[0], HmmEdge) else "only an hmm has tables to count into"

@@ -57,7 +57,12 @@ class Batches:
         return [self.draw(route, walk, rng, held_out, step) for _ in range(self.options.accumulate)]
 
     def draw(
-        self, route: Route, walk: Walk, rng: np.random.Generator, held_out: bool = False, step: int = 0
+        self,
+        route: Route,
+        walk: Walk,
+        rng: np.random.Generator,
+        held_out: bool = False,
+        step: int = 0,
     ) -> Batch:
         """This rank's share of a batch that is drawn for the whole group."""
         options, group = self.options, self.group
@@ -76,7 +81,7 @@ class Batches:
             else:
                 rows = data.examples(*ends, held_out) if held_out else self.plan.examples[ends]
             if options.longest:
-                rows = [each.up_to(options.longest.at(step / options.steps)) for each in rows]
+                rows = [each.up_to(options.longest.at(step / options.steps), rng) for each in rows]
             whole = draw_batch(rows, rng, size, tokens and tokens * group.size, options.buckets)
             if route.kind == SUPERVISED and (ids := self._renamed(ends)):
                 whole = renamed(whole, ids, len(data.languages[walk[0]].vocabulary), rng)

@@ -12,7 +12,9 @@ from sigmagraph.estimators.base import ESTIMATORS, Estimator
 from sigmagraph.estimators.exact import Em, Exact
 from sigmagraph.estimators.gradient import StraightThrough
 from sigmagraph.estimators.marginal import Marginal
+from sigmagraph.estimators.reinforce import Reinforce
 from sigmagraph.graph.families import FAMILIES
+from sigmagraph.graph.paths import hops_of
 from sigmagraph.graph.routes import DENOISING, LIKELIHOOD, DrawnRoute, MultiSourceRoute, Route
 from sigmagraph.training.choices import Choice, is_set
 from sigmagraph.training.config import Experiment
@@ -51,7 +53,8 @@ def _options(route: Route, experiment: Experiment) -> list[Estimator]:
     if explains:
         return [Em(), Exact()]
     first = BackTranslation() if isinstance(general, Exact) else general
-    return [first, StraightThrough(), Marginal()]
+    parses = any(hop in experiment.structured for hop in hops_of(route.walk))
+    return [first, *[Reinforce()] * parses, StraightThrough(), Marginal()]
 
 
 def check_options_act(

@@ -5,17 +5,16 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 
 from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.network import choose_device
-from sigmagraph.edges.structured.hmm import HmmEdge
 from sigmagraph.edges.weights import fingerprint, fixed_weights, learned_weights, load_learned
 from sigmagraph.errors import UserError
-from sigmagraph.estimators.exact import Em
+from sigmagraph.estimators.exact import Exact
 from sigmagraph.graph.paths import Walk, hops_of
 from sigmagraph.graph.routes import LIKELIHOOD, MultiSourceRoute, Route
 from sigmagraph.training.averaging import MovingAverage
@@ -213,9 +212,9 @@ class Trainer:
                 group["lr"] = self.rate_at(step) * group.get("share", 1)
             optimizer.step()
         kept = min(self.options.ema, step / (step + 30))  # the first weights are worth little
-        if route.kind == LIKELIHOOD and isinstance(edge := self.network.along(walk)[0], HmmEdge):
-            edge.tables.update(maximize=isinstance(self.plan.estimators[route.name], Em))
-            kept = 0  # its steps see all rows, so they have no noise to average away
+        if route.kind == LIKELIHOOD:
+            cast(Exact, self.plan.estimators[route.name]).update(self.network.along(walk)[0])
+            kept = 0  # an average would lag behind EM, whose steps have no noise
         self._average.update(kept)
         take_gradients(self._parameters)
 

@@ -133,6 +133,10 @@ class GenerativeEdge(StructuredEdge):
         """
 
     @abstractmethod
+    def after_step(self) -> None:
+        """Hear that the weights have been updated. Their gradients are still there."""
+
+    @abstractmethod
     def channel(self) -> "Channel":
         """The way back."""
 

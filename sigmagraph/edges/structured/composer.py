@@ -41,11 +41,12 @@ class Composer(Transducer):
     reads_vectors = True
 
     def begin(self, source: Symbols, steps: int) -> TransducerState:
-        memory = self._roots(source)[:, None]
+        memory = self.roots(source)[:, None]
         mask = torch.ones_like(source.mask[:, :1])
         return self._first(self.decoder.begin(memory, mask, steps), None)
 
-    def _roots(self, trees: Symbols) -> Tensor:
+    def roots(self, trees: Symbols) -> Tensor:
+        """[rows, width]: each tree's vector, or that of the soft choices which ride on it."""
         encoder, counts = cast(RecursiveEncoder, self.encoder), word_counts(trees).clamp_min(1)
         ids, words = trees.ids[:, ::2][:, : int(counts.max())].unique(return_inverse=True)
         leaves = encoder(self.source.dictionary.rows(ids))

@@ -20,6 +20,7 @@ from sigmagraph.decoding.scorer import StepScorer
 from sigmagraph.edges.structured.base import Channel, Generative, GenerativeEdge, Positions, Site
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.models.base import MODELS
+from sigmagraph.nn.race import Race
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.structure.chain import forward
 from sigmagraph.structure.semirings import IMPOSSIBLE, LOG, MAX, Semiring, possible
@@ -35,7 +36,7 @@ class Hmm(Generative):
     """A hidden Markov model, whose states are the target's symbols and emit the source's."""
 
     kind: str = "hmm"
-    restarts: Positive = 32
+    restarts: Positive | None = None  # by default 32, or 8 where the target is latent
     race: Positive = 50  # steps, after which the likeliest restart goes on alone
     order: Literal[2, 3] = 3  # of a written target's language model, once the race is over
     # In translation, the weight of p(state | token). Context should seldom overrule a cipher's key.
@@ -56,39 +57,31 @@ class Hmm(Generative):
                 f"an hmm has a state for each token of {site.hop[1]}, and at most {MOST_STATES}. "
                 "Use the `char` tokenizer, or a lower `max_vocabulary`."
             )
-        if self.restarts * tokens * states > MOST_WEIGHTS:
+        restarts = self.restarts or (8 if latent else 32)
+        if restarts * tokens * states > MOST_WEIGHTS:
             raise site.refuse(
                 f"its tables would have over {MOST_WEIGHTS:,} entries. Lower model.restarts, or "
                 f"languages.{site.hop[0]}.max_vocabulary."
             )
-        tables = self.own(site, lambda: Tables(self, tokens, states, bool(latent)))
+        tables = self.own(site, lambda: Tables(self, (restarts, states, tokens), bool(latent)))
         return HmmEdge(site.source, site.target, tables, bool(latent and latent.max_length == 1))
 
 
 class Tables(nn.Module):
     """Each restart's log-probabilities. A written language's transitions are counted, and stay."""
 
-    winner: Tensor
-    steps: Tensor
     frequencies: Tensor
     trigrams: Tensor | None
 
-    def __init__(self, options: Hmm, tokens: int, states: int, latent: bool) -> None:
+    def __init__(self, options: Hmm, shape: tuple[int, int, int], latent: bool) -> None:
         super().__init__()
-        self.options, restarts = options, options.restarts
-        self.emissions = nn.Parameter(0.5 * torch.randn(restarts, states, tokens))
+        self.options, (restarts, states, _) = options, shape
+        self.emissions = nn.Parameter(0.5 * torch.randn(shape))
         shape = restarts if latent else 1, states, states
         self.transitions = nn.Parameter(0.5 * torch.randn(shape), requires_grad=latent)
-        # Its gradient gathers each restart's loss over all batches and processes.
-        self.losses = nn.Parameter(torch.zeros(restarts))
-        self.register_buffer("winner", torch.tensor(0))
-        self.register_buffer("steps", torch.tensor(0))
+        self.race = Race(restarts, options.race)
         self.register_buffer("frequencies", torch.zeros(states))
         self.register_buffer("trigrams", None, persistent=False)
-
-    @property
-    def racing(self) -> bool:
-        return int(self.steps) < self.options.race
 
     @torch.no_grad()
     def count(self, texts: Sequence[Sequence[int]]) -> None:
@@ -106,18 +99,12 @@ class Tables(nn.Module):
             self.trigrams = following(states, states).view(1, *[len(states)] * 3).contiguous()
 
     @torch.no_grad()
-    def update(self, maximize: bool) -> None:
-        """After a step: take the M-step if it is asked for, and note the likeliest restart."""
+    def maximize(self) -> None:
+        """The M-step. The loss's gradient is minus the expected counts, times a constant."""
         for table in self.emissions, self.transitions:
-            if maximize and table.grad is not None:  # minus the expected counts, times a constant
+            if table.grad is not None:
                 counts = -table.grad / table.grad.abs().amax((1, 2), keepdim=True).clamp_min(1e-30)
                 table.copy_(counts.clamp_min(1e-12).log())
-        if self.racing and self.losses.grad is not None:
-            self.winner.copy_(self.losses.grad.argmin())
-        self.steps += 1
-        if self.steps == self.options.race and self.trigrams is not None:
-            # Trigrams may want readings that pairs of symbols had ruled out.
-            self.emissions.copy_((self.emissions.softmax(2) + 1e-3 / self.emissions.shape[2]).log())
 
 
 def _normalised(table: Tensor, first: int, counting: bool) -> Tensor:
@@ -148,9 +135,8 @@ class HmmEdge(GenerativeEdge):
 
         `hard` takes the best path for the sum. With `counting`, the gradient is expected counts.
         """
-        tables, winner = self.tables, int(self.tables.winner)
-        running = slice(None) if tables.racing else slice(winner, winner + 1)
-        emissions, transitions = self._tables(running, counting)
+        tables, race = self.tables, self.tables.race
+        emissions, transitions = self._tables(race.running, counting)
         emitted = self._emitted(emissions, source)
         length = emitted.shape[2]
         states = F.pad(_ended(known), (0, length), value=EOS)[:, :length]
@@ -159,18 +145,22 @@ class HmmEdge(GenerativeEdge):
             other = F.one_hot(states, emitted.shape[3]) == 0
             emitted = emitted.masked_fill(other & fits[:, None, None], IMPOSSIBLE)
         first, semiring = _only(PAD, emitted[:, :, 0]), MAX if hard else LOG
-        if tables.trigrams is not None and not tables.racing:
+        if tables.trigrams is not None and not race.left:
             transitions = _normalised(tables.trigrams, UNK + 1, counting).transpose(1, 2)
             first = first[:, None] + first.transpose(1, 2)[..., None]
         [totals] = deque(forward(first, transitions, emitted.unbind(2), semiring), 1)
-        each = totals[..., EOS] if totals.dim() == 3 else semiring.sum(totals[:, EOS], 2)
-        if not tables.racing:
-            return each[0]
-        gradient = each.sum(0) + tables.losses @ each.detach()
-        return each[winner].detach() + (gradient - gradient.detach())
+        return race(totals[..., EOS] if totals.dim() == 3 else semiring.sum(totals[:, EOS], 2))
+
+    @torch.no_grad()
+    def after_step(self) -> None:
+        race, emissions = self.tables.race, self.tables.emissions
+        race.update()
+        if race.steps == race.length and self.tables.trigrams is not None:
+            # Trigrams may want readings that pairs of symbols had ruled out.
+            emissions.copy_((emissions.softmax(2) + 1e-3 / emissions.shape[2]).log())
 
     def scorer(self, source: Symbols, semiring: Semiring) -> StepScorer:
-        emissions, transitions = self._tables(self._winner)
+        emissions, transitions = self._tables(self.tables.race.best)
         if not self.target.language.options.latent:
             joint = emissions + self.tables.frequencies[:, None]
             reverse = joint[:, UNK + 1 :].log_softmax(1) * self.tables.options.sharpen
@@ -197,11 +187,7 @@ class HmmEdge(GenerativeEdge):
 
     def emissions(self) -> Tensor:
         """[states, tokens]: the best restart's log-probabilities."""
-        return self._tables(self._winner)[0][0]
-
-    @property
-    def _winner(self) -> slice:
-        return slice(int(self.tables.winner), int(self.tables.winner) + 1)
+        return self._tables(self.tables.race.best)[0][0]
 
     def _tables(self, restarts: slice, counting: bool = False) -> tuple[Tensor, Tensor]:
         emissions, transitions = self.tables.emissions, self.tables.transitions

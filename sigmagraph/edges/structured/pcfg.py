@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import torch
+from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -15,8 +16,10 @@ from sigmagraph.decoding.scorer import StepScorer
 from sigmagraph.edges.structured.base import Channel, Generative, GenerativeEdge, Site
 from sigmagraph.edges.structured.parser import Parser, check_parses, fits, gaps_of, heights_of
 from sigmagraph.edges.structured.top_down import Cuts, Splitting, best_first
+from sigmagraph.nn.embeddings import Dictionary
 from sigmagraph.nn.models.base import MODELS
 from sigmagraph.nn.models.gru import Gru
+from sigmagraph.nn.race import Race
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.structure.chart import derivations, whole
 from sigmagraph.structure.semirings import IMPOSSIBLE, LOG, MAX, Semiring, marginals
@@ -29,9 +32,14 @@ class Pcfg(Generative):
     """A grammar in Chomsky normal form, whose probabilities come from its symbols' vectors."""
 
     kind: str = "pcfg"
-    nonterminals: Positive = 16
-    preterminals: Positive = 24
+    nonterminals: Annotated[int, Field(gt=0, le=64)] = 8
+    preterminals: Annotated[int, Field(gt=0, le=128)] = 18
     compound: Count = 0  # the width of a vector for each text, on which its rules depend
+    restarts: Annotated[int, Field(gt=0, le=256)] = 16
+    race: Positive = 900  # steps, after which the likeliest restart goes on alone
+    # Early in the race each span's score gets this much noise. Without it, most grammars settle
+    # on branching always to one side.
+    noise: NonNegativeFloat = 5.0
 
     def posterior(self, site: Site) -> "PcfgEdge":
         check_parses(site, self.kind)
@@ -78,41 +86,54 @@ class Residual(nn.Module):
 
 
 class NeuralRules(nn.Module):
-    """From a text to its grammar."""
+    """From a text to its grammar, for each restart. They share the layers for roots and words."""
 
     def __init__(self, options: Pcfg, dictionary_width: int) -> None:
         super().__init__()
-        self.counts = 1, options.nonterminals, options.preterminals
-        symbols, width = sum(self.counts[1:]), options.width
-        self.symbols = nn.Parameter(torch.randn(1 + symbols, width))
-        self.root = Residual(width + options.compound, width, symbols)
-        self.binary = nn.Linear(width + options.compound, symbols**2)
-        self.word = Residual(width + options.compound, width, dictionary_width)
-        self.encoder = self.gaussian = None
+        self.options, self.race = options, Race(options.restarts, options.race, memory=0.98)
+        symbols, width = options.nonterminals + options.preterminals, options.width
+        reads = width + options.compound
+        self.symbols = Dictionary(torch.randn(options.restarts * (1 + symbols), width))
+        self.binary = nn.Parameter(0.01 * torch.randn(options.restarts, reads, symbols**2))
+        self.root = Residual(reads, width, symbols)
+        self.word = Residual(reads, width, dictionary_width)
         if options.compound:
             self.encoder = Gru(heads=1, layers=1, dropout=0).encoder(dictionary_width)
             self.gaussian = nn.Linear(Gru().width, 2 * options.compound)
 
-    def forward(self, source: Symbols, dictionary: Tensor, noisy: bool) -> tuple[Rules, Tensor]:
-        """The rules, and each text's divergence from the prior of its vector."""
-        symbols, divergence = self.symbols[None], dictionary.new_zeros(len(source))
-        if self.encoder and self.gaussian:
-            read = self.encoder(F.embedding(source.ids, dictionary), source.mask)
-            summary = read.masked_fill(~source.mask[..., None], -torch.inf).amax(1)
-            vector, log_variance = self.gaussian(summary).chunk(2, 1)
-            divergence = (vector**2 + log_variance.exp() - log_variance - 1).sum(1) / 2
-            if noisy:
-                vector = vector + torch.randn_like(vector) * (log_variance / 2).exp()
-            vectors = vector[:, None].expand(-1, len(self.symbols), -1)
-            symbols = torch.cat([symbols.expand(len(source), -1, -1), vectors], 2)
-        root, nonterminals, preterminals = symbols.split(self.counts, 1)
-        roots = self.root(root[:, 0]).log_softmax(1).expand(len(source), -1)
-        binary = self.binary(nonterminals).log_softmax(2).unflatten(2, (roots.shape[1], -1))
-        logits = self.word(preterminals) @ dictionary[UNK:].T * dictionary.shape[1] ** -0.5
-        ids = (source.ids[:, : len(gaps_of(source))] - UNK).clamp_min(0)
-        rows = torch.arange(len(ids)).to(ids)[:, None] % len(logits)
-        words = logits.log_softmax(2).mT[rows, ids]
-        return Rules(roots, binary, words, (source.mask.sum(1) - 1).clamp_min(1)), divergence
+    def forward(self, source: Symbols, dictionary: Tensor, learning: bool) -> tuple[Rules, Tensor]:
+        """The rules, and each text's divergence from the prior of its vector.
+
+        While it is `learning` in the race, the rows are given once for each restart.
+        """
+        options, restarts = self.options, self.race.running if learning else self.race.best
+        vectors, divergence = self._vectors(source, dictionary, learning)
+        symbols = self.symbols().unflatten(0, (options.restarts, -1))[restarts]
+        shape = max(len(symbols), len(vectors)), symbols.shape[1], -1
+        symbols = torch.cat([symbols.expand(shape), vectors[:, None].expand(shape)], 2)
+        root, parents, tags = symbols.split([1, options.nonterminals, options.preterminals], 1)
+        roots = self.root(root[:, 0]).log_softmax(1)
+        binary = (parents @ self.binary[restarts]).log_softmax(2).unflatten(2, (roots.shape[1], -1))
+        logits = self.word(tags) @ dictionary[UNK:].T * dictionary.shape[1] ** -0.5
+        rows = torch.arange(len(self.binary[restarts]) * len(source)).to(source.ids)
+        texts, grammars = rows % len(source), rows * len(roots) // len(rows)
+        ids = (source.ids[texts, : len(gaps_of(source))] - UNK).clamp_min(0)
+        words = logits.log_softmax(2).mT[grammars[:, None], ids]
+        lengths = (source.mask.sum(1) - 1).clamp_min(1)[texts]
+        binary = binary[grammars] if len(binary) > 1 else binary
+        return Rules(roots[grammars], binary, words, lengths), divergence
+
+    def _vectors(self, source: Symbols, dictionary: Tensor, noisy: bool) -> tuple[Tensor, Tensor]:
+        """A compound grammar is plain until the race is over, and so has one vector of zeros."""
+        if not self.options.compound or self.race.left:
+            return dictionary.new_zeros(1, self.options.compound), dictionary.new_zeros(len(source))
+        read = self.encoder(F.embedding(source.ids, dictionary), source.mask)
+        summary = read.masked_fill(~source.mask[..., None], -torch.inf).amax(1)
+        mean, log_variance = self.gaussian(summary).chunk(2, 1)
+        divergence = (mean**2 + log_variance.exp() - log_variance - 1).sum(1) / 2
+        if noisy:
+            return mean + torch.randn_like(mean) * (log_variance / 2).exp(), divergence
+        return mean, divergence
 
 
 @dataclass(frozen=True)
@@ -125,11 +146,19 @@ class PcfgEdge(GenerativeEdge, Parser):
 
     def log_likelihood(self, source: Symbols, known: Symbols) -> Tensor:
         """For a compound grammar it is the variational lower bound, from one sample."""
-        rules, divergence = self.rules(source, self.source.dictionary(), noisy=True)
-        if not (given := fits(source, known)).any():
-            return rules.total() - divergence
-        heights = (1 + heights_of(known, len(gaps_of(source)))) * given[:, None]
-        return rules.total(_forcing(heights, rules)) - divergence
+        rules, divergence = self.rules(source, self.source.dictionary(), learning=True)
+        race, size, given = self.rules.race, len(gaps_of(source)), fits(source, known)
+        # The last third of the race is without noise, so that it is judged by likelihood.
+        noise = self.rules.options.noise * max(0, 1.5 * race.left - 0.5)
+        splits = rules.words.new_empty(len(source), size, size, 1).normal_() * noise
+        splits = splits.masked_fill(given.view(-1, 1, 1, 1), 0)
+        if given.any():
+            splits = splits + _forcing((1 + heights_of(known, size)) * given[:, None], rules)
+        totals = rules.total(splits.repeat(len(rules.roots) // len(source), 1, 1, 1))
+        return race(totals.view(-1, len(source))) - divergence
+
+    def after_step(self) -> None:
+        self.rules.race.update()
 
     def scorer(self, source: Symbols, semiring: Semiring) -> StepScorer:
         rules, gaps = self._rules(source), gaps_of(source)
@@ -157,7 +186,7 @@ class PcfgEdge(GenerativeEdge, Parser):
         return Leaves(self.target, self.source)
 
     def _rules(self, source: Symbols) -> Rules:
-        rules: Rules = self.rules(source, self.source.dictionary(), noisy=False)[0]
+        rules: Rules = self.rules(source, self.source.dictionary(), learning=False)[0]
         return rules
 
 
@@ -165,7 +194,7 @@ def _forcing(heights: Tensor, rules: Rules) -> Tensor:
     """Scores of splits that rule out all trees but those which are cut at the gaps above 0."""
     size = heights.shape[1]
     splits = rules.words.new_zeros(len(heights), size, size, size)
-    for row, (own, words) in enumerate(zip(heights.tolist(), rules.lengths.tolist(), strict=True)):
+    for row, (own, words) in enumerate(zip(heights.tolist(), rules.lengths.tolist(), strict=False)):
         for gap, (start, end) in enumerate(spans_of(own[: words - 1])):
             if own[gap]:
                 splits[row, start, end - start - 1] = IMPOSSIBLE

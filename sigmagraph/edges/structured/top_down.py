@@ -121,7 +121,9 @@ def parts(totals: Tensor, rows: Tensor, first: Tensor, last: Tensor, gaps: Tenso
 def best_first(source: Symbols, scores: Tensor) -> Splitting:
     """A search for the trees whose spans have the highest sum of scores."""
     totals, gaps = inside(scores, MAX), gaps_of(source)
-    return Splitting(source, lambda cuts, first, last: parts(totals, cuts.rows, first, last, gaps), MAX)
+    return Splitting(
+        source, lambda cuts, first, last: parts(totals, cuts.rows, first, last, gaps), MAX
+    )
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,9 @@ class TopDown(LearnedParser):
 
     def scorer(self, source: Symbols, semiring: Semiring) -> StepScorer:
         splits, gaps = self.splits(source), gaps_of(source)
-        return Splitting(source, lambda cuts, first, last: splits(cuts.rows, first, last, gaps), LOG)
+        return Splitting(
+            source, lambda cuts, first, last: splits(cuts.rows, first, last, gaps), LOG
+        )
 
     def relaxed(self, source: Symbols, passage: Relaxation) -> tuple[Symbols, Tensor]:
         places = gaps_of(source)

@@ -54,13 +54,13 @@ def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         yield Choice(["train.weight_decay"], 0.0, reason)
     if any(isinstance(model, Hmm) for model in models):
         yield from _hmms(experiment, evidence, alone and all(isinstance(m, Hmm) for m in models))
-    if alone and any(isinstance(model, Pcfg) for model in models):
-        reason = "these suit a grammar"
-        yield Choice(["train.steps"], 1500, reason)
-        yield Choice(
-            ["train.batch_tokens"] * (not is_set(experiment, "train.batch_size")), 200, reason
-        )
+    if alone and (races := [model.race for model in models if isinstance(model, Pcfg)]):
+        reason = "a grammar's restarts race on short texts, and the best then learns from all"
+        yield Choice(["train.steps"], 2 * sum(races), reason)
+        yield Choice(["train.longest"], {"start": 10, "end": 30}, reason)
+        yield Choice(["train.batch_size"], 8, reason)
         yield Choice(["train.buckets"], 8, reason)
+        yield Choice(["train.learning_rate"], 0.005, reason)
     if len(experiment.structured) > len(experiment.generative):
         reason = "these suit trees"
         yield Choice(["train.buckets"], 8, reason)
@@ -68,6 +68,8 @@ def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
         yield Choice(["train.weight_decay"], 0.01, reason)
         if not is_set(experiment, "train.learning_rate"):
             yield Choice(["train.optimizer"], "muon", reason)
+        if experiment.estimator.kind == "ppo":
+            yield Choice(["train.ema"], 0.7, "the old policy should be only a few steps old")
 
 
 def _hmms(experiment: Experiment, evidence: Evidence, alone: bool) -> Iterator[Choice]:
