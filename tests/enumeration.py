@@ -44,7 +44,7 @@ def labellings(tree, words, rules):
     """Each way to give a tree over the places of `words` its symbols: the root's, and the score."""
     nonterminals = len(rules)
     if not isinstance(tree, tuple):
-        return [(nonterminals + tag, score) for tag, score in enumerate(words[tree])]
+        return list(enumerate(words[tree]))
     below = product(labellings(tree[0], words, rules), labellings(tree[1], words, rules))
     return [
         (parent, rules[parent, b, c] + left + right)

@@ -48,12 +48,12 @@ def derivations(
 ) -> Tensor:
     """For each span and symbol of a grammar in Chomsky normal form, the total of its derivations.
 
-    The symbols are the nonterminals and then the preterminals. `words` is [rows, words,
-    preterminals], `rules` is [rows or 1, nonterminals, symbols, symbols], and `splits` is a table
-    of spans with a score to add for each split, or one for all of them.
+    `words` is [rows, words, symbols]. `rules` is [rows or 1, nonterminals, symbols, symbols], for
+    the first of the symbols. `splits` is a table of spans with a score to add for each split, or
+    one for all of them.
     """
     parents = rules.flatten(2).mT.squeeze(0)
-    nonterminals, preterminals = parents.shape[-1], words.shape[-1]
+    preterminals = words.shape[-1] - parents.shape[-1]
 
     by_width = () if splits is None else splits.unbind(2)
 
@@ -67,4 +67,4 @@ def derivations(
         found = semiring.matmul(children.flatten(2), parents)
         return F.pad(found, (0, preterminals), value=IMPOSSIBLE)
 
-    return fill(F.pad(words, (nonterminals, 0), value=IMPOSSIBLE), merge)
+    return fill(words, merge)

@@ -8,11 +8,12 @@ import torch
 import torch_struct
 from enumeration import all_trees, indicators, labellings
 from scipy.optimize import nnls
+from torch.nn import functional as F
 from torch.testing import assert_close
 
 from sigmagraph.structure.chain import forward
 from sigmagraph.structure.chart import derivations, inside, whole
-from sigmagraph.structure.semirings import LOG, MAX, marginals
+from sigmagraph.structure.semirings import IMPOSSIBLE, LOG, MAX, marginals
 from sigmagraph.structure.sparsemap import sparsemap
 
 SEMIRINGS = pytest.mark.parametrize(
@@ -107,13 +108,14 @@ def test_a_chart_equals_its_trees_and_torch_struct(semiring, total, theirs):
 @SEMIRINGS
 def test_a_grammar_equals_its_derivations_and_torch_struct(semiring, total, theirs):
     words, rules, roots = random(4, 2), random(2, 4, 4), random(2)
+    padded = F.pad(words, (2, 0), value=IMPOSSIBLE)  # there, nonterminals give no words
 
     def ours(rules):
-        table = derivations(words[None], rules[None], semiring=semiring)
+        table = derivations(padded[None], rules[None], semiring=semiring)
         return semiring.sum(table[0, 0, -1, :2] + roots, 0)
 
     def slow(rules):
-        found = (each for tree in all_trees(range(4)) for each in labellings(tree, words, rules))
+        found = (each for tree in all_trees(range(4)) for each in labellings(tree, padded, rules))
         return total(torch.stack([roots[symbol] + score for symbol, score in found]), 0)
 
     def peer(rules):
@@ -129,7 +131,7 @@ def test_a_long_text_of_rare_words_does_not_underflow_in_single_precision():
     words, rules = random(1, 50, 3) - 12, random(1, 3, 36).log_softmax(2).view(1, 3, 6, 6)
     roots = torch.zeros(1, 3)
     expected = torch_struct.CKY().sum((words.float(), rules.float(), roots))
-    assert_close(derivations(words.float(), rules.float())[:, 0, -1].logsumexp(1), expected)
+    assert_close(derivations(F.pad(words.float(), (3, 0), value=IMPOSSIBLE), rules.float())[:, 0, -1].logsumexp(1), expected)
 
 
 def test_sparsemap_is_the_nearest_point_of_the_hull_and_has_its_gradient():

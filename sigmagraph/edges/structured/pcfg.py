@@ -32,14 +32,14 @@ class Pcfg(Generative):
     """A grammar in Chomsky normal form, whose probabilities come from its symbols' vectors."""
 
     kind: str = "pcfg"
-    nonterminals: Annotated[int, Field(gt=0, le=64)] = 8
-    preterminals: Annotated[int, Field(gt=0, le=128)] = 18
+    nonterminals: Annotated[int, Field(gt=0, le=64)] = 10
+    preterminals: Annotated[int, Field(ge=0, le=128)] = 12
     compound: Count = 0  # the width of a vector for each text, on which its rules depend
-    restarts: Annotated[int, Field(gt=0, le=256)] = 16
-    race: Positive = 900  # steps, after which the likeliest restart goes on alone
-    # Early in the race each span's score gets this much noise. Without it, most grammars settle
+    restarts: Annotated[int, Field(gt=0, le=256)] = 12
+    race: Positive = 1200  # steps, after which the likeliest restart goes on alone
+    # Early in the race each span's score gets this much noise. Without it, more grammars settle
     # on branching always to one side.
-    noise: NonNegativeFloat = 5.0
+    noise: NonNegativeFloat = 4.0
 
     def posterior(self, site: Site) -> "PcfgEdge":
         check_parses(site, self.kind)
@@ -50,9 +50,9 @@ class Pcfg(Generative):
 class Rules(NamedTuple):
     """The log-probabilities of a batch's grammar."""
 
-    roots: Tensor  # [rows, symbols]; a preterminal is the root of a text of one word
+    roots: Tensor  # [rows, symbols]
     binary: Tensor  # [rows or 1, nonterminals, symbols, symbols]
-    words: Tensor  # [rows, words, preterminals]
+    words: Tensor  # [rows, words, symbols]
     lengths: Tensor  # [rows]
 
     def total(self, splits: Tensor | None = None) -> Tensor:
@@ -94,7 +94,7 @@ class NeuralRules(nn.Module):
         symbols, width = options.nonterminals + options.preterminals, options.width
         reads = width + options.compound
         self.symbols = Dictionary(torch.randn(options.restarts * (1 + symbols), width))
-        self.binary = nn.Parameter(0.01 * torch.randn(options.restarts, reads, symbols**2))
+        self.binary = nn.Parameter(0.01 * torch.randn(options.restarts, reads, symbols**2 + 1))
         self.root = Residual(reads, width, symbols)
         self.word = Residual(reads, width, dictionary_width)
         if options.compound:
@@ -111,14 +111,18 @@ class NeuralRules(nn.Module):
         symbols = self.symbols().unflatten(0, (options.restarts, -1))[restarts]
         shape = max(len(symbols), len(vectors)), symbols.shape[1], -1
         symbols = torch.cat([symbols.expand(shape), vectors[:, None].expand(shape)], 2)
-        root, parents, tags = symbols.split([1, options.nonterminals, options.preterminals], 1)
-        roots = self.root(root[:, 0]).log_softmax(1)
-        binary = (parents @ self.binary[restarts]).log_softmax(2).unflatten(2, (roots.shape[1], -1))
-        logits = self.word(tags) @ dictionary[UNK:].T * dictionary.shape[1] ** -0.5
+        roots, symbols = self.root(symbols[:, 0]).log_softmax(1), symbols[:, 1:]
+        choices = symbols[:, : options.nonterminals] @ self.binary[restarts]
+        # A nonterminal can give a word too. That a phrase can stand where one word does is then
+        # the plainest sign that it is one.
+        branches = F.logsigmoid(choices[..., :1])
+        ends = F.pad(F.logsigmoid(-choices[..., :1]), (0, 0, 0, options.preterminals))
+        binary = (branches + choices[..., 1:].log_softmax(2)).unflatten(2, (roots.shape[1], -1))
+        logits = self.word(symbols) @ dictionary[UNK:].T * dictionary.shape[1] ** -0.5
         rows = torch.arange(len(self.binary[restarts]) * len(source)).to(source.ids)
         texts, grammars = rows % len(source), rows * len(roots) // len(rows)
         ids = (source.ids[texts, : len(gaps_of(source))] - UNK).clamp_min(0)
-        words = logits.log_softmax(2).mT[grammars[:, None], ids]
+        words = logits.log_softmax(2).mT[grammars[:, None], ids] + ends.mT[grammars]
         lengths = (source.mask.sum(1) - 1).clamp_min(1)[texts]
         binary = binary[grammars] if len(binary) > 1 else binary
         return Rules(roots[grammars], binary, words, lengths), divergence

@@ -55,9 +55,9 @@ def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     if any(isinstance(model, Hmm) for model in models):
         yield from _hmms(experiment, evidence, alone and all(isinstance(m, Hmm) for m in models))
     if alone and (races := [model.race for model in models if isinstance(model, Pcfg)]):
-        reason = "a grammar's restarts race on short texts, and the best then learns from all"
+        reason = "a grammar's restarts race on small batches, and the best goes on as long again"
         yield Choice(["train.steps"], 2 * sum(races), reason)
-        yield Choice(["train.longest"], {"start": 10, "end": 30}, reason)
+        yield Choice(["train.longest"], 30, reason)
         yield Choice(["train.batch_size"], 8, reason)
         yield Choice(["train.buckets"], 8, reason)
         yield Choice(["train.learning_rate"], 0.005, reason)
