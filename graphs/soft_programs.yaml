@@ -2,6 +2,7 @@
 languages:
   question: {}
   program:
+    max_length: 3
     grammar:
       term: [operation number number]
       operation: [+, '-', '*']

@@ -17,7 +17,9 @@ from sigmagraph.data.text.tokenizers import Characters
 from sigmagraph.data.text.vocabulary import Vocabulary
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.spec import GraphSpec
+from sigmagraph.experiment.job import Job
 from sigmagraph.nn.symbols import Symbols
+from sigmagraph.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]
 
@@ -57,6 +59,22 @@ def test_the_example_estimator_teaches_the_first_hop_of_the_example_model(monkey
     assert there.encoder.layer.weight.grad.abs().sum() > 0
     found = there.search(source, 1)
     torch.testing.assert_close(found.log_prob, there.score(source, found))
+
+
+def tutorial_methods():
+    page = (ROOT / "docs" / "hidden-structure.md").read_text(encoding="utf-8")
+    return re.findall(
+        r"^\| [^|]+ \| \[?`(\w+)`\S* \| `?([^|`]*)`? ?\|$", page.split("## ")[1], re.M
+    )
+
+
+@pytest.mark.parametrize(("graph", "changes"), tutorial_methods())
+def test_each_of_the_tutorial_s_methods_takes_steps(graph, changes, caplog):
+    fewer = ["corpora.main.source.count=1800"] * graph.startswith(("listops", "grammar"))
+    plan = Job.of(graph, [*changes.split(), *fewer, "train.steps=6", "train.batch_size=2"]).plan()
+    trainer = Trainer(plan)
+    assert all(torch.tensor(trainer.step().loss).isfinite() for _ in range(6))
+    assert "no effect" not in caplog.text and len(tutorial_methods()) > 20
 
 
 def test_the_python_example_runs():

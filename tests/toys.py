@@ -13,6 +13,7 @@ from sigmagraph.data.text.tokenizers import Characters
 from sigmagraph.data.text.vocabulary import Vocabulary
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.spec import GraphSpec
+from sigmagraph.estimators.base import ESTIMATORS
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.config import Experiment
 from sigmagraph.training.plan import Plan
@@ -20,6 +21,8 @@ from sigmagraph.training.trainer import Trainer
 
 SOURCES = [[3, 4, 5, 6, 3], [4], [5, 5, 6], [], [6, 3]]
 TARGETS = [[4, 3], [5, 6, 6, 3], [3], [4, 4], []]
+SPECIAL_ESTIMATORS = "attention", "em", "exact", "sparsemap"
+GENERAL_ESTIMATORS = [kind for kind in ESTIMATORS.kinds() if kind not in SPECIAL_ESTIMATORS]
 
 
 def toy_network(names="xz", letters="abcd", limit=6, seed=0, model=(), **spec):

@@ -58,7 +58,9 @@ class Dataset:
                     f"language '{name}' is latent, so no corpus can have text in it, "
                     "but for labels to score against in one with `split: test` or `valid`"
                 )
-            if not each.latent and name not in {**fixed, **earlier} and not any(texts(name)):
+            if not (each.latent or each.grammar or name in {**fixed, **earlier}) and not any(
+                texts(name)
+            ):
                 raise UserError(f"language '{name}' has no text in any training corpus")
         new = learn_languages(
             {n: each for n, each in options.items() if n not in fixed}, texts, earlier

@@ -6,17 +6,18 @@ import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
-from toys import SOURCES, TARGETS, plan_of, varied_edges
+from toys import GENERAL_ESTIMATORS, SOURCES, TARGETS, plan_of, varied_edges
 
 from sigmagraph import UserError
 from sigmagraph.edges.base import Relaxation
-from sigmagraph.estimators.base import ESTIMATORS
+from sigmagraph.edges.structured.base import Structured
 from sigmagraph.nn.bottlenecks import BOTTLENECKS
 from sigmagraph.nn.models.base import MODELS
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.trainer import Trainer
 
-KINDS = [*MODELS.kinds(), "copying"]
+# The structured models, and the estimators that only they or functions take, are in structure/.
+KINDS = [*(k for k in MODELS.kinds() if not isinstance(MODELS.parse(k), Structured)), "copying"]
 source, target = Symbols.of(SOURCES), Symbols.of(TARGETS)
 
 
@@ -24,7 +25,7 @@ def refusal(model, bottleneck, estimator=None):
     """The words with which a combination must be refused, if it cannot work."""
     if bottleneck == "vq" and model in ("pretrained", "copying", "monotonic"):
         return "scores distances"
-    if bottleneck in ("sparsemax", "entmax") and estimator in ("marginal", "reinforce"):
+    if bottleneck in ("sparsemax", "entmax") and estimator in ("marginal", "reinforce", "ppo"):
         return "exact likelihoods"
     return None
 
@@ -86,7 +87,7 @@ def test_an_edge_keeps_its_contract(edges):
 
 def pairings():
     """Triples in which every pair of kinds meets, and meets in a workable triple if it can."""
-    triples = list(product(KINDS, BOTTLENECKS.kinds(), ESTIMATORS.kinds()))
+    triples = list(product(KINDS, BOTTLENECKS.kinds(), GENERAL_ESTIMATORS))
     np.random.default_rng(0).shuffle(triples)
     met = set()
     for a, b, c in sorted(triples, key=lambda triple: bool(refusal(*triple))):

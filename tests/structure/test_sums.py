@@ -131,7 +131,12 @@ def test_a_long_text_of_rare_words_does_not_underflow_in_single_precision():
     words, rules = random(1, 50, 3) - 12, random(1, 3, 36).log_softmax(2).view(1, 3, 6, 6)
     roots = torch.zeros(1, 3)
     expected = torch_struct.CKY().sum((words.float(), rules.float(), roots))
-    assert_close(derivations(F.pad(words.float(), (3, 0), value=IMPOSSIBLE), rules.float())[:, 0, -1].logsumexp(1), expected)
+    assert_close(
+        derivations(F.pad(words.float(), (3, 0), value=IMPOSSIBLE), rules.float())[
+            :, 0, -1
+        ].logsumexp(1),
+        expected,
+    )
 
 
 def test_sparsemap_is_the_nearest_point_of_the_hull_and_has_its_gradient():

@@ -2,9 +2,10 @@
 
 import pytest
 import torch
-from toys import cipher_config, plan_of
+from toys import GENERAL_ESTIMATORS, SPECIAL_ESTIMATORS, cipher_config, plan_of
 
 from sigmagraph import UserError, parts
+from sigmagraph.edges.structured.base import Structured
 from sigmagraph.training.trainer import Trainer
 
 OTHER = {  # a value that is not the default
@@ -12,6 +13,7 @@ OTHER = {  # a value that is not the default
     **{"convolution": False, "temperature": 0.3, "prior": 30, "length_cost": 30, "sample": True},
     **{"revise": 0.1, "candidates": 2, "trust": 30, "eos_gradient": False, "softness": 0.2},
     **{"then": "marginal", "baseline": "mean", "samples": 2, "entropy": 1},
+    **{"explore": 0.9, "beta": 0, "clip": 1e-6},
     **{"shift_at": 4, "shift_over": 500, "keep": 0.99, "window": 2, "tolerance": 9},
 }
 REGISTRIES = parts.MODELS, parts.BOTTLENECKS, parts.ESTIMATORS, parts.SCHEDULES
@@ -20,8 +22,9 @@ CASES = [
     for registry in REGISTRIES
     for kind in registry.kinds()
     if kind != "pretrained"  # edges/test_pretrained.py compares its options with transformers
+    if kind not in SPECIAL_ESTIMATORS and not isinstance(registry.parse(kind), Structured)
     for key in type(registry.parse(kind)).model_fields
-    if key != "kind"
+    if key not in ("kind", "remember")  # structure/ tests these, each on a graph that suits it
 ]
 
 
@@ -37,7 +40,11 @@ def learned(tmp_path_factory):
         if str(changes) not in known:
             steps = 8 if "schedule" in changes else 3
             trainer = Trainer(
-                plan_of(config, {"steps": steps, "batch_size": 8, "ema": 0}, **changes)
+                plan_of(
+                    config,
+                    {"steps": steps, "batch_size": 8, "ema": 0.9 * ("ppo" in str(changes))},
+                    **changes,
+                )
             )
             for _ in range(steps):
                 trainer.step()
@@ -56,7 +63,7 @@ def test_an_option_acts_or_is_said_not_to(learned, caplog, job, kind, key):
     assert torch.equal(plain, changed) == (f"`{key}` of {kind} has no effect" in caplog.text)
 
 
-@pytest.mark.parametrize("estimator", parts.ESTIMATORS.kinds())
+@pytest.mark.parametrize("estimator", GENERAL_ESTIMATORS)
 def test_every_estimator_feels_the_temperature(learned, estimator):
     tempered = learned(estimator=estimator, bottleneck={"temperature": 0.3})
     assert not torch.equal(learned(estimator=estimator), tempered)

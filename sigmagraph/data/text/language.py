@@ -272,7 +272,7 @@ def _learn_together(
             each,
             fitted[asked[name]],
             vocabulary,
-            longest[name],
+            longest[name] or (each.max_length if each.grammar else 0),  # a grammar needs no text
             forms[name],
             [token for token in vocabulary.tokens if token not in own[name]],
             are_single_words(texts(name)) and (name not in earlier or earlier[name].single_words),
