@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sigmagraph.evaluation.metrics import METRICS, overall
+from sigmagraph.evaluation.metrics import METRICS, overall_of
 from sigmagraph.graph.paths import is_multi_source, walk_of
 from sigmagraph.reports.scored import group_of
 
@@ -113,9 +113,7 @@ def _summary(routes: Mapping[str, Mapping[str, Any]]) -> dict[str, Mapping[str, 
     shown: dict[str, Mapping[str, Any]] = {}
     for kind, names in kinds.items():
         if not (is_multi_source(walk_of(names[0])) and len(names) <= MOST_ROWS):
-            ranked = sorted(
-                names, key=lambda n: overall(routes[n]["sentence_accuracy"], routes[n]["chrf"])
-            )
+            ranked = sorted(names, key=lambda name: overall_of(routes[name]))
             shown |= {
                 f"best: {ranked[-1]}": routes[ranked[-1]],
                 f"worst: {ranked[0]}": routes[ranked[0]],

@@ -109,7 +109,8 @@ def _suggest(path: Path, program: str) -> None:
     info, fixed = folder.info(), folder.spec().fixed
     rows = folder.evaluation_set("test").rows + folder.evaluation_set("valid").rows
     print(f"The run is in {path}. Try next:")
-    learned = [edge for edge in info.grounded or info.trained if edge not in fixed]
+    written = folder.spec().written
+    learned = [e for e in info.grounded or info.trained if e not in fixed and e[0] in written]
     # An edge that had no pairs of its own shows best what the graph has learned.
     ways = [
         ([source], target)

@@ -72,7 +72,10 @@ class Dataset:
         report_growth(earlier, languages, ids)
         for name, language in languages.items():
             if not language.longest:
-                raise UserError(f"every text of '{name}' exceeds languages.{name}.max_length")
+                raise UserError(
+                    f"every text of '{name}' exceeds languages.{name}.max_length, which is "
+                    f"{language.options.max_length:,} tokens. Each line of a file is one text."
+                )
         check_grammars(ids, languages)
         check_trees(corpora, languages)
         report_overlap(corpora, languages)

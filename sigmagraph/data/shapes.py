@@ -8,7 +8,7 @@ import numpy as np
 from sigmagraph.data.batches import Sequences
 from sigmagraph.data.corpus import Corpus
 from sigmagraph.data.text.language import Language
-from sigmagraph.data.text.trees import read_tree
+from sigmagraph.data.text.trees import is_labelled, read_tree
 from sigmagraph.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,11 @@ def check_grammars(
     for name, language in languages.items():
         if not (grammar := language.grammar):
             continue
+        for pattern in grammar.unmatched:
+            raise UserError(
+                f"languages.{name}.grammar: {pattern} matches no token of its training text. "
+                f"List those that it stands for under languages.{name}.tokens"
+            )
         if grammar.shortest > language.limit:
             raise UserError(
                 f"languages.{name}.grammar allows no text of up to {language.limit} of its tokens"
@@ -42,12 +47,12 @@ def check_trees(corpora: Sequence[Corpus], languages: Mapping[str, Language]) ->
         over = language.options.latent and language.options.latent.trees
         for corpus in (c for c in corpora if over and {name, over} <= c.texts.keys()):
             for tree, text in zip(corpus.texts[name], corpus.texts[str(over)], strict=True):
-                # Trees that are only scored against may have labels.
-                ways = [False] if corpus.split == "train" else [False, True]
+                # Trees that are only scored against may have labels of any kind.
+                ways = [is_labelled(tree)] + [False, True] * (corpus.split != "train")
                 counts = [len(read_tree(tree, labelled)[0]) for labelled in ways]
                 if tree and text and (words := len(languages[str(over)].split(text))) not in counts:
                     raise UserError(
                         f"corpus '{corpus.name}': the tree {tree!r:.80} has {counts[0]} words, and "
                         f"its text {words} tokens. Write a bracket that is a word as -LRB- or "
-                        "-RRB-, and trees for training without labels."
+                        "-RRB-, labels in capitals, and a space after a bracket that has no label."
                     )

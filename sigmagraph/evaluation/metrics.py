@@ -3,7 +3,7 @@
 A metric is a formula over counts that add up over rows, so that one bootstrap serves them all.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
@@ -71,12 +71,11 @@ class Metric(NamedTuple):
 
 
 METRICS: dict[str, Metric] = {}
-EVERY = "text", "classes", "trees"
 
 
 def kind_of(language: Language) -> str:
     """What a language's texts are, for scoring."""
-    return EVERY[bool(language.options.latent) + language.is_trees]
+    return "trees" if language.is_trees else "classes" if language.options.latent else "text"
 
 
 def metric(
@@ -91,7 +90,7 @@ def metric(
     return register
 
 
-@metric("sentences", scores=EVERY)
+@metric("sentences", scores=["text", "trees"])
 def sentence_accuracy(outputs: Outputs) -> Statistics:
     """Exact match with any reference, whatever the spacing."""
     same = outputs.language.options.comparable
@@ -135,7 +134,7 @@ def bleu(outputs: Outputs) -> Statistics:
     return _by_sacrebleu(scorer, outputs)
 
 
-@metric("chrF", digits=1, scores=EVERY)
+@metric("chrF", digits=1)
 def chrf(outputs: Outputs) -> Statistics:
     """Corpus chrF, by sacrebleu."""
     return _by_sacrebleu(CHRF(lowercase=bool(outputs.language.options.lowercase)), outputs)
@@ -174,6 +173,13 @@ def edit_distance(outputs: Outputs) -> Statistics:
 def overall(sentence_accuracy: float, chrf: float) -> float:
     """One score from 0 to 1. Exact match alone is blind on free text, and chrF on logical forms."""
     return (sentence_accuracy + chrf / 100) / 2
+
+
+def overall_of(scores: Mapping[str, float]) -> float:
+    """The same from a route's scores. A hidden language has a score of its own."""
+    if "chrf" in scores:
+        return overall(scores["sentence_accuracy"], scores["chrf"])
+    return scores.get("bracket_f1") or scores.get("many_to_one", 0.0)
 
 
 def _by_closest(

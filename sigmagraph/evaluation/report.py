@@ -58,7 +58,9 @@ def evaluate(
     found = {}
     for walk in announced(walks, "routes scored"):
         sources, references = rows_for(walk, rows, router.multi_source)
-        if not sources or not _runnable(translator, walk):
+        start = translator.network.languages.get(walk[0])
+        labels = start and kind_of(start) == "classes"  # which are not its symbols
+        if not sources or labels or not _runnable(translator, walk):
             continue
         texts, hits = translator.best(sources, walk), None
         hop = walk[0], walk[1]

@@ -1,12 +1,15 @@
 """The metrics of latent languages: classes against labels, and trees against brackets."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from sigmagraph.data.text.trees import Span, read_tree
+from sigmagraph.data.text.trees import Span, Tree, read_tree
 from sigmagraph.evaluation.metrics import Outputs, Statistics, Unsuited, metric
+
+log = logging.getLogger(__name__)
 
 
 @metric("many-to-one", scores=["classes"])
@@ -24,7 +27,14 @@ def commonest_label(outputs: Outputs) -> Statistics:
 @metric("bracket F1", scores=["trees"])
 def bracket_f1(outputs: Outputs) -> Statistics:
     """Unlabelled F1 over all rows' spans, but those of one word and of a whole text."""
-    return _f1(outputs, lambda spans, _: spans)
+    found = _f1(outputs, lambda spans, _: spans)
+    if unfit := [text for text, _, right in _trees(outputs) if right is None]:
+        log.warning(
+            f"bracket F1 leaves out {len(unfit):,} of {len(outputs.texts):,} rows. Their trees "
+            "have more or fewer words than were parsed, as when `max_length` cuts a text: "
+            f"{unfit[0]!r:.80}"
+        )
+    return found
 
 
 @metric("left-branching", scores=["trees"])
@@ -67,16 +77,22 @@ def _hits(outputs: Outputs, merged: Callable[[str], str]) -> Statistics:
     return Statistics(np.array(counts))
 
 
+def _trees(outputs: Outputs) -> Iterator[tuple[str, Tree, set[Span] | None]]:
+    """Each row's reference, its output, and the reference's spans if it has as many words."""
+    for text, (reference, *_) in zip(outputs.texts, outputs.references, strict=True):
+        tree = read_tree(text)
+        readings = (read_tree(reference, labelled) for labelled in (False, True))
+        yield reference, tree, next((s for own, s in readings if len(own) == len(tree[0])), None)
+
+
 def _f1(outputs: Outputs, guess: Callable[[set[Span], int], set[Span]]) -> Statistics:
     counts = []
-    for text, (reference, *_) in zip(outputs.texts, outputs.references, strict=True):
-        words, spans = read_tree(text)
-        readings = (read_tree(reference, labelled) for labelled in (False, True))
-        if (right := next((s for own, s in readings if len(own) == len(words)), None)) is None:
-            raise Unsuited("a tree has more or fewer words than were parsed, as when a text is cut")
+    for _, (words, spans), wanted in _trees(outputs):
         found, right = (
             {(start, end) for start, end in each if 1 < end - start < len(words)}
-            for each in (guess(spans, len(words)), right)
+            for each in (((), ()) if wanted is None else (guess(spans, len(words)), wanted))
         )
         counts.append((2 * len(found & right), len(found) + len(right)))
+    if not np.any(counts):
+        raise Unsuited("no row has three words or more, and as many in its tree")
     return Statistics(np.array(counts))

@@ -94,14 +94,25 @@ class Router:
             raise UserError(f"source and target are both '{target}'; a round trip needs a pivot")
         return pivots
 
+    def ways(self, source: str, target: str) -> list[Walk]:
+        """The routes that a translation chooses among."""
+        hops = self.spec.max_hops
+        if walks := list(paths_between(self._grounded, source, target, hops)):
+            return walks
+        # No pairs can ground a latent language, nor a graph that has none.
+        excepted = not self.grounded or not {source, target}.issubset(self.spec.written)
+        trained = paths_between(nx.DiGraph(list(self.trained)), source, target, hops)
+        return [walk for walk in trained if excepted or name_of(walk) in self.drawn]
+
     def reaches(self, source: str, target: str) -> bool:
         """Whether grounded edges lead from one language to the other."""
         graph = self._grounded
         return {source, target} <= graph.nodes and nx.has_path(graph, source, target)
 
     def is_grounded(self, walk: Walk) -> bool:
-        """Whether pairs have taught every hop, directly or through other edges."""
-        return all(self._grounded.has_edge(*hop) for hop in _single_hops(walk))
+        """Whether pairs have taught every hop, directly or through other edges, or the whole."""
+        whole = name_of(walk) in self.drawn and walk in self.through_latent([name_of(walk)])
+        return whole or all(self._grounded.has_edge(*hop) for hop in _single_hops(walk))
 
     @property
     def multi_source_walks(self) -> list[Walk]:
@@ -149,13 +160,7 @@ class Router:
 
     def _best(self, source: str, target: str) -> Walk:
         """The best on validation of the shortest routes, and of those that clearly beat them."""
-        hops = self.spec.max_hops
-        walks = list(paths_between(self._grounded, source, target, hops))
-        if not walks:  # no pairs can ground a latent language, nor a graph that has none
-            excepted = not self.grounded or not {source, target}.issubset(self.spec.written)
-            trained = paths_between(nx.DiGraph(list(self.trained)), source, target, hops)
-            walks = [walk for walk in trained if excepted or name_of(walk) in self.drawn]
-        if not walks:
+        if not (walks := self.ways(source, target)):
             raise UserError(
                 f"'{target}' is unreachable from '{source}' along the edges that training "
                 f"grounded: {listed(self.grounded) or 'none'}. Train with pairs that "

@@ -146,7 +146,7 @@ class TextEdge:
         if UNK in ids and (places := self._carriable(source)):
             carried = (source.cells[c][1][p] for c, p in self._origins(source, places, ids))
             tokens = [next(carried) if n == UNK else t for n, t in zip(ids, tokens, strict=True)]
-        if len(ids) >= limit and not target.options.latent:
+        if len(ids) >= limit and not (target.options.latent or target.grammar):
             flags |= Flags(output_cut=True)
         text = self._network.languages[self._hop[1]].written(target.join(tokens))
         return Output(text, len(ids) + 1, log_prob, flags)

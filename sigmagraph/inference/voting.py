@@ -96,7 +96,7 @@ class Voting:
     def _routes(self, source: str, target: str) -> list[Walk]:
         if (source, target) not in self._walks:
             router, walks = self._router, []
-            if router.reaches(source, target):
+            if router.ways(source, target):
                 every = self._every_route
                 walks = router.voters(source, target) if every else [router.route([source], target)]
             self._walks[source, target] = walks

@@ -8,7 +8,7 @@ from statistics import fmean, stdev
 import numpy as np
 
 from sigmagraph.errors import UserError, unknown
-from sigmagraph.evaluation.metrics import METRICS
+from sigmagraph.evaluation.metrics import METRICS, kind_of
 from sigmagraph.graph.paths import Walk, is_multi_source, name_of
 from sigmagraph.reports.scored import ScoredRun, duration, group_of
 from sigmagraph.reports.settings import Setting
@@ -61,7 +61,11 @@ class Comparison:
             raise UserError(
                 "some of these runs were scored on test rows and some on validation rows"
             )
-        routes = list(dict.fromkeys(walk for run in everyone for walk in run.scores))
+        kinds = {w: kind_of(run.languages[w[-1]]) for run in everyone for w in run.scores}
+        routes = [walk for walk, kind in kinds.items() if kind in METRICS[metric].scores]
+        if kinds and not routes:
+            suited = (name for name in known if set(METRICS[name].scores) & set(kinds.values()))
+            raise UserError(f"{metric} scores none of these routes. Try --metric {next(suited)}")
         common = [walk for walk in routes if all(walk in run.scores for run in everyone)]
         groups: dict[str, list[Walk]] = {}
         for walk in common if len(routes) > MOST_ROUTES else ():

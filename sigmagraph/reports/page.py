@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from sigmagraph.graph.paths import is_multi_source, name_of
-from sigmagraph.graph.routes import kind_of
+from sigmagraph.graph.routes import LIKELIHOOD, kind_of
 from sigmagraph.reports import charts
 from sigmagraph.reports.correspondences import correspondences
 from sigmagraph.reports.examples import Error, round_trips, worst_errors
@@ -71,8 +71,9 @@ def _figures(run: ScoredRun, scale: Scale) -> dict[str, str]:
     """The charts of training, under their captions."""
     history, figures = run.folder.history(), {}
     kinds: dict[str, list[str]] = {}
+    explaining = set(map(name_of, run.folder.spec().explaining))
     for name in sorted(run.info.draws) if history else ():
-        kinds.setdefault(kind_of(name), []).append(name)
+        kinds.setdefault(LIKELIHOOD if name in explaining else kind_of(name), []).append(name)
     if len(kinds) > 1:
         figures["Schedule"] = charts.shares(history, kinds)
     metric = "chrf" if scale.metric == "chrf" else "sentence_accuracy"

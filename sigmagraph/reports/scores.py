@@ -49,7 +49,7 @@ def scale_of(run: ScoredRun, word_list: bool) -> Scale:
     if word_list and run.has_outputs:
         worst = max(run.score(walk, "edit_distance") for walk in run.scores)
         return Scale("edit_distance", "edit distance", 2, max(worst, 1), 0)
-    if max((each["sentence_accuracy"] for each in run.scores.values()), default=1) > FREE_TEXT:
+    if max((run.score(walk, "sentence_accuracy") for walk in run.scores), default=1) > FREE_TEXT:
         return Scale("sentence_accuracy", "sentence accuracy", 3, 0, 1)
     return Scale("chrf", "chrF", METRICS["chrf"].digits, 0, 100)
 

@@ -35,6 +35,8 @@ def assign_estimators(
         own = experiment.routes[route.entry].estimator
         options = [own] if own else _options(route, experiment)
         found[route.name] = estimator = _first_that_works(route, options, network)
+        if isinstance(estimator, Em) and experiment.train.lookahead:
+            raise UserError("train.lookahead: each step of `em` needs the last one's tables")
         if estimator is not options[0] and route.kind != LIKELIHOOD:
             reason = f"{options[0].kind} cannot train this route"
             listed = route.entry in FAMILIES and not isinstance(route, DrawnRoute)

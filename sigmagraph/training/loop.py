@@ -69,6 +69,9 @@ class Loop:
         hops = sorted(passed(walk for route in single for walk in route.walks))
         walks = self._planned.multi_source_walks + validation_walks(hops, self.evaluation_set)
         walks += self._planned.through_latent(route.name for route in plan.routes)
+        # A hidden language's labels must not choose the weights, unless training has some too.
+        latent = plan.experiment.languages.keys() - plan.experiment.written
+        walks = [w for w in walks if not latent & {w[0], w[-1]} or plan.rows(w[0], w[-1])]
         self.walks = [walk for walk in walks if walk not in plan.experiment.teachers]
 
     def stop(self) -> None:

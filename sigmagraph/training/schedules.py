@@ -106,9 +106,8 @@ def _amount_or_converged(value: Any, _: object) -> Any:
 class Phased(Schedule):
     """Trains one kind of route, then shifts gradually to the others."""
 
-    opening: ClassVar[
-        tuple[str, ...]
-    ]  # the kinds of route that come first; the last only joins the others
+    # The kinds of route that come first. The last only joins the others.
+    opening: ClassVar[tuple[str, ...]]
 
     # A step, a share of the steps, or `converged`.
     shift_at: Annotated[Amount | Literal["converged"], WrapValidator(_amount_or_converged)] = 0.25

@@ -2,6 +2,7 @@
 
 import json
 import random
+import textwrap
 from collections import Counter
 from itertools import pairwise, product
 
@@ -22,7 +23,7 @@ from sigmagraph.training.trainer import Trainer
 
 TEXTS = ["a b a c", "b b", "c a b", "a", "c c a b", "b a"]
 ROWS = list(Sentences(count=700).rows(None))
-STATES = [3, 4, 5]
+STATES, SPLITS = [3, 4, 5], ["valid", "test"]
 
 
 def column(name, rows=ROWS):
@@ -231,6 +232,37 @@ def test_pairs_fix_their_hidden_texts_and_uneven_ones_are_named(caplog):
     assert found == [row["tags"] for row in pairs[600:]]
 
 
+def test_signs_between_spaces_are_tokens_and_groups_of_five_are_named(caplog):
+    def plan(spelled):
+        rows = [{"cipher": spelled(row["cipher"])} for row in ROWS[:60]]
+        corpora = {"secret": {"rows": rows}, "other": column("text")}
+        return plan_of({"languages": {"cipher": {}, "text": {}}, "corpora": corpora}, model="hmm")
+
+    languages = plan(lambda text: " ".join(str(ord(sign)) for sign in text)).data.languages
+    assert languages["cipher"].split("97 110") == ["97", "110"]
+    assert languages["text"].split("a b") == ["a", " ", "b"] and "groups" not in caplog.text
+    plan(lambda text: " ".join(textwrap.wrap(text.replace(" ", ""), 5)))
+    assert "cipher comes in groups of 5" in caplog.text
+
+
+def test_labels_only_score_the_classes(command):
+    rows = [{name: row[name] for name in ("text", "tags")} for row in ROWS]
+    corpora = {split: {"rows": rows[n::7], "split": split} for n, split in enumerate(SPLITS)}
+    config = {"languages": {"text": {}, "tags": {"latent": {"symbols": 3}}}, "model": "hmm"}
+    config["corpora"] = corpora | {"main": column("text")}
+    run = sigmagraph.train(config, ["train.steps=3", "out=run"], progress=False)
+    assert "valid/chrf/text-tags" not in (run.path / "metrics.jsonl").read_text()
+    [(route, scores)] = run.evaluate()["routes"].items()
+    found = " ".join(run.translate([row["text"] for row in rows[1::7]], "text", "tags")).split()
+    met = Counter(zip(found, " ".join(row["tags"] for row in rows[1::7]).split(), strict=True))
+    best = sum(max(n for (own, _), n in met.items() if own == each) for each in set(found))
+    assert route == "text-tags" and "chrf" not in scores
+    assert scores["many_to_one"] == pytest.approx(best / len(found))
+    table = command("compare", "run", "--metric=many_to_one").out
+    assert table.count(f"{best / len(found):.3f}") == 2 and "text-tags-text" not in table
+    assert command("inspect", "run").code == 0
+
+
 def test_a_stopped_run_goes_on_as_if_it_had_not_stopped():
     def start():
         return Trainer(plan_of(cipher(model={"kind": "hmm", "restarts": 2, "race": 2})))
@@ -247,6 +279,8 @@ def test_a_stopped_run_goes_on_as_if_it_had_not_stopped():
     [
         ({"edges": ["tags -> text"]}, "can only be the way back"),
         ({"model": "transformer"}, "key is required"),
+        ({"latent": {"max_length": 5}}, "no `max_length` but 1"),
+        ({"train": {"lookahead": 1}}, "needs the last one's tables"),
         ({"routes": {"text-tags-text": {"estimator": "marginal"}}}, "`em` and `exact` train"),
         ({"model": {"kind": "hmm", "restarts": 10**7}}, "Lower model.restarts"),
         ({"corpora": {"main": {"rows": [{"text": "a", "tags": "X"}]}}}, "split: test"),

@@ -99,6 +99,18 @@ def test_a_pattern_stands_for_the_tokens_that_it_matches():
     assert np.flatnonzero(grammar.allowed([3], 9)).tolist() == [4, 6]
 
 
+@pytest.mark.parametrize(
+    ("rules", "words"),
+    [
+        (RULES | {"number": ["/[0-9]+/"]}, "matches no token"),
+        (RULES | {"term": ["sign numbr numbr"]}, "no other rule uses 'number'"),
+    ],
+)
+def test_a_grammar_with_a_slip_is_refused_with_the_reason(rules, words):
+    with pytest.raises((UserError, ValueError), match=words):
+        plan_of(config(rules))
+
+
 def test_searches_samples_and_scores_keep_to_the_grammar_and_agree(network):
     parser, chances = network.edges["question", "program"], log_probs(network).exp()
     assert chances.sum().item() == pytest.approx(1)

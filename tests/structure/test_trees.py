@@ -299,6 +299,8 @@ def test_brackets_come_back_as_they_were():
     for tree in all_trees(["a", "1", "é", "height", "b"]):
         assert Brackets().join(Brackets().split(brackets(tree))) == brackets(tree)
     assert Brackets().join(Brackets().split("(((a)) (b\n c d))")) == "( a ( b ( c d ) ) )"
+    penn = "( (S (NP (-NONE- *)) (VP (VB a) (NP b c)) (. .)))"
+    assert Brackets().join(Brackets().split(penn)) == "( ( a ( b c ) ) . )"
 
 
 @cache
@@ -338,11 +340,12 @@ def test_translate_prints_brackets_with_every_word_of_the_line(parsed, command, 
     assert parsed.translate(found.intermediate, "tree", "label") == [found.text]
     [drawn] = parsed.search(["a b c"], "text", "tree", decoding=Decoding(samples=40))
     assert {each.text for each in drawn} == {"( a ( b c ) )", "( ( a b ) c )"}
-    assert "text-tree-label" in parsed.evaluate()["routes"]
+    assert parsed.evaluate()["routes"]["text-tree-label"]["grounded"]
+    assert parsed.translate(["b"], "text", "tree", vote=True) == ["( b )"]
     assert command("inspect", parsed.path).code == 0
 
 
-def test_evaluate_scores_brackets_beside_the_three_baselines(parsed):
+def test_evaluate_scores_brackets_beside_the_three_baselines(parsed, caplog):
     text = "a b c a b"
     [own] = parsed.translate([text], "text", "tree")
     plain = "( ( a b ) ( c a b ) )"  # two spans; a binary tree has three
@@ -354,8 +357,11 @@ def test_evaluate_scores_brackets_beside_the_three_baselines(parsed):
         ]
         assert baselines == pytest.approx([2 / 5, 2 / 5, 4 / 5])
     assert parsed.evaluate([{"text": text, "tree": own}])["routes"]["text-tree"]["bracket_f1"] == 1
-    scores = parsed.evaluate([{"text": text, "tree": "( a b )"}])["routes"]["text-tree"]
-    assert "more or fewer words" in scores["notes"]["bracket_f1"]
+    rows = [{"text": "a b c", "tree": "( a b )"}, {"text": text, "tree": own}]
+    scores = parsed.evaluate(rows[:1])["routes"]["text-tree"]
+    assert "as many in its tree" in scores["notes"]["bracket_f1"]
+    assert parsed.evaluate(rows)["routes"]["text-tree"]["bracket_f1"] == 1
+    assert "leaves out 1 of 2 rows" in caplog.text
 
 
 @pytest.mark.parametrize(

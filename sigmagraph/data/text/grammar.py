@@ -24,6 +24,9 @@ def _checked(rules: dict[str, list[str]]) -> dict[str, list[str]]:
     for name, options in rules.items():
         if not options or not all(map(str.strip, options)):
             raise ValueError(f"'{name}' needs one or more alternatives, and none can be empty")
+    for name in list(rules)[1:]:
+        if name not in _words({other: own for other, own in rules.items() if other != name}):
+            raise ValueError(f"no other rule uses '{name}', so it may be mistyped in one")
     for word in filter(_is_pattern, _words(rules)):
         try:
             regex.compile(word[1:-1])
@@ -74,6 +77,7 @@ class Grammar:
             word: set(vocabulary.encode(_matching(word, vocabulary.tokens))) - {UNK}
             for word in set(_words(rules)) - rules.keys()
         }
+        self.unmatched = sorted(w for w, ids in self._ids.items() if _is_pattern(w) and not ids)
         self._shortest = dict.fromkeys([*rules, *self._ids], math.inf)
         self._shortest |= {word: 1 for word, ids in self._ids.items() if ids}
         for _ in rules:

@@ -16,9 +16,11 @@ MOST_WORDS = 128
 HEIGHTS = [f"height {n}" for n in range(MOST_WORDS - 1)]  # no leaf has a space
 Span = tuple[int, int]
 """The places of a constituent's first word, and of the one after its last."""
+Tree = tuple[list[str], set[Span]]
 
 _PIECE = re.compile(r"[()]|[^\s()]+")
 _LABEL = re.compile(r"\([^\s()]+")
+_TRACE = re.compile(r"\(-NONE-\s[^()]*\)")  # a word that is not in the text
 _ESCAPED = str.maketrans({"(": "-LRB-", ")": "-RRB-"})  # as in the Penn Treebank
 
 
@@ -27,14 +29,24 @@ def leaf(token: str) -> str:
     return re.sub(r"\s", "\N{OPEN BOX}", token.translate(_ESCAPED)) or "\N{EMPTY SET}"
 
 
-def read_tree(text: str, labelled: bool = False) -> tuple[list[str], set[Span]]:
+def is_labelled(text: str) -> bool:
+    """Whether its brackets, but for the outermost, all touch a label without a small letter.
+
+    >>> [is_labelled(each) for each in ("( (S (NP a) (. .)))", "(I (like it))", "( A ( B C ) )")]
+    [True, False, False]
+    """
+    labels = _LABEL.findall(text)
+    return len(labels) >= max(2, text.count("(") - 1) and "".join(labels).isupper()
+
+
+def read_tree(text: str, labelled: bool = False) -> Tree:
     """A tree's words, and the spans of its brackets. A label is what touches an opening bracket.
 
     >>> read_tree("(S (NP a b) c)", labelled=True) == (["a", "b", "c"], {(0, 2), (0, 3)})
     True
     """
     words, spans, opened = list[str](), set[Span](), list[int]()
-    for piece in _PIECE.findall(_LABEL.sub("(", text) if labelled else text):
+    for piece in _PIECE.findall(_LABEL.sub("(", _TRACE.sub("", text)) if labelled else text):
         if piece == "(":
             opened.append(len(words))
         elif piece != ")":
@@ -75,11 +87,11 @@ class Brackets(Tokenizer):
     lowercase: bool | Literal["turkish"] = False  # as the language that the trees are over
 
     def split(self, text: str) -> list[str]:
-        words, spans = read_tree(text)
+        words, spans = read_tree(text, is_labelled(text))
         if self.lowercase:
             words = [lower(word, self.lowercase == "turkish") for word in words]
         depths = [0] * (len(words) - 1)
-        for start, end in spans:
+        for start, end in (span for span in spans if span[1] > span[0]):
             depths[start : end - 1] = [depth - 1 for depth in depths[start : end - 1]]
         binary = spans_of(depths)
         # In the order of a shift-reduce parser: by their ends, and the inner ones first.

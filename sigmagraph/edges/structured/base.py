@@ -118,6 +118,10 @@ class StructuredEdge(Edge):
         assert log_prob is not None
         return log_prob
 
+    def chance(self, source: Symbols, said: Symbols) -> Tensor:
+        scores = self.score(source, said)
+        return scores if self.learns else scores.detach()
+
 
 @dataclass(frozen=True)
 class GenerativeEdge(StructuredEdge):
@@ -140,9 +144,6 @@ class GenerativeEdge(StructuredEdge):
     def channel(self) -> "Channel":
         """The way back."""
 
-    def chance(self, source: Symbols, said: Symbols) -> Tensor:
-        return self.score(source, said).detach()
-
 
 @dataclass(frozen=True)
 class Channel(StructuredEdge):
@@ -156,13 +157,15 @@ class Channel(StructuredEdge):
 
     def symbols(self, source: Symbols) -> Tensor:
         """[rows, length]: the symbols that give tokens, and then EOS."""
-        return source.ids.masked_fill(~source.mask, EOS)
+        return ended(source)
 
     def scorer(self, source: Symbols, semiring: Semiring) -> StepScorer:
         return Positions(self.symbols(source), lambda ids, *_: self.emitted(ids))
 
-    def chance(self, source: Symbols, said: Symbols) -> Tensor:
-        return self.score(source, said).detach()
+
+def ended(symbols: Symbols) -> Tensor:
+    """The ids, with EOS in place of padding."""
+    return symbols.ids.masked_fill(~symbols.mask, EOS)
 
 
 class Positions:

@@ -17,7 +17,14 @@ from torch.nn import functional as F
 from sigmagraph.config.options import Positive
 from sigmagraph.data.text.vocabulary import EOS, PAD, UNK
 from sigmagraph.decoding.scorer import StepScorer
-from sigmagraph.edges.structured.base import Channel, Generative, GenerativeEdge, Positions, Site
+from sigmagraph.edges.structured.base import (
+    Channel,
+    Generative,
+    GenerativeEdge,
+    Positions,
+    Site,
+    ended,
+)
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.models.base import MODELS
 from sigmagraph.nn.race import Race
@@ -52,10 +59,16 @@ class Hmm(Generative):
         )
         if source.options.latent or target.is_trees:
             raise site.refuse("an hmm explains a written language by a row of symbols")
+        if target.grammar or (latent and latent.max_length not in (None, 1)):
+            raise site.refuse(
+                f"an hmm writes any symbol for each token, so {site.hop[1]} can have no `grammar`, "
+                "and if it is latent no `max_length` but 1"
+            )
         if states > MOST_STATES + UNK + 1:
             raise site.refuse(
                 f"an hmm has a state for each token of {site.hop[1]}, and at most {MOST_STATES}. "
-                "Use the `char` tokenizer, or a lower `max_vocabulary`."
+                "List only the `edges` that you need, use the `char` tokenizer, or lower "
+                "`max_vocabulary`."
             )
         restarts = self.restarts or (8 if latent else 32)
         if restarts * tokens * states > MOST_WEIGHTS:
@@ -139,7 +152,7 @@ class HmmEdge(GenerativeEdge):
         emissions, transitions = self._tables(race.running, counting)
         emitted = self._emitted(emissions, source)
         length = emitted.shape[2]
-        states = F.pad(_ended(known), (0, length), value=EOS)[:, :length]
+        states = F.pad(ended(known), (0, length), value=EOS)[:, :length]
         fits = known.mask.sum(1) == (2 if self.mixture else source.mask.sum(1))
         if fits.any():
             other = F.one_hot(states, emitted.shape[3]) == 0
@@ -199,7 +212,7 @@ class HmmEdge(GenerativeEdge):
 
     def _emitted(self, emissions: Tensor, source: Symbols) -> Tensor:
         """[restarts, rows, length, states]: each state's log-probability of each token."""
-        ids = _ended(source)
+        ids = ended(source)
         emitted = emissions.mT.index_select(1, ids.flatten()).unflatten(1, ids.shape)
         if not self.mixture:
             return emitted
@@ -216,10 +229,6 @@ class Emissions(Channel):
     def emitted(self, ids: Tensor) -> Tensor:
         log_probs = possible(self.posterior.emissions()[ids])
         return log_probs.index_fill(1, ids.new_tensor(UNK), -torch.inf).log_softmax(1)
-
-
-def _ended(symbols: Symbols) -> Tensor:
-    return symbols.ids.masked_fill(~symbols.mask, EOS)
 
 
 def _only(state: int, like: Tensor) -> Tensor:

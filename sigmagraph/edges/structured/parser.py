@@ -26,7 +26,7 @@ def check_parses(site: Site, kind: str) -> None:
     latent = site.target.language.options.latent
     if not latent or latent.trees != site.hop[0]:
         raise site.refuse(
-            f"{kind} parses, so its target needs `latent: {{trees: {site.hop[0]}}}`. "
+            f"{kind} parses, so it can only lead from a language to its `latent` trees. "
             "List the edges under `edges`, and give the others a `model` of their own."
         )
 

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from sigmagraph.edges.spec import SMALL_GRAPH
-from sigmagraph.evaluation.metrics import METRICS, overall
+from sigmagraph.evaluation.metrics import METRICS, overall_of
 from sigmagraph.graph.paths import OTHERS, Walk, is_multi_source, name_of, walk_of
 
 # These stand where a route has its source. No language's name has a space, so none can clash.
@@ -52,6 +52,6 @@ def _overall_score(scores: Scores) -> float:
     by_target: dict[str, dict[int, list[float]]] = {}
     for walk in translations:
         rank = 0 if is_multi_source(walk) else len(walk)
-        score = overall(scores[walk]["sentence_accuracy"], scores[walk]["chrf"])
+        score = overall_of(scores[walk])
         by_target.setdefault(walk[-1], {}).setdefault(rank, []).append(score)
     return fmean(fmean(ranks[min(ranks)]) for ranks in by_target.values())

@@ -1,7 +1,8 @@
 """What follows from a model of hidden sequences or trees."""
 
 import logging
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sigmagraph.data.text.spelling import is_spaced
@@ -29,7 +30,7 @@ def languages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
             if all(own in experiment.generative for own in experiment.graph().edges if name in own):
                 wanted[name, "max_length"] = LONGEST, "an hmm can read long texts"
             if hop[1] in written and not evidence.pairs(*hop):
-                kind = "word" if is_spaced(evidence.texts(name)) else "char"
+                kind = "word" if _has_spaced_signs(evidence.texts(name)) else "char"
                 wanted[name, "tokenizer"] = kind, "a cipher stands for letters or phones"
     for (source, target), model in models.items():
         if target not in written and isinstance(model, Hmm | Pcfg):
@@ -40,6 +41,17 @@ def languages(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
     for (name, key), (value, reason) in sorted(wanted.items()):
         if name not in evidence.old:
             yield Choice([f"languages.{name}.{key}"], value, reason)
+
+
+def _has_spaced_signs(texts: Sequence[str]) -> bool:
+    """Whether spaces part single signs, and not words.
+
+    >>> [_has_spaced_signs([each]) for each in ("12 7 12", "△ ○ △", "tʰ a ŋ", "△○ △○△", "12071")]
+    [True, True, True, False, False]
+    """
+    tokens = " ".join(texts).split()
+    signs = sum(len(token) <= (3 if token.isdecimal() else 1) for token in tokens)
+    return is_spaced(texts) or signs > max(0.9 * len(tokens), 1.5 * len(texts))
 
 
 def training(experiment: Experiment, evidence: Evidence) -> Iterator[Choice]:
@@ -78,6 +90,13 @@ def _hmms(experiment: Experiment, evidence: Evidence, alone: bool) -> Iterator[C
         if not isinstance(model := experiment.structured[source, target], Hmm):
             continue
         steps += model.race + AFTER_RACE[target not in experiment.written]
+        lengths = Counter(map(len, " ".join(evidence.texts(source)).split()))
+        for length, count in lengths.most_common(target in experiment.written):
+            if length > 3 and count > max(20, 0.8 * lengths.total()):
+                log.warning(
+                    f"{source} comes in groups of {length}, but an hmm reads a space as a sign. "
+                    f"Remove the spaces from the texts of both {source} and {target}."
+                )
         pairs = tokens_of(experiment, evidence, (source, target))
         if uneven := sum(len(a) != len(b) for a, b in pairs):
             log.warning(
