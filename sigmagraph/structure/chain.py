@@ -16,9 +16,9 @@ def forward(
     from, to]. Where a state depends on the two before it, `transitions` is [models, last, the one
     before, to], and `first` and the totals are [models, last, rows, the one before].
     """
-    totals = first
+    totals, moved = first, semiring.times(transitions)
     for emitted in emissions:
-        totals = semiring.matmul(totals, transitions)
+        totals = moved(totals)
         if transitions.dim() == 3:
             totals = totals + emitted
         else:

@@ -8,32 +8,43 @@ from torch import Tensor
 
 IMPOSSIBLE = -1e9  # stands for minus infinity, whose gradients would be NaN
 
+Product = Callable[[Tensor], Tensor]
+
 
 class Semiring(NamedTuple):
     """A sum along a dimension, and the matrix product that goes with it. To multiply is to add."""
 
     sum: Callable[[Tensor, int], Tensor]
-    matmul: Callable[[Tensor, Tensor], Tensor]
+    times: Callable[[Tensor], Product]  # a right factor is prepared once, for many products
+
+    def matmul(self, left: Tensor, right: Tensor) -> Tensor:
+        return self.times(right)(left)
 
 
-def _log_matmul(left: Tensor, right: Tensor) -> Tensor:
+def _log_times(right: Tensor) -> Product:
     """By a plain product, which is many times faster than a sum of logarithms."""
-    rows, columns = left.detach().amax(-1, keepdim=True), right.detach().amax(-2, keepdim=True)
-    product = (left - rows).exp() @ (right - columns).exp()
-    tiny = torch.finfo(product.dtype).tiny ** 0.75  # its reciprocal enters the gradient
-    return product.clamp_min(tiny).log().masked_fill(product < tiny, IMPOSSIBLE) + rows + columns
+    columns = right.detach().amax(-2, keepdim=True)
+    factor = (right - columns).exp()
+    tiny = torch.finfo(factor.dtype).tiny ** 0.75  # its reciprocal enters the gradient
+
+    def product(left: Tensor) -> Tensor:
+        rows = left.detach().amax(-1, keepdim=True)
+        plain = (left - rows).exp() @ factor
+        return plain.clamp_min(tiny).log().masked_fill(plain < tiny, IMPOSSIBLE) + rows + columns
+
+    return product
 
 
 def _max(scores: Tensor, dim: int) -> Tensor:
     return scores.max(dim).values  # unlike `amax`, it gives a tie's whole gradient to one side
 
 
-def _max_matmul(left: Tensor, right: Tensor) -> Tensor:
-    return _max(left[..., None] + right[..., None, :, :], -2)
+def _max_times(right: Tensor) -> Product:
+    return lambda left: _max(left[..., None] + right[..., None, :, :], -2)
 
 
-LOG = Semiring(torch.logsumexp, _log_matmul)
-MAX = Semiring(_max, _max_matmul)
+LOG = Semiring(torch.logsumexp, _log_times)
+MAX = Semiring(_max, _max_times)
 
 
 def marginals(total: Callable[[Tensor], Tensor], scores: Tensor) -> Tensor:
