@@ -70,6 +70,8 @@ def check_options_act(
         for key, needs in part.idle().items():
             if getattr(part, key) != type(part).model_fields[key].default:
                 log.warning(f"`{key}` of {part.kind} has no effect: it needs {needs}")
+    if experiment.ensemble > 1 and experiment.structured:
+        log.warning("`ensemble` has no effect on an hmm, a pcfg, a parser or a recursive model")
     heads = [experiment.bottleneck, *(edge.bottleneck for edge in experiment.edges.values())]
     felt = [
         estimators[route.name].uses_temperature(network.along(route.walk))
