@@ -179,7 +179,7 @@ def _latent(parser: str, estimator: object, steps: int, more: str = "") -> Trial
 
 
 EWT, CAPTIONS = "tags/ewt_{}.tsv.gz".format, "multi30k/{}.gz".format
-REINFORCE = "estimator.then={kind:reinforce,samples:8}"
+SOFT = {"then_hard": "", "alone": "estimator.until=1", "never": "estimator.until=0"}
 PLAIN = {"languages": {"expression": {}, "value": {}}, "edges": ["expression -> value"]}
 TRIALS: dict[str, Trial] = {
     "listops_pyramid_reinforce": partial(listops, shipped("listops"), ""),
@@ -202,11 +202,11 @@ TRIALS: dict[str, Trial] = {
     "classes_gradient": partial(classes, "exact"),
     "classes_hmmlearn": hmmlearn,
     **{f"programs_{n}": partial(own_test, "weak_parsing", f"train.seed={n}") for n in range(3)},
-    "soft_then_hard": partial(own_test, "soft_programs", ""),
-    "soft_alone": partial(own_test, "soft_programs", "estimator.until=1"),
-    "soft_never": partial(own_test, "soft_programs", "estimator.until=0"),
-    "soft_then_reinforce": partial(own_test, "soft_programs", REINFORCE),
-    "soft_never_reinforce": partial(own_test, "soft_programs", f"{REINFORCE} estimator.until=0"),
+    **{
+        f"soft_{name}_{n}": partial(own_test, "soft_programs", f"train.seed={n} {change}")
+        for name, change in SOFT.items()
+        for n in range(3)
+    },
     **{f"grammar_{n}": partial(own_test, "grammar", f"train.seed={n}") for n in range(3)},
     "treebank_plain": partial(treebank, ""),
     "treebank_compound": partial(treebank, "model.compound=32"),

@@ -1,5 +1,5 @@
 # Attention over execution results, and then hard choices. No program is seen. The numbers can be
-# copied from the question, so a beam holds every operation on them: 3 times 2 times 2 programs.
+# copied from the question, so the beam holds every operation on them, and some other programs.
 languages:
   question: {vocabulary: sums}
   program:
@@ -17,10 +17,10 @@ edges:
 
 corpora:
   sums:
-    source: {kind: arithmetic, count: 2700, operations: 1}
-    divide: {test: 500, pairs: {question-answer: 1.0}}
+    source: {kind: arithmetic, count: 243, largest: 9, operations: 1}
+    divide: {test: 43, pairs: {question-answer: 1.0}}
 
 routes: question-program-answer
-estimator: {kind: attention, candidates: 16, then: {kind: marginal, candidates: 16}, until: 0.3}
-model: {width: 32, layers: 1, dropout: 0}
-train: {steps: 500, batch_size: 16, hold_out: 0, keep: last, validate_every: 1.0}
+estimator: {kind: attention, candidates: 48, then: {kind: reinforce, samples: 8}, until: 0.4}
+model: {width: 32, layers: 1}
+train: {steps: 400, batch_size: 8, learning_rate: 0.002, hold_out: 0, keep: last, validate_every: 1.0}

@@ -53,7 +53,8 @@ class Attention(Estimator):
         runs = results.isfinite()
         logits = spread(log_probs, 0).masked_fill(~runs, -1e9)
         mean = (logits.softmax(1) * results.where(runs, 0)).sum(1)
-        losses = F.huber_loss(mean, answers, reduction="none") * runs.any(1)
+        # On a nearly logarithmic scale, or large answers would drown the others out.
+        losses = F.huber_loss(mean.asinh(), answers.asinh(), reduction="none") * runs.any(1)
         return losses, candidates.best(logits.detach())
 
     def refusal(self, hops: Sequence[Edge]) -> str | None:

@@ -186,7 +186,7 @@ def test_a_run_with_a_memory_goes_on_as_if_it_had_not_stopped():
 
 def test_attention_brings_the_mean_result_to_the_answer_until_the_next_takes_over(network):
     mean = log_probs(network).exp() @ torch.tensor(list(map(execute, PROGRAMS))).double()
-    exact = (mean - 9).abs() - 0.5  # Huber's loss, this far from the answer
+    exact = (mean.asinh() - np.arcsinh(9)) ** 2 / 2  # Huber's loss, this near to the answer
     then = {"kind": "marginal", "candidates": 18}
     estimator = ESTIMATORS.parse({"kind": "attention", "then": then})
     found = estimator.loss(lesson_of(network, "9", progress=0.4)).total
