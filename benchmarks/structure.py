@@ -184,7 +184,11 @@ PLAIN = {"languages": {"expression": {}, "value": {}}, "edges": ["expression -> 
 TRIALS: dict[str, Trial] = {
     "listops_pyramid_reinforce": partial(listops, shipped("listops"), ""),
     "listops_transformer": partial(listops, PLAIN, ""),
-    "listops_true_trees": partial(listops, shipped("listops") | {"routes": "tree-value"}, ""),
+    "listops_true_trees": partial(
+        listops,
+        shipped("listops") | {"routes": "tree-value"},
+        "train.longest.start=39 train.longest.end=79",  # a tree has a token for each gap too
+    ),
     "listops_pyramid_ppo": _latent("pyramid", "ppo", 3500),
     "listops_shift_reduce_reinforce": _latent("shift_reduce", "reinforce", 3500),
     "listops_pyramid_gumbel": _latent("pyramid", "straight_through", 1500, "bottleneck=gumbel"),
