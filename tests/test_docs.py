@@ -68,6 +68,7 @@ def tutorial_methods():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("graph", "changes"), tutorial_methods())
 def test_each_of_the_tutorial_s_methods_takes_steps(graph, changes, caplog):
     fewer = ["corpora.main.source.count=1800"] * graph.startswith(("listops", "grammar"))

@@ -6,7 +6,7 @@ from torch.testing import assert_close
 from toys import toy_network
 
 from sigmagraph.edges.multi_source import Cells, MultiSourceEdge, refusal, written_together
-from sigmagraph.nn.models.base import MODELS
+from sigmagraph.nn.models.base import MODELS, Architecture
 from sigmagraph.nn.symbols import Symbols
 
 X, Y, Z = ("x", (3, 4, 5)), ("y", (6,)), ("z", (4, 4, 6, 3, 5))
@@ -19,7 +19,10 @@ def scores(network, examples, targets, answers):
     return MultiSourceEdge.of(network.edges, cells).score(cells, Symbols.of(answers))
 
 
-@pytest.fixture(params=[*(kind for kind in MODELS.kinds() if kind != "pretrained"), "copying"])
+ARCHITECTURES = [kind for kind in MODELS.kinds() if issubclass(MODELS._parts[kind], Architecture)]
+
+
+@pytest.fixture(params=[*ARCHITECTURES, "copying"])
 def network(request):
     own = {"copy_head": True} if request.param == "copying" else {"model": {"kind": request.param}}
     return toy_network("xyz", sharing="language", **own)

@@ -75,7 +75,7 @@ def test_each_estimator_gains_from_unpaired_text(tmp_path, estimator):
 @pytest.mark.slow
 def test_the_weak_parser_answers_unseen_questions():
     run = sigmagraph.train("weak_parsing", progress=False)
-    assert run.evaluate()["routes"]["question-program-answer"]["sentence_accuracy"] >= 0.9
+    assert run.evaluate()["routes"]["question-program-answer"]["sentence_accuracy"] >= 0.95
 
 
 @pytest.mark.slow
