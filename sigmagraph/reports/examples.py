@@ -73,6 +73,7 @@ def round_trips(run: Run, scored: ScoredRun) -> Iterator[tuple[Hop, list[RoundTr
     """A few held-out texts there and back, along some of the edges that have a way back."""
     learned = set(scored.learned)
     hops = [(a, b) for a, b in scored.learned if (b, a) in learned and scored.texts[a]]
+    hops = [hop for hop in hops if not scored.languages[hop[0]].options.latent]
     for source, hidden in some_of(hops, MOST_TRIPS):
         texts = scored.texts[source][:: -(-len(scored.texts[source]) // SAMPLES)]
         found = run.search(texts, source, source, hidden)

@@ -12,7 +12,14 @@ from sigmagraph.reports import charts
 from sigmagraph.reports.correspondences import correspondences
 from sigmagraph.reports.examples import Error, round_trips, worst_errors
 from sigmagraph.reports.scored import ScoredRun, duration, title_of
-from sigmagraph.reports.scores import Scale, ScoreTables, mean_of, scale_of, training_pairs
+from sigmagraph.reports.scores import (
+    Scale,
+    ScoreTables,
+    latent_scores,
+    mean_of,
+    scale_of,
+    training_pairs,
+)
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.run import Run
 
@@ -47,6 +54,7 @@ def page_of(run: Run) -> str:
         scale=scale,
         colours=partial(charts.colours, scale),
         tables=tables,
+        latent=latent_scores(scored),
         pairs=partial(training_pairs, scored),
         graph=picture,
         errors=_errors(scored),
@@ -60,6 +68,7 @@ def page_of(run: Run) -> str:
 def _errors(run: ScoredRun) -> dict[str, list[Error]]:
     """The worst errors of the routes of one hop, under their headings."""
     direct = [walk for walk in run.scores if len(walk) == 2 and run.has_outputs]
+    direct = [walk for walk in direct if "many_to_one" not in run.scores[walk]]  # any name is right
     groups = {
         "From several sources": [walk for walk in direct if is_multi_source(walk)],
         "From one source": [walk for walk in direct if not is_multi_source(walk)],

@@ -31,6 +31,11 @@ class ScoredRun:
         return self.folder.seconds()
 
     @cached_property
+    def written(self) -> list[Walk]:
+        """The scored routes that end in text. A latent language has metrics of its own."""
+        return [walk for walk in self.scores if not self.languages[walk[-1]].options.latent]
+
+    @cached_property
     def held_out(self) -> list[dict[str, list[str]]]:
         """The test and the validation rows."""
         return [

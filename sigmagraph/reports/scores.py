@@ -49,7 +49,7 @@ def scale_of(run: ScoredRun, word_list: bool) -> Scale:
     if word_list and run.has_outputs:
         worst = max(run.score(walk, "edit_distance") for walk in run.scores)
         return Scale("edit_distance", "edit distance", 2, max(worst, 1), 0)
-    if max((run.score(walk, "sentence_accuracy") for walk in run.scores), default=1) > FREE_TEXT:
+    if max((run.score(walk, "sentence_accuracy") for walk in run.written), default=1) > FREE_TEXT:
         return Scale("sentence_accuracy", "sentence accuracy", 3, 0, 1)
     return Scale("chrf", "chrF", METRICS["chrf"].digits, 0, 100)
 
@@ -74,7 +74,7 @@ class ScoreTables:
         """Gather the stored scores, and score copying on the same rows."""
         tables, into = cls({}, {}, {}, {}), dict[str, list[Score]]()
         # A grown run keeps the validation scores of rows that it no longer has.
-        walks = [walk for walk in run.scores if walk[0] != walk[-1] and run.places(walk)]
+        walks = [walk for walk in run.written if walk[0] != walk[-1] and run.places(walk)]
         for walk in sorted(walks, key=lambda w: scale.share(run.score(w, scale.metric))):
             ends = walk[0], walk[-1]
             if len(walk) > 2:
@@ -86,6 +86,16 @@ class ScoreTables:
                 into.setdefault(walk[1], []).append(tables.edges[ends])
         tables.one_source.update({target: mean_of(each) for target, each in into.items()})
         return tables
+
+
+def latent_scores(run: ScoredRun) -> dict[str, dict[str, float]]:
+    """For each edge into trees or classes, its metric and its baselines, by their headings."""
+    own = {name: each.heading for name, each in METRICS.items() if "text" not in each.scores}
+    return {
+        name_of(walk): found
+        for walk, scores in run.scores.items()
+        if len(walk) == 2 and (found := {own[name]: scores[name] for name in own if name in scores})
+    }
 
 
 def mean_of(scores: Iterable[Score]) -> Score:

@@ -5,6 +5,7 @@ import random
 import textwrap
 from collections import Counter
 from itertools import pairwise, product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -260,7 +261,11 @@ def test_labels_only_score_the_classes(command):
     assert scores["many_to_one"] == pytest.approx(best / len(found))
     table = command("compare", "run", "--metric=many_to_one").out
     assert table.count(f"{best / len(found):.3f}") == 2 and "text-tags-text" not in table
-    assert command("inspect", "run").code == 0
+    assert command("inspect", "run", "--out=page.html").code == 0
+    page = Path("page.html").read_text("utf-8")
+    assert "<th>many-to-one</th><th>commonest label</th>" in page
+    assert f"<th>text-tags</th><td>{best / len(found):.3f}</td>" in page
+    assert "back to text" in page and "back to tags" not in page and "worst errors" not in page
 
 
 def test_a_stopped_run_goes_on_as_if_it_had_not_stopped():
