@@ -1,7 +1,7 @@
 """Grids: numbered rows of cells, as text files and spreadsheets have them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, Any, NamedTuple, Protocol, TypeVar
+from typing import Annotated, Any, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, PlainValidator
 
@@ -57,6 +57,17 @@ def header_key(text: str) -> str:
 
 class Continued(str):
     """The text of a merged cell, in a column to the right of its first."""
+
+
+class Guessed(str):
+    """A cell that holds a guess which nobody has edited. It is empty, like the gap that it was."""
+
+    guess: str
+
+    def __new__(cls, guess: str) -> Self:
+        cell = super().__new__(cls)
+        cell.guess = guess
+        return cell
 
 
 class Record(NamedTuple):
