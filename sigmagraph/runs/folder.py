@@ -20,7 +20,7 @@ from sigmagraph.data.loading import CorpusOptions
 from sigmagraph.data.text.language import Language, LanguageOptions
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.spec import GraphSpec
-from sigmagraph.edges.weights import learned_weights
+from sigmagraph.edges.weights import all_weights, learned_weights, save_weights
 from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import Hop
 from sigmagraph.inference.routing import Router
@@ -99,8 +99,7 @@ class RunFolder:
     def write_weights(self, name: str, network: Network) -> None:
         """Write other weights for the run's network, without those that they all share."""
         with self.replacing(name) as path:
-            weights = {key: each.contiguous() for key, each in learned_weights(network).items()}
-            safetensors.torch.save_file(weights, path)
+            save_weights(learned_weights(network), path)
 
     def with_weights(self, network: Network, name: str) -> Network:
         """A copy of the run's network with such weights."""
@@ -125,7 +124,7 @@ class RunFolder:
         if network.saved_configs:
             self.write("pretrained.json", network.saved_configs)
         with self.replacing("model.safetensors") as path:
-            safetensors.torch.save_model(network, str(path))
+            save_weights(all_weights(network), path)
         self.write("run.json", info.model_dump())
 
     def save_hashes(self, corpora: Sequence[Hashes]) -> None:
