@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from sigmagraph.data.io.formats.xlsx_markup import Markup, Span
-from sigmagraph.data.io.grid import Continued, ReaderOptions, Record, header_key
+from sigmagraph.data.io.grid import Address, Continued, ReaderOptions, Record, header_key
 from sigmagraph.data.io.lines import opened
 from sigmagraph.errors import UserError, unknown
 
@@ -82,6 +82,21 @@ class Worksheet:
         """The row down to which these cells of a row are merged."""
         spans = self._markup.spans.get(line, ()) if self.merged else ()
         return max((span.last_row for span in spans if span.left in places), default=line)
+
+    def unfillable(self, address: Address) -> str | None:
+        """Why no guess can be written in a cell, if none can."""
+        from openpyxl.utils.cell import range_boundaries
+
+        line, place = address
+        formulas: list[Any] = [range_boundaries(ref) for ref in self._markup.formulas]
+        for left, top, right, bottom in formulas:
+            if top <= line <= bottom and left <= place + 1 <= right:
+                return "holds a formula"
+        for top, spans in self._markup.spans.items():
+            for left, right, bottom in spans:
+                if top <= line <= bottom and left <= place < right and address != (top, left):
+                    return "is merged into another cell"
+        return None
 
     def texts(self) -> dict[int, list[str]]:
         """The cells of each row, by its number. What is not text is given as it is stored."""

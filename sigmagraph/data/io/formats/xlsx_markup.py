@@ -21,6 +21,7 @@ class Markup(NamedTuple):
 
     spans: dict[int, list[Span]]  # by their first row
     uncomputed: set[str]  # cells such as B2, whose formulas no spreadsheet has worked out
+    formulas: list[str]  # the cells or ranges that they fill
 
     @classmethod
     def of(cls, workbook: bytes, sheet: Any) -> "Markup":
@@ -31,7 +32,7 @@ class Markup(NamedTuple):
             settings = b"".join(book.read(n) for n in book.namelist() if n.endswith("workbook.xml"))
         # XlsxWriter stores 0 for every result, and asks the spreadsheet to compute them.
         no_results = ("", "0") if b'fullCalcOnLoad="1"' in settings else ("",)
-        markup = cls({}, set())
+        markup = cls({}, set(), [])
         with sheet._get_source() as source:
             for _, element in iterparse(source):
                 if element.tag.endswith("}mergeCell"):
@@ -42,6 +43,9 @@ class Markup(NamedTuple):
                     if float(element.get("r", 0)) > MOST_ROWS:  # openpyxl would count up to it
                         raise ValueError(f"it has a row beyond {MOST_ROWS:,}")
                     for cell in element.findall("*/{*}f/.."):
+                        spilled = cell.find("{*}f[@t='array']")
+                        ref = cell.get("r") if spilled is None else spilled.get("ref")
+                        markup.formulas.extend(filter(None, [ref]))
                         if cell.findtext("{*}v", "") in no_results and cell.get("t") != "str":
                             markup.uncomputed.add(cell.get("r", ""))
                     element.clear()
