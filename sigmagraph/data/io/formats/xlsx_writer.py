@@ -1,20 +1,31 @@
-"""Writing Excel workbooks, with each guess tinted by its confidence and explained in a comment."""
+"""Writing Excel workbooks, with each guess tinted by its confidence and explained in a note."""
 
-import io
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from itertools import zip_longest
-from typing import Any
+from functools import cache
+from itertools import groupby, zip_longest
 
-from openpyxl import Workbook
-from openpyxl.cell import MergedCell
-from openpyxl.comments import Comment
-from openpyxl.styles import Font, PatternFill
-from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.cell_range import CellRange
 from rich.cells import cell_len
 
-from sigmagraph.data.io.formats.xlsx import Worksheet, load_workbook
+from sigmagraph.data.io.formats.xlsx import Worksheet
+from sigmagraph.data.io.formats.xlsx_markup import MOST_COLUMNS, MOST_ROWS, cells_of, line_of
+from sigmagraph.data.io.formats.xlsx_notes import OURS, read_notes, reference, write_notes
+from sigmagraph.data.io.formats.xlsx_package import (
+    MAIN,
+    RELATIONSHIPS,
+    WORKBOOK,
+    WORKSHEET,
+    XML_SPACE,
+    Element,
+    Package,
+    child,
+    parse,
+    tag,
+)
+from sigmagraph.data.io.formats.xlsx_styles import Stylesheet
+from sigmagraph.data.io.formats.xlsx_text import escaped
 from sigmagraph.data.io.grid import Address, Entry
 from sigmagraph.errors import UserError
 
@@ -25,78 +36,139 @@ TINTS = {0.8: "DDEBF7", 0.5: "FFF2B3", 0.0: "F9BE8C"}
 
 CELL_LIMIT = 32_767  # characters; Excel's
 
-_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_FORMULA = re.compile(rb"<(\w+:)?f[\s>/]")
+_UP_TO_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")
 
 
 def write(rows: Sequence[Sequence[str]], header: int, entries: Mapping[Address, Entry]) -> bytes:
     """A new workbook of these rows and entries. `header` is that row's number, or 0 if none."""
-    book = Workbook()
-    sheet = book.worksheets[0]
-    for line, row in enumerate(rows, 1):
-        for place, text in enumerate(row, 1):
-            _set_text(sheet.cell(line, place), text)
-    for place, texts in enumerate(zip_longest(*rows[max(header - 1, 0) :], fillvalue=""), 1):
-        width = min(max(8, *map(cell_len, texts)), 50) + 3
-        sheet.column_dimensions[get_column_letter(place)].width = width
+    if len(rows) > MOST_ROWS or max(map(len, rows), default=0) > MOST_COLUMNS:
+        raise UserError(
+            f"a sheet holds {MOST_ROWS:,} rows of {MOST_COLUMNS:,} cells, and this table is "
+            "larger. Write a .csv or .tsv file."
+        )
+    package = Package()
+    book, sheet = (parse(f'<{root} xmlns="{MAIN}"/>') for root in ("workbook", "worksheet"))
+    package.add("", WORKBOOK, book)
+    id_, part = package.add(package.workbook, WORKSHEET, sheet)
+    child(child(book, "bookViews"), "workbookView")
+    tab = child(child(book, "sheets"), "sheet", name="Sheet", sheetId="1")
+    tab.set(f"{{{RELATIONSHIPS}}}id", id_)
+    view = child(child(sheet, "sheetViews"), "sheetView", workbookViewId="0")
     if header:
-        sheet.freeze_panes = f"A{header + 1}"
-        for cell in sheet[header]:
-            cell.font = Font(name="Calibri", size=11, bold=True)
-    return _saved(sheet, entries)
+        below = {"ySplit": str(header), "topLeftCell": f"A{header + 1}", "activePane": "bottomLeft"}
+        child(view, "pane", (), state="frozen", **below)
+    if columns := list(zip_longest(*rows[max(header - 1, 0) :], fillvalue="")):
+        widths = child(sheet, "cols")
+        for number, texts in enumerate(columns, 1):
+            width = str(min(max(8, *map(cell_len, texts)), 50) + 3)
+            child(widths, "col", min=str(number), max=str(number), width=width, customWidth="1")
+    styles, data = Stylesheet(package), child(sheet, "sheetData")
+    plain, bold = styles.for_text(0), styles.for_text(0, bold=True)
+    for line, cells in enumerate(rows, 1):
+        row = child(data, "row", r=str(line))
+        for place, text in enumerate(cells):
+            _set(child(row, "c"), Address(line, place), text, bold if line == header else plain)
+    _fill(package, part, entries)
+    return package.saved()
 
 
 def replaced(grid: Worksheet, entries: Mapping[Address, Entry]) -> bytes:
     """A copy of a sheet's whole workbook, with these entries."""
-    book = load_workbook(grid.path, grid.content, rich_text=True)
-    if any(cell.data_type == "f" for row in book[grid.sheet.title] for cell in row):
-        log.warning(
-            f"the copy of {grid.path} keeps its formulas, but not their results. "
-            "Open it in a spreadsheet and save it before a program reads it."
-        )
-    return _saved(book[grid.sheet.title], entries)
+    path, package, fillable = grid.book.path, Package(grid.book.content), {}
+    for address, entry in entries.items():
+        if reason := grid.unfillable(address):
+            log.warning(f"{path}, cell {reference(address)} {reason}, so it is not filled")
+        else:
+            fillable[address] = entry
+    try:
+        _fill(package, grid.tab.part, fillable)
+        if fillable and any(_FORMULA.search(package.open(t.part).read()) for t in grid.book.tabs):
+            _ask_for_calculation(package)
+        if package.remove(package.workbook, "/vbaProject"):
+            log.warning(f"the copy of {path} lacks its macros, which an .xlsx file cannot hold")
+        if package.remove("", "/digital-signature/origin"):
+            log.warning(f"the copy of {path} lacks its digital signature, which is for that file")
+        package.set_type(package.workbook, WORKBOOK)
+        return package.saved()
+    except UserError:
+        raise
+    except Exception as error:  # in a part that reading did not need
+        raise UserError(f"{path} is damaged, and cannot be copied: {error}") from None
 
 
-def _saved(sheet: Any, entries: Mapping[Address, Entry]) -> bytes:
-    merged = []
-    for (line, place), entry in entries.items():
-        cell = sheet.cell(line, place + 1)
-        if isinstance(cell, MergedCell):
-            merged.append(cell.coordinate)
-            continue
-        _set_text(cell, entry.text)
-        tint = next((tint for least, tint in TINTS.items() if entry.confidence >= least), TINTS[0])
-        cell.fill = PatternFill("solid", fgColor=f"FF{tint}")
-        if entry.note:
-            earlier = f"{cell.comment.text}\n\n" if cell.comment else ""
-            cell.comment = Comment(earlier + _NOT_XML.sub("\ufffd", entry.note), "sigmagraph")
-    if merged:
-        log.warning(
-            f"{len(merged):,} cells, such as {merged[0]}, are merged with others: not filled"
-        )
-    for row in (row for each in sheet.parent.worksheets for row in each):
-        for comment in (cell.comment for cell in row if cell.comment):
-            _fit(comment)  # the user's too, whose sizes openpyxl forgets
-    content = io.BytesIO()
-    sheet.parent.save(content)
-    return content.getvalue()
+def _fill(package: Package, part: str, entries: Mapping[Address, Entry]) -> None:
+    """Write guesses in a sheet, with their tints and notes."""
+    if not entries:
+        return
+    styles, notes = Stylesheet(package), read_notes(package, part)
+    colour_of, for_text = cache(styles.colour), cache(styles.for_text)
+    for address, cell in _cells(package.edit(part), sorted(entries)).items():
+        text, confidence, _ = entries[address]
+        style = int(cell.get("s") or 0)
+        tint = next((tint for least, tint in TINTS.items() if confidence >= least), TINTS[0])
+        colour = colour_of(style)
+        ours = colour in TINTS.values() and OURS.search(notes.get(address, ""))
+        _set(cell, address, text, for_text(style, tint if colour is None or ours else None))
+    write_notes(package, part, entries)
 
 
-def _set_text(cell: Any, text: str) -> None:
-    text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", text)  # as Excel escapes them
+def _cells(sheet: Element, addresses: Sequence[Address]) -> dict[Address, Element]:
+    """These cells of a sheet. One that its XML lacks is added, in its row's or column's style."""
+    data, line = sheet.find("{*}sheetData"), 0
+    rows = {(line := line_of(row, line)): row for row in data}
+    column_styles = {
+        place: column.get("style", "0")
+        for column in sheet.iterfind("{*}cols/*")
+        for place in range(int(column.get("min")) - 1, min(int(column.get("max")), MOST_COLUMNS))
+    }
+    cells = {}
+    for line, wanted in groupby(addresses, key=lambda address: address.line):
+        row = rows[line] = rows[line] if line in rows else child(data, "row")
+        row_style = row.get("s") if row.get("customFormat") in ("1", "true") else None
+        in_row = dict(cells_of(row))
+        for address in wanted:
+            if address.place not in in_row:
+                style = row_style or column_styles.get(address.place, "0")
+                in_row[address.place] = child(row, "c", s=style)
+            cells[address] = in_row[address.place]
+        for place, cell in in_row.items():  # those that state no place would shift
+            cell.set("r", reference(Address(line, place)))
+        row[:] = [in_row[place] for place in sorted(in_row)] + [e for e in row if tag(e) != "c"]
+        row.attrib.pop("spans", None)
+    for line, row in sorted(rows.items()):
+        row.set("r", str(line))
+        data.append(row)
+    for dimension in sheet.iterfind("{*}dimension"):  # some readers stop at it
+        if re.fullmatch(r"[A-Z]+[1-9]\d*(:[A-Z]+[1-9]\d*)?", dimension.get("ref", "")):
+            lines, places = zip(*addresses, strict=True)
+            filled = CellRange(None, min(places) + 1, min(lines), max(places) + 1, max(lines))
+            dimension.set("ref", filled.union(CellRange(dimension.get("ref"))).coord)
+    return cells
+
+
+def _set(cell: Element, address: Address, text: str, style: int) -> None:
     if len(text) > CELL_LIMIT:
         raise UserError(
-            f"cell {cell.coordinate} would have {len(text):,} characters, and a workbook's cell "
-            f"holds {CELL_LIMIT:,}. Write a .csv or .tsv file."
+            f"cell {reference(address)} would have {len(text):,} characters, and a workbook's "
+            f"cell holds {CELL_LIMIT:,}. Write a .csv or .tsv file."
         )
-    cell.number_format = "@"  # so that what is typed there later stays text too
-    cell.value = text or None
+    cell.clear()
+    cell.attrib.update({"r": reference(address), "s": str(style)})
     if text:
-        cell.data_type = "s"  # openpyxl takes `=A1` for a formula and `#N/A` for an error
+        cell.set("t", "inlineStr")
+        string = child(child(cell, "is"), "t")
+        string.text = escaped(text)
+        string.set(XML_SPACE, "preserve")
 
 
-def _fit(comment: Comment) -> None:
-    """Size a comment's box, in pixels, to its text."""
-    lengths = [cell_len(line) for line in comment.text.split("\n")]
-    across = min(max(20, *lengths), 60)
-    comment.width = 8 * across + 30
-    comment.height = 20 * sum(max(1, -(-length // across)) for length in lengths) + 30
+def _ask_for_calculation(package: Package) -> None:
+    """Have a spreadsheet work out the formulas anew when it opens the workbook."""
+    if package.read(package.workbook).find("{*}calcPr[@fullCalcOnLoad='1']") is not None:
+        return
+    book = package.edit(package.workbook)
+    if (calculation := book.find("{*}calcPr")) is None:
+        previous = [element for element in book if tag(element) in _UP_TO_CALCULATION][-1]
+        previous.addnext(calculation := child(book, "calcPr"))
+    calculation.set("fullCalcOnLoad", "1")
+    calculation.attrib.pop("calcId", None)  # with XlsxWriter's, a result of 0 would be read as none
