@@ -122,6 +122,15 @@ def run_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def force_argument(parser: argparse.ArgumentParser) -> None:
+    """Add the flag of every command that writes a file."""
+    parser.add_argument(
+        "--force",
+        action="store_true",
+        help="replace a file that this command did not write, or that has changed since",
+    )
+
+
 def open_run(args: argparse.Namespace) -> "Run":
     """The run that those arguments name. A narrow one gets one thread, as in training."""
     import torch
@@ -160,7 +169,14 @@ def decoding(args: argparse.Namespace) -> "Decoding":
 class _Notes(logging.Handler):
     """Writes to standard error as it is now, since a progress bar stands in for it."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._warned: set[str] = set()  # a file that is read twice is warned of once
+
     def emit(self, record: logging.LogRecord) -> None:
-        label = "warning: " if record.levelno >= logging.WARNING else ""
+        if label := "warning: " if record.levelno >= logging.WARNING else "":
+            if record.getMessage() in self._warned:
+                return
+            self._warned.add(record.getMessage())
         with suppress(OSError):  # a closed terminal must not keep a run from being saved
             print(label + record.getMessage(), file=sys.stderr)

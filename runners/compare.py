@@ -23,6 +23,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--metric", default="sentence_accuracy", help="as in `evaluate --json`")
     add("--out", type=Path, metavar="FOLDER", help="for compare.md, .csv and .png (default .)")
+    cli.force_argument(parser)
     add("--all", action="store_true", help="print every route, however many there are")
     add("--json", action="store_true", help="print JSON, not a table")
 
@@ -30,12 +31,20 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Print the comparison, and write its files."""
     from runners.printing import print_table
+    from sigmagraph.data.io.outputs import Writer
     from sigmagraph.reports.comparison import Comparison
-    from sigmagraph.reports.files import write_files
+    from sigmagraph.reports.files import files_of
     from sigmagraph.reports.settings import choose, find_runs, settings_of
 
     settings = settings_of(find_runs(args.runs))
     comparison = Comparison.of(settings, choose(settings, args.baseline), args.metric)
+    folder = args.out or Path()
+    files = {folder / name: content for name, content in files_of(comparison, args.all).items()}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"{folder} cannot be made: {error.strerror}") from None
+    Writer("compare", args.force).write(files)
     if args.json:
         about = {"metric": args.metric, "baseline": comparison.baseline.name}
         cells, means = (list(map(asdict, each)) for each in (comparison.cells, comparison.means))
@@ -46,11 +55,7 @@ def run(args: argparse.Namespace) -> None:
             [title.replace(" ", "\n", title.count("=")) for title in header], rows, len(header)
         )
         print(comparison.legend(args.all))
-    try:
-        written = write_files(comparison, args.out or Path(), args.all)
-    except OSError as error:
-        raise UserError(f"{error.filename} cannot be written: {error.strerror}") from None
-    print(f"wrote {', '.join(map(str, written))}", file=sys.stderr)
+    print(f"wrote {', '.join(map(str, files))}", file=sys.stderr)
 
 
 if __name__ == "__main__":

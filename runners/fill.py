@@ -12,6 +12,7 @@ examples:
 """
 
 import argparse
+import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from sigmagraph.data.io.sheet import Sheet
     from sigmagraph.data.loading import CorpusOptions
 
+log = logging.getLogger("sigmagraph")
+
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -33,6 +36,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("corpus", nargs="*", default=[], metavar="key=value", help="how to read it")
     add("--missing", action="append", metavar="MARK", help="fill these cells, not the empty ones")
     add("--out", type=Path, metavar="FILE", help="a .csv, .tsv or .xlsx file")
+    add("--no-marks", action="store_true", help="add no column that marks a CSV or TSV's guesses")
+    cli.force_argument(parser)
     add("--ask", type=int, default=0, metavar="N", help="list the N gaps most worth asking about")
     add("--check", type=int, default=0, metavar="N", help="list the N likeliest typing mistakes")
     add("--json", action="store_true", help="print each guess, or each listed one, as JSON Lines")
@@ -46,17 +51,20 @@ def run(args: argparse.Namespace) -> None:
         raise UserError("--ask and --check take a number of cells")
     trained = cli.open_run(args)
     options, sheet = _opened(trained, args.table, args.corpus)
-    check_output(args.table, args.out, options)
+    check_output(args.table, args.out, options, args.force)
     marks = args.missing or []
     rows = first_answers(sheet.rows, options.answer_separator or {}, marks)
+    for number, row in enumerate(rows if marks else ()):  # an old guess is a gap to be filled
+        row.update({name: marks[0] for name in row if sheet.is_guess(number, name)})
     writes = args.out or not (args.ask or args.check or args.json)
     guesses = trained.fill(rows, marks) if writes or args.ask or not args.check else []
     if writes:
-        entries = {(g.row, g.language): Entry(g.text, g.probability, _note(g)) for g in guesses}
-        sheet.save(args.out, entries)
-        expected = sum(each.probability for each in guesses)
+        filled = _fillable(guesses, sheet)
+        entries = {(g.row, g.language): Entry(g.text, g.probability, _note(g)) for g in filled}
+        sheet.save(args.out, entries, force=args.force, marked=not args.no_marks)
+        expected = sum(guess.probability for guess in filled)
         print(
-            f"filled {len(guesses):,} gaps; expect about {expected:,.0f} exactly right",
+            f"filled {len(filled):,} gaps; expect about {expected:,.0f} exactly right",
             file=sys.stderr,
         )
     if args.ask:
@@ -84,6 +92,8 @@ def _opened(
                 f"{table} has a column for only one of the run's languages, {sheet.languages[0]}. "
                 "Add an empty one for the language to fill, or name it: columns.LANGUAGE=HEADER."
             )
+        if not sheet.rows:
+            raise UserError(f"{table} has a header, but no rows below it")
         return options, sheet
 
     block: dict[str, Any] = {"table": table}
@@ -95,11 +105,21 @@ def _opened(
     return first_that_reads(readings(block, training, trained.languages, merge=True), read)
 
 
-def _note(guess: "Guess") -> str:
-    from sigmagraph.data.io.formats.xlsx import GUESS
+def _fillable(guesses: Sequence["Guess"], sheet: "Sheet") -> list["Guess"]:
+    """The guesses that can be written. A warning names the cells of the others."""
+    by_reason: dict[str | None, list[Guess]] = {}
+    for guess in guesses:
+        by_reason.setdefault(sheet.unfillable(guess.row, guess.language), []).append(guess)
+    for reason in filter(None, by_reason):
+        places = [sheet.place(guess.row, guess.language) for guess in by_reason[reason]]
+        more = f" and {len(places) - 20:,} more" * (len(places) > 20)
+        log.warning(f"a gap that {reason} is not filled: {', '.join(places[:20])}{more}")
+    return by_reason.get(None, [])
 
+
+def _note(guess: "Guess") -> str:
     others = [f"{text}  ({chance:.0%})" for text, chance in guess.alternatives if chance >= 0.01]
-    return "\n".join([f"{GUESS} {guess.probability:.0%} likely.", *["Or:"] * bool(others), *others])
+    return "\n".join([f"{guess.probability:.0%} likely.", *["Or:"] * bool(others), *others])
 
 
 def _list(

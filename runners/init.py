@@ -20,7 +20,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments to a parser."""
     add = parser.add_argument
     add("table", type=Path, help="a CSV, TSV, xlsx, JSON, Parquet, TMX, XLIFF or .dict file")
-    add("--out", type=Path, metavar="FILE", help="a new file (default: the table's name, as .yaml)")
+    add("--out", type=Path, metavar="FILE", help="default: the table's name, as .yaml")
+    cli.force_argument(parser)
     add(
         "--missing",
         action="append",
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     from sigmagraph.data.starter import write_graph_file
 
     options = checked(TableOptions, {key: vars(args).get(key) for key in TableOptions.model_fields})
-    out = write_graph_file(args.table, args.out, options, args.missing)
+    out = write_graph_file(args.table, args.out, options, args.missing, args.force)
     print(f"Wrote {out}. Next:", file=sys.stderr)
     print(f"{args.program}train {shlex.quote(str(out))}")
 

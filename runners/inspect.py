@@ -5,28 +5,24 @@ import sys
 from pathlib import Path
 
 from runners import cli
-from sigmagraph import UserError
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     """Add the command's flags."""
     cli.run_arguments(parser)
     parser.add_argument("--out", type=Path, metavar="FILE", help="default RUN/inspect.html")
+    cli.force_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     """Write the page, and print its path."""
-
+    from sigmagraph.data.io.outputs import Writer
     from sigmagraph.reports.page import page_of
-    from sigmagraph.runs.folder import RunFolder
 
     trained = cli.open_run(args)
-    out = args.out or RunFolder(trained.path).inside("inspect.html")
-    page = page_of(trained)
-    try:
-        out.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise UserError(f"{out} cannot be written: {error.strerror}; choose --out") from None
+    out, writer = args.out or trained.path / "inspect.html", Writer("inspect", args.force)
+    writer.check(out)
+    writer.write({out: page_of(trained).encode()})
     print(out)
 
 

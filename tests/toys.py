@@ -2,9 +2,11 @@
 
 import json
 import random
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 
+import pytest
 import torch
 from safetensors.torch import load_file
 
@@ -152,3 +154,15 @@ def write_table(path, rows):
     lines = [rows[0], *(row.values() for row in rows)]
     Path(path).write_text("".join("\t".join(line) + "\n" for line in lines), encoding="utf-8")
     return path
+
+
+@contextmanager
+def disk_with_room(size):
+    """No file can grow beyond so many bytes."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)

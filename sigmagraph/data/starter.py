@@ -19,6 +19,7 @@ from sigmagraph.data.io.grid import Column, Columns, Grid, header_key
 from sigmagraph.data.io.guessing import Layout, find_columns, find_header
 from sigmagraph.data.io.lines import unpacked_name
 from sigmagraph.data.io.objects import Objects, leaves
+from sigmagraph.data.io.outputs import Writer
 from sigmagraph.data.io.rows import Cell
 from sigmagraph.data.io.tables import TableOptions, data_records, open_table, read_table
 from sigmagraph.data.survey import Finding, survey
@@ -32,18 +33,17 @@ SAMPLE = 2000  # rows from which the columns are judged
 
 
 def write_graph_file(
-    table: Path, out: Path | None, options: TableOptions, missing: Sequence[str] = ()
+    table: Path,
+    out: Path | None,
+    options: TableOptions,
+    missing: Sequence[str] = (),
+    force: bool = False,
 ) -> Path:
-    """Write a new graph file for a table, log what was decided, and return the file's path."""
-    out = out or Path(f"{unpacked_name(table).stem}.yaml")
-    if os.path.lexists(out):
-        raise UserError(f"{out} exists, and is left as it is. Name a new file with --out.")
+    """Write a graph file for a table, log what was decided, and return the file's path."""
+    out, writer = out or Path(f"{unpacked_name(table).stem}.yaml"), Writer("init", force)
+    writer.check(out)
     text = _graph_file(table, Path(os.path.realpath(out.parent)), options, missing)
-    try:
-        with out.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        raise UserError(f"{out} cannot be written: {error.strerror}") from None
+    writer.write({out: text.encode()})
     return out
 
 

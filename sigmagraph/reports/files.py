@@ -1,27 +1,25 @@
 """A comparison as Markdown, as CSV, and as a picture."""
 
 import csv
+import io
 import re
 from dataclasses import astuple, fields
-from pathlib import Path
 
 from sigmagraph.reports.comparison import Cell, Comparison
 from sigmagraph.reports.plot import plot
 
 
-def write_files(comparison: Comparison, folder: Path, everything: bool = False) -> list[Path]:
-    """Write the three files into a folder, and give their paths. The CSV has every route."""
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = markdown, table, picture = [folder / f"compare.{end}" for end in ("md", "csv", "png")]
-    for path in paths:
-        path.unlink(missing_ok=True)  # in a stranger's sweep it could be a link
-    _markdown(comparison, markdown, everything)
-    _csv(comparison, table)
-    plot(comparison).savefig(picture, dpi=110)
-    return paths
+def files_of(comparison: Comparison, everything: bool = False) -> dict[str, bytes]:
+    """The content of the three files, by their names. The CSV has every route."""
+    plot(comparison).savefig(picture := io.BytesIO(), format="png", dpi=110)
+    return {
+        "compare.md": _markdown(comparison, everything).encode(),
+        "compare.csv": _csv(comparison).encode(),
+        "compare.png": picture.getvalue(),
+    }
 
 
-def _markdown(comparison: Comparison, path: Path, everything: bool) -> None:
+def _markdown(comparison: Comparison, everything: bool) -> str:
     def line(cells: list[str]) -> str:
         plain = (re.sub(r"[\\`*_<>\[\]|&!~$]", r"\\\g<0>", " ".join(c.split())) for c in cells)
         return f"| {' | '.join(plain)} |"
@@ -29,17 +27,17 @@ def _markdown(comparison: Comparison, path: Path, everything: bool) -> None:
     header, rows = comparison.table(everything)
     lines = [line(header), "|---" * len(header) + "|", *map(line, rows)]
     lines += ["", comparison.legend(everything)]
-    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return "\n".join(lines) + "\n"
 
 
-def _csv(comparison: Comparison, path: Path) -> None:
+def _csv(comparison: Comparison) -> str:
     def inert(value: object) -> object:
         """A spreadsheet would take such text for a formula."""
         risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{value}" if risky else value
 
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["metric", *(each.name for each in fields(Cell))])
-        for cell in comparison.shown(everything=True):
-            writer.writerow([comparison.metric, *map(inert, astuple(cell))])
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow(["metric", *(each.name for each in fields(Cell))])
+    for cell in comparison.shown(everything=True):
+        writer.writerow([comparison.metric, *map(inert, astuple(cell))])
+    return text.getvalue()

@@ -28,10 +28,10 @@ def test_calibration_recovers_a_known_distortion():
 
 def test_only_the_marked_cells_change_or_else_the_empty_ones(word_list, command):
     Path("t.csv").write_text(TABLE)
-    marked = command("fill", word_list.path, "t.csv", "--missing", "?")
+    marked = command("fill", word_list.path, "t.csv", "--missing", "?", "--no-marks")
     assert marked.out == TABLE.replace("=A1,?", "=A1,f i t o")
     assert "2 gaps stay" in marked.err
-    empty = command("fill", word_list.path, "t.csv", "--out", "out.csv")
+    empty = command("fill", word_list.path, "t.csv", "--out", "out.csv", "--no-marks")
     assert Path("out.csv").read_text() == TABLE.replace(",,,", ",,m i n a,")
     assert (empty.out, "'?' are neither read nor filled" in empty.err) == ("", True)
     refused = command("fill", word_list.path, "t.csv", "--out", "./t.csv")
@@ -45,7 +45,6 @@ def test_a_workbook_has_tints_and_notes(word_list, command):
     assert (sheet["D2"].value, sheet["C2"].value, sheet["C2"].data_type) == ("f i t o", "=A1", "s")
     assert "% likely" in sheet["D2"].comment.text and sheet["D2"].fill.fill_type
     assert not sheet["B2"].comment and not sheet["B2"].fill.fill_type
-    assert "that `fill` guessed" in command("evaluate", word_list.path, "table=t.xlsx").err
 
 
 def test_new_tables_are_read_with_trainings_headers_and_a_rare_language_is_unsure(command, caplog):
@@ -95,7 +94,9 @@ def test_a_typing_mistake_is_found_first(word_list, command):
 
 def test_any_run_fills_by_its_routes_and_other_headers_can_be_named(trained, command):
     Path("t.tsv").write_text("Word\tgreek\ncafe\t\n")
-    assert command("fill", trained.path, "t.tsv", "columns.latin=Word").out.endswith("\tγαζε\n")
+    assert command("fill", trained.path, "t.tsv", "columns.latin=Word").out.endswith(
+        "\tγαζε\tguessed [greek: γαζε]\n"
+    )
     assert "only one of the run's languages" in command("fill", trained.path, "t.tsv").err
 
 

@@ -130,7 +130,7 @@ def test_refusals_write_nothing(command):
     Path("t.yaml").write_text("mine")
     good, narrow = write("t.csv", [["x", "z"], *PHONES]), write("n.csv", [["ID", "x"], [1, "a"]])
     for arguments, words in [
-        ([good], "t.yaml exists"),
+        ([good], "t.yaml is left as it is"),
         ([good, "--out", "absent/g.yaml"], "cannot be written"),
         ([narrow], "two languages"),
         (["gone.csv"], "no such file"),

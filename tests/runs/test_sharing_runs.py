@@ -52,7 +52,8 @@ def test_a_link_out_of_the_run_is_not_followed(trained, command, name):
     file.touch()
     file.symlink_to(file.rename("outside").absolute())
     result = command("inspect", "copy")
-    assert (result.code, "leads out of the run" in result.err) == (2, True)
+    reason = "is left as it is" if name == "inspect.html" else "leads out of the run"
+    assert (result.code, reason in result.err) == (2, True)
 
 
 def test_what_a_config_names_is_not_imported_read_or_resolved(trained, monkeypatch):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sigmagraph.data.io.grid import Column, Columns, header_key
+from sigmagraph.data.io.guess_marks import HEADER, GuessMarks
 from sigmagraph.data.io.rows import Row
 from sigmagraph.errors import UserError
 
@@ -50,8 +51,15 @@ class Objects:
                 name: [text for key in keys for text in self._texts(fields.get(key), key, number)]
                 for name, keys in found.items()
             }
-            for number, fields in enumerate(map(_fields, self.read()), 1)
+            for number, fields in enumerate(map(self._facts, self.read()), 1)
         )
+
+    def _facts(self, row: Object) -> dict[Column, Any]:
+        """A row's fields without its guesses, since a filled table may be read by pandas."""
+        if HEADER not in (fields := _fields(row)):
+            return fields
+        cells = GuessMarks(list(fields)).as_gaps(list(fields.values()), self.name)
+        return dict(zip(fields, cells, strict=True))
 
     def _key(self, column: Column) -> Column:
         if isinstance(column, int) and column <= len(self.order):

@@ -1,7 +1,6 @@
 """A table whose gaps are to be filled: reading its cells, and saving a copy with guesses in it."""
 
 import os
-import shutil
 import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -13,9 +12,11 @@ from sigmagraph.data.io.formats import FORMATS, delimited_writer, xlsx_writer
 from sigmagraph.data.io.formats.delimited import Delimited
 from sigmagraph.data.io.formats.delimited_writer import DelimitedCopy, inert, with_texts
 from sigmagraph.data.io.formats.xlsx import Worksheet
-from sigmagraph.data.io.grid import Address, Columns, Entry
+from sigmagraph.data.io.grid import Address, Columns, Entry, Guessed, Record
+from sigmagraph.data.io.guess_marks import HEADER, GuessMarks
 from sigmagraph.data.io.guessing import Layout, find_columns, guess_format, guess_quotes
 from sigmagraph.data.io.objects import Objects
+from sigmagraph.data.io.outputs import Writer
 from sigmagraph.data.io.tables import TableOptions, data_records, open_table
 from sigmagraph.data.text.normalisation import trimmed
 from sigmagraph.errors import UserError
@@ -25,6 +26,9 @@ __all__ = ["Entry", "Sheet", "check_output"]
 _WRITTEN = {suffix: kind for kind in ("csv", "tsv") for suffix in FORMATS[kind].suffixes}
 _WRITTEN[".xlsx"] = "xlsx"
 
+Entries = Mapping[tuple[int, str], Entry]  # by row and language
+Rows = Mapping[int, list[str]]  # by line
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -32,8 +36,8 @@ class Sheet:
 
     path: Path
     languages: list[str]  # from left to right
-    rows: list[dict[str, str]]  # trimmed text by language, "" for an empty cell
-    _lines: list[int]  # on which each row begins
+    rows: list[dict[str, str]]  # trimmed text by language, "" for an empty cell or an old guess
+    _records: list[Record]
     _options: TableOptions
     _layout: Layout
     _original: DelimitedCopy | Worksheet
@@ -54,7 +58,7 @@ class Sheet:
         records = [
             row
             for row in data_records(path, layout)
-            if row.filled
+            if (row.filled or any(isinstance(cell, Guessed) for cell in row.cells))
             and not (layout.header and row.cells == layout.first.cells)
             and not (row.line < layout.first.line and len(row.cells) == 1)  # a title
         ]
@@ -64,7 +68,7 @@ class Sheet:
             path,
             [name for _, name in places],
             [{name: trimmed(row.text(place)) for place, name in places} for row in records],
-            [row.line for row in records],
+            records,
             options,
             layout,
             DelimitedCopy(grid, layout.first.line) if isinstance(grid, Delimited) else grid,
@@ -77,28 +81,72 @@ class Sheet:
             return f"cell {get_column_letter(place + 1)}{line}"
         return f"line {line}"
 
-    def save(self, path: Path | None, entries: Mapping[tuple[int, str], Entry]) -> None:
-        """Write the table with entries, by row and language, to a file or to standard output."""
-        kind = check_output(self.path, path, self._options)
+    def is_guess(self, row: int, language: str) -> bool:
+        """Whether a cell holds an earlier guess that nobody has edited."""
+        return isinstance(self._records[row].cell(self._address(row, language).place), Guessed)
+
+    def unfillable(self, row: int, language: str) -> str | None:
+        """Why no guess can be written in a cell, if none can."""
+        if isinstance(self._original, Worksheet):
+            return self._original.unfillable(self._address(row, language))
+        return None
+
+    def save(
+        self, path: Path | None, entries: Entries, *, force: bool = False, marked: bool = True
+    ) -> None:
+        """Write the table with entries to a file, or to standard output.
+
+        A workbook's notes mark its guesses. A text table gets a column for that, if it is `marked`.
+        """
+        kind = check_output(self.path, path, self._options, force)
         placed = {
             self._address(*cell): entry._replace(text=trimmed(entry.text))
             for cell, entry in entries.items()
         }
-        content = self._as_workbook(placed) if kind == "xlsx" else self._as_text(placed, kind)
+        if kind == "xlsx":
+            content = self._as_workbook(placed)
+        else:
+            content = self._as_text({at: entry.text for at, entry in placed.items()}, kind, marked)
         if path:
-            _write_atomically(path, content)
+            Writer("fill", force).write({path: content})
         else:
             sys.stdout.flush()
             sys.stdout.buffer.write(content)
             sys.stdout.buffer.flush()
 
     def _address(self, row: int, language: str) -> Address:
-        return Address(self._lines[row], self._layout.places[language][0])
+        return Address(self._records[row].line, self._layout.places[language][0])
+
+    def _earlier_guesses(self) -> dict[Address, str]:
+        return {
+            Address(record.line, place): cell.guess
+            for record in self._records
+            for place, cell in enumerate(record.cells)
+            if isinstance(cell, Guessed)
+        }
+
+    def _marks(self, rows: Rows, guesses: Mapping[Address, str]) -> dict[Address, str]:
+        """The column that lists these guesses: the one that the table has, or a new last one."""
+        first, header = self._layout.first, self._layout.header
+        marks = GuessMarks(first.cells if header else ())
+        columns = (marks.column(cells) for cells in rows.values())
+        if (column := next((place for place in columns if place is not None), None)) is None:
+            if not guesses:
+                return {}
+            column = max(map(len, rows.values()))
+        by_line: dict[int, dict[int, str]] = {record.line: {} for record in self._records}
+        for (line, place), text in guesses.items():
+            by_line[line][place] = text
+        cells = {Address(line, column): marks.of(texts) for line, texts in by_line.items()}
+        return cells | ({Address(first.line, column): HEADER} if header else {})
 
     def _as_workbook(self, entries: Mapping[Address, Entry]) -> bytes:
         if isinstance(self._original, Worksheet):
             return xlsx_writer.replaced(self._original, entries)
-        rows = with_texts(self._original.texts(), {at: each.text for at, each in entries.items()})
+        rows = self._original.texts()
+        kept = {at: text for at, text in self._earlier_guesses().items() if at not in entries}
+        texts = {at: entry.text for at, entry in entries.items()}
+        rows = with_texts(rows, texts | self._marks(rows, kept))
         number = {line: n for n, line in enumerate(rows, 1)}  # a quoted cell may span lines
         return xlsx_writer.write(
             list(rows.values()),
@@ -106,9 +154,10 @@ class Sheet:
             {Address(number[at.line], at.place): entry for at, entry in entries.items()},
         )
 
-    def _as_text(self, entries: Mapping[Address, Entry], kind: str) -> bytes:
-        texts = {at: inert(entry.text) for at, entry in entries.items()}
+    def _as_text(self, guesses: dict[Address, str], kind: str, marked: bool) -> bytes:
         rows = self._original.texts()
+        texts = {at: inert(text) for at, text in guesses.items()}
+        texts |= self._marks(rows, self._earlier_guesses() | guesses if marked else {})
         if isinstance(self._original, Worksheet):  # what was text there must stay text
             rows = {line: list(map(inert, cells)) for line, cells in rows.items()}
         elif kind == _check_input(self.path, self._options):
@@ -116,7 +165,9 @@ class Sheet:
         return delimited_writer.write(list(with_texts(rows, texts).values()), kind)
 
 
-def check_output(table: Path, out: Path | None, options: TableOptions | None = None) -> str:
+def check_output(
+    table: Path, out: Path | None, options: TableOptions | None = None, force: bool = False
+) -> str:
     """The format in which a copy of `table` goes to `out`, or a UserError if it cannot go there."""
     own = _check_input(table, options or TableOptions())
     if out is None:
@@ -125,11 +176,7 @@ def check_output(table: Path, out: Path | None, options: TableOptions | None = N
         raise UserError(f"{out} is the table itself, which is never written over. Name a new file.")
     if out.suffix.lower() not in _WRITTEN:
         raise UserError(f"{out}: the name of the output must end in .csv, .tsv or .xlsx")
-    target = Path(os.path.realpath(out))
-    if not os.access(target.parent, os.W_OK | os.X_OK) or not target.parent.is_dir():
-        raise UserError(f"{out} cannot be written: {target.parent} is not a writable folder")
-    if os.access(target, os.F_OK) and not (target.is_file() and os.access(target, os.W_OK)):
-        raise UserError(f"{out} cannot be written: it exists, and is not a writable file")
+    Writer("fill", force).check(out)
     return _WRITTEN[out.suffix.lower()]
 
 
@@ -138,17 +185,3 @@ def _check_input(table: Path, options: TableOptions) -> str:
     if kind not in _WRITTEN.values():
         raise UserError(f"{table}: a {kind} file cannot be filled. Save it as CSV, TSV or xlsx.")
     return kind
-
-
-def _write_atomically(path: Path, content: bytes) -> None:
-    target = Path(os.path.realpath(path))
-    partial = target.with_name(f".sigmagraph-{os.getpid()}.partial")
-    try:
-        partial.write_bytes(content)
-        if target.exists():
-            shutil.copymode(target, partial)
-        partial.replace(target)
-    except OSError as error:
-        raise UserError(f"{path} cannot be written: {error.strerror}") from None
-    finally:
-        partial.unlink(missing_ok=True)

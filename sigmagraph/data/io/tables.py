@@ -13,6 +13,7 @@ from sigmagraph.data.io.formats.delimited import Delimited
 from sigmagraph.data.io.formats.lexicon import PROBABILITY, VARIANT, Lexicon
 from sigmagraph.data.io.formats.xlsx import Worksheet
 from sigmagraph.data.io.grid import Columns, Grid, ReaderOptions, Record, header_key
+from sigmagraph.data.io.guess_marks import GuessMarks
 from sigmagraph.data.io.guessing import (
     Layout,
     checked_records,
@@ -93,8 +94,12 @@ def _report_other_conventions(path: Path, layout: Layout) -> None:
 
 
 def data_records(path: Path, layout: Layout, *, report: bool = False) -> Iterator[Record]:
-    """The rows below the header, but for those that repeat it, which `report` warns of."""
+    """The rows below the header, but for those that repeat it, which `report` warns of.
+
+    A marked guess that nobody has edited is a gap in them.
+    """
     grid, first, places, header = layout
+    marks = GuessMarks(first.cells)
     keys = [header_key(str(cell)) for cell in first.cells]
     used = [place for each in places.values() for place in each]
     header_end = grid.last_line(first.line, used) if isinstance(grid, Worksheet) else first.line
@@ -111,7 +116,8 @@ def data_records(path: Path, layout: Layout, *, report: bool = False) -> Iterato
         if header and len(used) > 1 and all(header_key(str(row.cell(p))) == keys[p] for p in used):
             repeats += 1
             continue
-        yield row
+        cells = marks.as_gaps(row.cells, f"{path}, line {row.line}")
+        yield row if cells is row.cells else row._replace(cells=cells)
     if repeats and report:
         log.warning(f"{path}: dropped {repeats:,} rows that repeat the header")
     if report and 0 < len(overlong) < rows:

@@ -65,11 +65,11 @@ def test_only_the_filled_cells_change(end, encoding, capsysbinary):
         for cells in (("", "?", ""), ("ŋa", '"p;q"', ";;end"))
     )
     sheet = opened("t.csv", before)
-    sheet.save(Path("out.csv"), GUESSES)
-    sheet.save(None, GUESSES)
+    sheet.save(Path("out.csv"), GUESSES, marked=False)
+    sheet.save(None, GUESSES, marked=False)
     assert Path("out.csv").read_bytes() == capsysbinary.readouterr().out == after
     assert Path("t.csv").read_bytes() == before
-    assert sorted(map(str, Path().iterdir())) == ["out.csv", "t.csv"]
+    assert sorted(map(str, Path().iterdir())) == [".out.csv.sigmagraph", "out.csv", "t.csv"]
 
 
 @pytest.mark.parametrize(
@@ -80,15 +80,17 @@ def test_only_the_filled_cells_change(end, encoding, capsysbinary):
     ],
 )
 def test_a_tsv_keeps_its_quoting(before, after):
-    opened("t.tsv", before).save(Path("out.tsv"), guesses((0, "z", 'a"b')))
+    opened("t.tsv", before).save(Path("out.tsv"), guesses((0, "z", 'a"b')), marked=False)
     assert Path("out.tsv").read_text().split("\n", 1)[1] == after
     assert opened("out.tsv").rows[0]["z"] == 'a"b'
+    opened("t.tsv").save(Path("out.tsv"), guesses((0, "z", 'a"b')))
+    assert opened("out.tsv").rows == opened("t.tsv").rows
 
 
 def test_another_format_has_the_same_cells():
     sheet = opened("t.csv", UNTIDY.format("", "?", ""))
     expected = list(csv.reader(io.StringIO(UNTIDY.format("ŋa", '"p;q"', ";;end")), delimiter=";"))
-    sheet.save(Path("out.tsv"), GUESSES)
+    sheet.save(Path("out.tsv"), GUESSES, marked=False)
     with Path("out.tsv").open(newline="", encoding="utf-8") as file:
         assert list(csv.reader(file, "excel-tab")) == expected
     sheet.save(Path("out.xlsx"), GUESSES)
@@ -105,14 +107,14 @@ TRICKY = ["=A1", "007", "1e3", "#N/A", "-an", "+ a", "@b", "'a", "a\x01b", "_x00
 def test_text_stays_text(out):
     sheet = opened("t.csv", "x,z\n" + "a,\n" * len(TRICKY))
     sheet.save(Path(out), guesses(*((row, "z", text) for row, text in enumerate(TRICKY))))
-    assert [row["z"] for row in opened(out).rows] == TRICKY
+    assert [record.cell(1).guess for record in opened(out)._records] == TRICKY
     if out == "out.xlsx":
         assert {c.data_type for row in openpyxl.load_workbook(out).active for c in row} == {"s"}
     else:
         assert not {line[2] for line in Path(out).read_text().splitlines()[1:]} & set("=+-@")
 
 
-texts = st.text("a ,;\"'=-é\t", max_size=4)
+texts = st.text("a ,;\"'=-é\t[]:\\", max_size=4)
 
 
 @given(st.lists(st.tuples(texts, texts, texts), min_size=1, max_size=4), texts)
@@ -125,7 +127,9 @@ def test_a_csv_reader_finds_just_the_guess_changed(rows, guess):
         found = list(csv.reader(file))
     assert clean(found[1][1]) == clean(guess)
     found[1][1] = rows[1][1]
-    assert found == rows
+    assert [row[:3] for row in found] == rows
+    assert [bool(mark) for *_, mark in found] == [True, True] + [False] * (len(rows) - 2)
+    assert opened("o.csv", quotes=True).is_guess(0, "x")
 
 
 def test_a_workbook_keeps_all_else(caplog):
@@ -145,14 +149,14 @@ def test_a_workbook_keeps_all_else(caplog):
     entries = {(row, "z"): Entry("g", p, "or h") for row, p in enumerate([0.9, 0.6, 0.1, 0.9])}
     sheet.save(Path("out.xlsx"), entries)
     copy = openpyxl.load_workbook("out.xlsx")
-    page = copy.active
+    page, note = copy.active, "mine\n\nA guess: g\nor h\nIf it is right, delete this note."
     assert [cell.value for cell in page[2]] == [datetime.datetime(2020, 1, 2), "=a", "g", "=1+1"]
     assert [cell.data_type for cell in page[2]] == ["d", "s", "s", "f"]
-    assert (page["C2"].font.italic, page["C2"].comment.text) == (True, "mine\n\nor h")
+    assert (page["C2"].font.italic, page["C2"].comment.text) == (True, note)
     assert len({page[cell].fill.fgColor.rgb for cell in ("B2", "C2", "C3", "C4")}) == 4
     assert copy["other"]["A1"].value == 3.5
     assert "C5" in caplog.text
-    sheet.save(Path("out.tsv"), entries)
+    sheet.save(Path("out.tsv"), entries, marked=False)
     assert Path("out.tsv").read_text().splitlines()[1] == "2020-01-02\t =a\tg\t"
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sigmagraph.data.io.grid import ReaderOptions, Record
+from sigmagraph.data.io.guess_marks import MARK
 from sigmagraph.data.io.lines import LINE_LIMIT, read_lines
 from sigmagraph.errors import UserError
 
@@ -80,9 +81,11 @@ def _unpadded(line: str) -> str:
 
 
 def _uncommented(row: Record, comment: re.Pattern[str]) -> Record:
+    """The row up to its comment, and the mark of its guesses, which `fill` puts after that."""
     for place, cell in enumerate(map(str, row.cells)):
         if found := comment.search(cell):
-            return row._replace(cells=[*row.cells[:place], cell[: found.start()].rstrip()])
+            marks = [mark for mark in row.cells[place + 1 :] if MARK.match(str(mark))]
+            return row._replace(cells=[*row.cells[:place], cell[: found.start()].rstrip(), *marks])
     return row
 
 
