@@ -26,6 +26,7 @@ class Corpus:
     grouping: Grouping = field(default_factory=Grouping)
     has_lists: bool = False  # whether a cell may have several answers
     held_out: bool = False  # whether the user gave these validation rows for training
+    missing: Sequence[str] = ()  # the marks that were read as gaps
 
     @classmethod
     def of(cls, name: str, rows: Iterable[Row], languages: Iterable[str]) -> "Corpus":

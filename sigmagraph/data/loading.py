@@ -17,7 +17,6 @@ from sigmagraph.data.cells import EVERY, with_answers, with_ranges_joined
 from sigmagraph.data.corpus import Corpus, Split
 from sigmagraph.data.divide import Division
 from sigmagraph.data.gaps import MarkCounter, without_marks
-from sigmagraph.data.io.formats.xlsx import has_guesses
 from sigmagraph.data.io.grid import AnyColumn, Column, Mark, OneOrMore, as_list
 from sigmagraph.data.io.guessing import guess_format
 from sigmagraph.data.io.memory import AnyRows
@@ -56,7 +55,7 @@ class CorpusOptions(TableOptions):
     rows: AnyRows | None = None
     source: AnySource | None = None
     columns: dict[str, OneOrMore[AnyColumn]] = {}
-    missing: Marks | None = None  # cells that stand for a gap
+    missing: Marks | None = None  # cells that stand for a gap; by default the usual ones
     answer_separator: Separators | None = None  # between the right answers in one cell
     range_marker: Mark | None = "<range>"  # a cell whose text is in the row above
     group_by: Annotated[list[str], BeforeValidator(as_list)] | None = None  # an item's sources
@@ -106,30 +105,37 @@ def read_corpus(
 
     `grouping` tells which languages the graph translates from.
     """
-    counter = MarkCounter()
+    counter, named = MarkCounter(), options.missing or []
     try:
         found, rows = _read_rows(options, languages, data_dir)
+        if options.missing != [] and not options.source:
+            rows = counter.watch(rows)
         if options.range_marker and not options.source:
-            rows = with_ranges_joined(rows, options.range_marker, options.missing or ())
-        if options.missing:
-            rows = without_marks(rows, options.missing)
+            rows = with_ranges_joined(rows, options.range_marker, named)
+        if named:
+            rows = without_marks(rows, named)
         if separators := options.answer_separator:
             for language in separators.keys() - {EVERY, *languages}:
                 raise UserError(f"answer_separator: {unknown('language', language, languages)}")
-            rows = without_marks(with_answers(rows, separators), options.missing or ())
-        if options.missing != [] and not options.source:
-            rows = counter.watch(rows)
-        corpus = replace(Corpus.of(name, rows, found), split=options.split, weight=options.weight)
+            rows = without_marks(with_answers(rows, separators), named)
+        corpus = Corpus.of(name, rows, found)
     except UserError as error:
         raise UserError(f"corpus '{name}': {error}") from None
-    _report_marks(name, counter.marks(), options.missing or [])
+    if options.missing is None and (marks := counter.marks(rare=True)):
+        log.info(
+            f"corpus '{name}': {_counted(marks)}, which is read as a gap. "
+            f"If it is text, say `missing: []` in corpora.{name}."
+        )
+        marked = options.model_copy(update={"missing": list(marks)})
+        return read_corpus(name, marked, languages, data_dir, grouping)
+    if others := {mark: count for mark, count in counter.marks().items() if mark not in named}:
+        log.warning(
+            f"corpus '{name}': {_counted(others)}, which is read as text. If they are gaps, say "
+            f"`missing: {json.dumps([*named, *others], ensure_ascii=False)}` in corpora.{name}."
+        )
+    corpus = replace(corpus, split=options.split, weight=options.weight, missing=named)
     corpus = replace(corpus, grouping=_grouping(corpus, options, grouping or Grouping()))
     _report_other_answers(corpus, options)
-    for table in filter(has_guesses, matching(options.tables)):
-        log.warning(
-            f"corpus '{name}': {table} has cells that `fill` guessed, and they are read as "
-            "facts. Enter corrections in the table that still has the gaps, and train on that."
-        )
     if options.single_cells and options.split == "train" and not options.divide:
         return _with_single_cells(corpus)
     if options.single_cells:
@@ -182,15 +188,8 @@ def _from_source(
     return list(wanted), ({a: row.get(b, "") for a, b in wanted.items()} for row in rows)
 
 
-def _report_marks(name: str, counts: dict[str, int], named: list[str]) -> None:
-    if counts:
-        listed = ", ".join(f"{count:,} cells hold only {mark!r}" for mark, count in counts.items())
-        marks = json.dumps([*named, *counts], ensure_ascii=False)
-        otherwise = "" if named else "; if they are text, `missing: []` silences this"
-        log.warning(
-            f"corpus '{name}': {listed}, which is read as text. "
-            f"If they are gaps, say `missing: {marks}` in corpora.{name}{otherwise}."
-        )
+def _counted(marks: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} cells hold only {mark!r}" for mark, count in marks.items())
 
 
 def _report_other_answers(corpus: Corpus, options: CorpusOptions) -> None:

@@ -21,26 +21,26 @@ MAY_CHANGE = {
 def saved_state(folder: RunFolder, experiment: Experiment) -> tuple[Settled, dict[str, Any] | None]:
     """What the run had settled, and its last checkpoint if it has one."""
     choices = open_choices(experiment, folder.choices())
-    experiment = with_choices(experiment, choices)
-    _check_same_config(folder, experiment)
+    # Through the schema, so that a key which is newer than the run has its default on both sides.
+    begun = checked(
+        Experiment, folder.read("config.json") | {"data_dir": None}, lambda _: str(folder.path)
+    )
+    experiment = with_choices(experiment, choices).with_missing(begun.missing)
+    _check_same_config(folder, begun, experiment)
     if not (saved := load_checkpoint(folder)):
         if folder.has("run.json"):
             raise UserError(
                 f"{folder.path} is finished and has no checkpoints. To train its weights further, "
                 f"train into another folder with start_from={folder.path}"
             )
-        return Settled(choices, {}), None
+        return Settled(choices, {}, missing=begun.missing), None
     if (done := saved["loop"]["trainer"]["steps_done"]) > experiment.train.steps:
         raise UserError(f"{folder.path} has done {done:,} steps; train.steps cannot be lower")
-    return Settled(choices, saved["languages"], saved.get("format_1", True)), saved
+    return Settled(choices, saved["languages"], saved.get("format_1", True), begun.missing), saved
 
 
-def _check_same_config(folder: RunFolder, experiment: Experiment) -> None:
+def _check_same_config(folder: RunFolder, saved: Experiment, experiment: Experiment) -> None:
     """Files may have moved, since what they hold is compared."""
-    # Through the schema, so that a key which is newer than the run has its default on both sides.
-    saved = checked(
-        Experiment, folder.read("config.json") | {"data_dir": None}, lambda _: str(folder.path)
-    )
     before, now = (dict(flat(each.model_dump(mode="json"))) for each in (saved, experiment))
     changes = [
         f"{key} was {before.get(key, 'not set')} and is now {now.get(key, 'not set')}"

@@ -1,5 +1,6 @@
 """The schema of a whole graph file."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -60,3 +61,17 @@ class Experiment(GraphSpec):
         if self.data_dir and not self.data_dir.is_dir():
             raise mistake(f"{self.data_dir} is not a folder", "data_dir")
         return self
+
+    @property
+    def missing(self) -> dict[str, list[str]]:
+        """By corpus, the marks that it names for a gap."""
+        return {name: corpus.missing or [] for name, corpus in self.corpora.items()}
+
+    def with_missing(self, marks: Mapping[str, Sequence[str]]) -> Self:
+        """The experiment as if it named these marks for a gap, in each corpus that names none."""
+        marked = {
+            name: corpus.model_copy(update={"missing": list(marks[name])})
+            for name, corpus in self.corpora.items()
+            if corpus.missing is None and marks.get(name)
+        }
+        return self.model_copy(update={"corpora": self.corpora | marked})

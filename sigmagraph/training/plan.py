@@ -45,6 +45,7 @@ class Settled(NamedTuple):
     # A run begun in format 1 lists up to 20,000 routes, and holds out other rows than the run
     # that it starts from.
     format_1: bool = False
+    missing: Mapping[str, Sequence[str]] = {}  # by corpus, the marks that were read as gaps
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,8 @@ class Plan:
     ) -> "Plan":
         """Read the corpora, choose what the graph file leaves open, and derive the routes."""
         format_1 = bool(settled and settled.format_1)
-        corpora = _corpora(experiment, format_1)
+        corpora, missing = _corpora(experiment, settled)
+        experiment = experiment.with_missing(missing)
         old = list(warm_start.network.languages) if warm_start else []
         choices = settled.choices if settled else choose(experiment, corpora, old)
         experiment = with_choices(experiment, choices)
@@ -180,13 +182,19 @@ class Plan:
             )
 
 
-def _corpora(experiment: Experiment, format_1: bool) -> list[Corpus]:
-    languages, corpora = experiment.languages, list[Corpus]()
+def _corpora(
+    experiment: Experiment, settled: Settled | None
+) -> tuple[list[Corpus], dict[str, Sequence[str]]]:
+    """The parts of all corpora, and the marks that each corpus has for a gap."""
+    languages, corpora, missing = experiment.languages, list[Corpus](), {}
     grouping = Grouping.of(languages, experiment.graph().edges, experiment.routes)
     for name, options in experiment.corpora.items():
-        options = options.in_format_1() if format_1 else options
+        if settled and options.missing is None:
+            options = options.model_copy(update={"missing": list(settled.missing.get(name, ()))})
+        options = options.in_format_1() if settled and settled.format_1 else options
         corpora += read_corpus(name, options, languages, experiment.data_dir, grouping)
-    return corpora
+        missing[name] = corpora[-1].missing
+    return corpora, missing
 
 
 def _dataset(

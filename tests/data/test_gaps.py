@@ -21,13 +21,19 @@ def test_a_mark_is_a_gap_only_as_a_whole_cell(caplog):
 
 
 @pytest.mark.parametrize("mark", ["?", "-", "--", "—", "NA", "n/a", "Ø"])
-def test_a_frequent_mark_gets_one_warning(mark, caplog):
-    lines = ["a|b", f"{mark}|c", f"{mark}|d", f"e|{mark}"]
+def test_a_usual_mark_is_a_gap_unless_the_marks_are_named(mark, caplog):
+    lines = ["a|b|c", f"{mark}|c|d", f"{mark}|d|e", f"e|{mark}|f"]
     assert read(*lines, missing=[]) == {"c": lines}
     assert not caplog.messages
-    assert read(*lines) == {"c": lines}
+    assert read(*lines, missing="!") == {"c": lines}
     [warning] = caplog.messages
-    assert "3 cells" in warning and f'`missing: ["{mark}"]`' in warning
+    assert "3 cells" in warning and f'`missing: ["!", "{mark}"]`' in warning
+    assert read(*lines) == {"c": ["a|b|c", "|c|d", "|d|e", "e||f"]}
+
+
+def test_a_rare_mark_is_a_gap_and_is_not_cut_into_answers():
+    assert read("?|a|b", *["c|d|e"] * 300)["c"][0] == "|a|b"
+    assert read("n/a|a|b", "n/a|c/d|e", answer_separator="/") == {"c": ["|a|b", "|c|e"]}
 
 
 @pytest.mark.parametrize(
@@ -35,7 +41,7 @@ def test_a_frequent_mark_gets_one_warning(mark, caplog):
     [
         ["who|PRON", "?|PUNCT", "me|PRON", ",|PUNCT", "?|PUNCT", "yes|INTJ", ".|PUNCT"],
         ["null|0", "null|0", "na|on", "na|at"],
-        ["?|a", "?|b", *["c|d"] * 300],
+        ["NA|a", "NA|b", *["c|d"] * 300],
     ],
 )
 def test_plausible_text_gets_no_warning(lines, caplog):
