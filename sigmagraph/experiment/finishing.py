@@ -19,6 +19,7 @@ from sigmagraph.training.outcome import Outcome
 log = logging.getLogger(__name__)
 
 MOST_EDGES = 900  # that are scored; thirty languages have 870
+SCORES = "results.json", "translations.json"
 
 
 def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Outcome:
@@ -45,15 +46,19 @@ def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Outcome:
     if loop.skipped:
         log.warning(f"{loop.skipped:,} steps had no finite loss; lower train.learning_rate")
     rows = {"valid": loop.evaluation_set, "test": plan.data.evaluation_set("test")}
-    folder.write("time.json", {"seconds": seconds})
     inherited = RunFolder(start).hashes() if (start := plan.experiment.start_from) else []
     learned = [
         replace(c, split="train") if c.held_out and outcome.refitted else c
         for c in plan.data.corpora
     ]
-    folder.save_hashes(inherited + training_hashes(learned, plan.data.languages))
-    save_system(folder, outcome)
-    folder.save(outcome.final.network, rows, info)
+    # A run that is extended stays the old one, with its scores, until the new one is all there.
+    same = folder.has("run.json") and folder.read("run.json") == info.model_dump(mode="json")
+    with folder.staging(outdated=() if same else SCORES) as stage:
+        stage.write("config.json", plan.experiment.model_dump(mode="json"))
+        stage.write("time.json", {"seconds": seconds})
+        stage.save_hashes(inherited + training_hashes(learned, plan.data.languages))
+        save_system(stage, outcome)
+        stage.save(outcome.final.network, rows, info)
     for line in _what_was_added(info):
         log.info(line)
     return outcome

@@ -102,20 +102,27 @@ class Job:
                 folder = stack.enter_context(locked(out or fresh_folder(self.file.stem)))
                 check_unused(folder.path)
             identity = plan.data.identity()
-            settled = Settled(plan.choices, identity["languages"], plan.format_1)
+            missing = plan.experiment.missing
+            settled = Settled(plan.choices, identity["languages"], plan.format_1, missing)
             group.broadcast((settled, identity["data"], saved))
             loop = stack.enter_context(_loop(plan, group, saved))  # it forks, so before any thread
             seconds = (saved or {}).get("seconds", 0)
-            recorder = stack.enter_context(Recorder(folder, loop, self.label, progress, seconds))
-            with _stopping(loop) as signals:
+            with (
+                _stopping(loop) as signals,
+                Recorder(folder, loop, self.label, progress, seconds) as recorder,
+            ):
                 for record in loop.run():
                     recorder.observe(record)
                 recorder.close_progress()
                 outcome = save_run(folder, loop, recorder.seconds)
-            if loop.stopping or signals:
-                log.warning(f"stopped and saved; to go on, add out={folder.path} --resume")
+                if loop.stopping or signals:
+                    log.warning(f"stopped and saved; to go on, add out={folder.path} --resume")
+                    raise _interruption(signals)
+                with _abandoned_on_a_signal(folder.path):
+                    score_run(folder, loop, outcome)
+            if signals:  # it came while MLflow was given the scores
+                log.warning(f"stopped, but {folder.path} is finished and scored")
                 raise _interruption(signals)
-            score_run(folder, loop, outcome)
         return group.broadcast(folder.path)
 
     def _as_worker(self, group: ProcessGroup) -> Path:
@@ -170,6 +177,18 @@ def _stopping(loop: Loop) -> Iterator[list[int]]:
 
     with handling([signal.SIGINT, *ending()], stop):
         yield signals
+
+
+@contextmanager
+def _abandoned_on_a_signal(path: Path) -> Iterator[None]:
+    """Around the scoring, which may be long, and which `--resume` does again."""
+
+    def leave(number: int, _: object) -> None:
+        log.warning(f"stopped and saved, but not scored; to score it, add out={path} --resume")
+        raise _interruption([number])
+
+    with handling([signal.SIGINT, *ending()], leave):
+        yield
 
 
 def _interruption(signals: Sequence[int]) -> BaseException:

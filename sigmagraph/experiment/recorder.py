@@ -28,6 +28,7 @@ class Recorder:
     ) -> None:
         self._began = time.monotonic() - seconds
         self.folder, self.loop, self._label, self._shown = folder, loop, label, progress
+        self._config = loop.plan.experiment.model_dump(mode="json")
         self._stack = ExitStack()
 
     def __enter__(self) -> Self:
@@ -35,7 +36,7 @@ class Recorder:
             self._begin()
         except OSError as error:
             raise self._unwritable(error) from None
-        self._stack.enter_context(Tracker(self.folder))
+        self._stack.enter_context(Tracker(self.folder, self._config))
         self._terminal = self._stack.enter_context(Progress(self.loop, self._shown))
         return self
 
@@ -46,9 +47,10 @@ class Recorder:
 
     def _begin(self) -> None:
         folder, plan, done = self.folder, self.loop.plan, self.loop.trainer.steps_done
-        for name in () if self.loop.finished else ("results.json", "translations.json"):
-            (folder.path / name).unlink(missing_ok=True)  # they are not this config's scores
-        folder.write("config.json", plan.experiment.model_dump(mode="json"))
+        if not folder.has(
+            "run.json"
+        ):  # or else it describes the saved model, as long as that stays
+            folder.write("config.json", self._config)
         folder.write("choices.json", [choice._asdict() for choice in plan.choices])
         if not folder.has("mlflow.json"):
             folder.write("mlflow.json", asdict(self._label))

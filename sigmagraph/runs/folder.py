@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,7 @@ from sigmagraph.training.choices import Choice
 
 FORMAT_VERSION = 2  # version 1 lacks the fields that have defaults below
 PARTIAL = ".partial"  # the file that is being written
+STAGE = ".saving"  # the folder of files that are to be replaced together
 HASHES = "hashes.safetensors"
 
 
@@ -86,6 +88,20 @@ class RunFolder:
             raise OSError(str(error)) from None
         finally:
             partial.unlink(missing_ok=True)
+
+    @contextmanager
+    def staging(self, outdated: Sequence[str] = ()) -> Iterator["RunFolder"]:
+        """A folder whose files join this one, and end the `outdated`, once all are on the disk."""
+        (stage := self.path / STAGE).mkdir()
+        try:
+            shutil.copymode(self.path, stage)
+            yield RunFolder(stage)
+            for name in outdated:
+                (self.path / name).unlink(missing_ok=True)
+            for file in sorted(stage.iterdir(), key=lambda file: file.name == "run.json"):
+                file.replace(self.inside(file.name))
+        finally:
+            shutil.rmtree(stage, ignore_errors=True)
 
     def write_text(self, name: str, text: str) -> None:
         """Write a text file, whole or not at all."""

@@ -1,5 +1,6 @@
 """Taking a folder to train into, without overwriting a run or mixing two."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -9,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sigmagraph.errors import UserError
-from sigmagraph.runs.folder import PARTIAL, RunFolder
+from sigmagraph.runs.folder import PARTIAL, STAGE, RunFolder
 
 LOCK = ".lock"
 
@@ -63,6 +64,7 @@ def _remove_leftovers(path: Path) -> None:
     """What a killed process was saving. safetensors writes it under a hidden name of its own."""
     for file in [path / PARTIAL, *path.glob(".tmp??????")]:
         file.unlink(missing_ok=True)
+    shutil.rmtree(path / STAGE, ignore_errors=True)
 
 
 @contextmanager

@@ -5,14 +5,16 @@ import math
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from servers import logged
 from torch.testing import assert_close
-from toys import at_step, weights_of, write_graph
+from toys import at_step, disk_with_room, weights_of, write_graph
 
 import sigmagraph
+from sigmagraph.experiment.finishing import save_run
 from sigmagraph.runs.checkpoints import load_checkpoint
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.locking import locked
@@ -137,20 +139,58 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_is_used(graph, command
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_whole(graph, command, monkeypatch):
-    resource = pytest.importorskip("resource")
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///" + str(graph / "no place"))
-    try:
-        with monkeypatch.context() as patch:
-            at_step(
-                patch, 9, lambda _: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, before[1]))
-            )
-            result = command("train", graph, "out=run")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    with ExitStack() as later:
+        at_step(monkeypatch, 9, lambda _: later.enter_context(disk_with_room(200_000)))
+        result = command("train", graph, "out=run")
     assert (result.code, "run cannot be written" in result.err) == (1, True)
     assert load_checkpoint(RunFolder(Path("run")))["loop"]["trainer"]["steps_done"] == 8
     assert not Path("run/.partial").exists()
+
+
+@pytest.mark.parametrize("moment", ["training", "saving"])
+def test_a_finished_run_stays_whole_if_the_disk_fills_as_it_is_extended(
+    graph, command, monkeypatch, moment
+):
+    def finished():
+        files = (
+            file for file in Path("run").glob("*.*") if file.suffix in (".json", ".safetensors")
+        )
+        return {file.name: file.read_bytes() for file in files}
+
+    def save(*arguments):
+        with disk_with_room(50_000):
+            return save_run(*arguments)
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///" + str(graph / "no place"))
+    sigmagraph.train(graph, ["out=run", "train.steps=4"])
+    before, longer = finished(), ("train", graph, "out=run", "train.steps=8", "--resume")
+    with ExitStack() as later, monkeypatch.context() as patch:
+        if moment == "saving":
+            patch.setattr("sigmagraph.experiment.job.save_run", save)
+        else:
+            at_step(patch, 5, lambda _: later.enter_context(disk_with_room(50_000)))
+        assert command(*longer).code == 1
+    assert finished() == before and "results.json" in before
+    assert command(*longer).code == 0
+    assert json.loads(finished()["config.json"])["train"]["steps"] == 8
+
+
+def test_a_signal_during_the_scoring_is_told_of_and_closes_the_run(
+    graph, store, monkeypatch, caplog
+):
+    sigmagraph.train(graph, ["out=run", "train.steps=4"])
+    longer = graph, ["out=run", "train.steps=8"]
+    with monkeypatch.context() as patch, pytest.raises(SystemExit) as ended:
+        terminate = lambda *_: signal.raise_signal(signal.SIGTERM)  # noqa: E731
+        patch.setattr("sigmagraph.experiment.finishing.evaluate", terminate)
+        sigmagraph.train(*longer, resume=True)
+    assert (ended.value.code, logged(store, "run")[1].info.status) == (143, "KILLED")
+    assert "saved, but not scored" in caplog.text
+    folder = RunFolder(Path("run"))
+    assert (folder.info().steps, folder.has("results.json")) == (8, False)  # they were step 4's
+    sigmagraph.train(*longer, resume=True)
+    assert (folder.results()["split"], logged(store, "run")[1].info.status) == ("test", "FINISHED")
 
 
 def test_a_non_finite_loss_skips_the_step_and_ends_the_run_if_it_persists(

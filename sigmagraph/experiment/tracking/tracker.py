@@ -9,6 +9,7 @@ import os
 import threading
 import time
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -54,8 +55,8 @@ def open_run(folder: RunFolder) -> tuple[Store, Any]:
 class Tracker:
     """A context in which a run's new records are sent to MLflow, and at its end the scores."""
 
-    def __init__(self, folder: RunFolder) -> None:
-        self._folder = folder
+    def __init__(self, folder: RunFolder, config: Mapping[str, Any]) -> None:
+        self._folder, self._config = folder, config
         self._status = ""  # set when training has ended
         self._wake, self._delivered = threading.Event(), threading.Event()
         self._heard_at = time.monotonic()
@@ -106,7 +107,7 @@ class Tracker:
         waiting = [each for each in fresh if each["step"] > self._step]
         for first in range(0, len(waiting), 50):
             records = waiting[first : first + 50]
-            for record in records:
+            for record in records if self._sends_samples else ():
                 if self._folder.has(name := f"samples/step_{record['step']:07}.txt"):
                     self._send(name, "samples")
             self._log(records)
@@ -128,7 +129,7 @@ class Tracker:
         self._heard_at = time.monotonic()
         settings = {
             legal(key): str(value)[:6000]
-            for key, value in flat(self._folder.read("config.json"))
+            for key, value in flat(self._config)
             if key != "out"  # it differs for every run, and would crowd the UI's comparisons
         }
         # MLflow never lets a param change, so what a resumed run changed becomes a tag.
@@ -139,8 +140,10 @@ class Tracker:
             params=[Param(key, value) for key, value in settings.items() if key not in logged],
             tags=[RunTag(*each) for each in tags.items()],
         )
-        for name in "config.json", "graph.png":
-            store.client.log_artifact(run.info.run_id, str(self._folder.inside(name)))
+        store.client.log_dict(run.info.run_id, dict(self._config), "config.json")
+        store.client.log_artifact(run.info.run_id, str(self._folder.inside("graph.png")))
+        # Samples quote validation rows, which must not leave this machine unasked.
+        self._sends_samples = run.info.artifact_uri.startswith(("file:", "/"))
         store.client.update_run(run.info.run_id, status="RUNNING")
         self._run_id, self._step = run.info.run_id, int(run.data.tags.get(DELIVERED, -1))
 
