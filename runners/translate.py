@@ -12,14 +12,11 @@ import logging
 import math
 import sys
 from collections.abc import Iterator
+from itertools import tee
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from runners import cli
 from sigmagraph import UserError
-
-if TYPE_CHECKING:
-    from sigmagraph import Hypothesis
 
 log = logging.getLogger("sigmagraph")
 
@@ -88,13 +85,13 @@ def run(args: argparse.Namespace) -> None:
         print(f"route: {name}", file=sys.stderr)
     lines: Iterator[str]
     if args.input:
-        lines = read_lines(args.input, args.encoding, cut=True)
+        lines = read_lines(args.input, args.encoding)
     else:  # not sys.stdin, whose lock the reading thread would still hold at exit
         stdin = open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)  # noqa: SIM115
-        lines = stream_lines(stdin, "standard input", args.encoding, cut=True)
+        lines = stream_lines(stdin, "standard input", args.encoding)
 
     if args.score:
-        sources, targets = list(lines), list(read_lines(args.score, args.encoding, cut=True))
+        sources, targets = list(lines), list(read_lines(args.score, args.encoding))
         scores = trained.score(sources, targets, *request, beam=decoding.beam)
         for source, target, score in zip(sources, targets, scores, strict=True):
             record = {"source": source, "translation": target, "route": name}
@@ -108,17 +105,16 @@ def run(args: argparse.Namespace) -> None:
     several = args.n_best or decoding.samples > 1
     size = max(1, min(CHUNK, HYPOTHESES // (decoding.samples or decoding.beam)))
     done, escaped, looked_up, tally = 0, 0, 0, Tally()
-    for chunk in as_they_come(lines, size):
-        found = trained.search(
-            chunk, *request, decoding=decoding, first_line=done + 1, vote=args.vote, warn=False
-        )
+    chunks, copies = tee(as_they_come(lines, size))
+    searched = trained.stream(copies, *request, decoding, vote=args.vote)
+    for chunk, found in zip(chunks, searched, strict=True):
         for number, (line, hypotheses) in enumerate(zip(chunk, found, strict=True), done + 1):
             best = hypotheses[0]
             tally.add(number, best.flags)
             looked_up += best.looked_up
             if args.json or several:
-                record = {"source": line, "route": name, **_record(best)}
-                listed = [_record(each) for each in hypotheses[: args.n_best]]
+                record = {"source": line, "route": name, **best.record()}
+                listed = [each.record() for each in hypotheses[: args.n_best]]
                 cli.print_json(record | {"hypotheses": listed} if several else record)
             else:
                 shown = [*best.intermediate, best.text] if args.show_route else [best.text]
@@ -149,17 +145,6 @@ def _check(args: argparse.Namespace) -> None:
         raise UserError("--score takes one route, so it cannot go with --vote")
     if sum(map(bool, (args.samples, args.n_best, args.score))) > 1:
         raise UserError("choose one of --samples, --n-best and --score")
-
-
-def _record(hypothesis: "Hypothesis") -> dict[str, Any]:
-    return {
-        "translation": hypothesis.text,
-        "intermediate": list(hypothesis.intermediate),
-        "log_prob": round(hypothesis.log_prob, 6),
-        "score": round(hypothesis.score, 6),
-        **hypothesis.flags.raised(),
-        **({"looked_up": True} if hypothesis.looked_up else {}),
-    }
 
 
 if __name__ == "__main__":

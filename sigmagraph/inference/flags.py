@@ -20,6 +20,7 @@ class Flags:
     read_as: tuple[tuple[str, str], ...] = ()  # such tokens, each with the twin that was read
     by_word: bool = False  # it was translated word by word, unasked
     too_long: bool = False  # far longer than any training text
+    in_parts: bool = False  # for that reason, it was translated a sentence or a piece at a time
     input_cut: bool = False  # at `max_length`
     output_cut: bool = False  # the length limit ended it, and not the model
     unknown_avoided: bool = False  # the model would rather have written the unknown token
@@ -55,6 +56,7 @@ _MEANINGS = {
     "read_as": "tokens that training saw only in another case or form, and that were read so",
     "by_word": "several words, translated one by one since training had only single words",
     "too_long": "far more tokens than any training text",
+    "in_parts": "a translation that was joined from those of its sentences or pieces",
     "input_cut": "more tokens than max_length, of which the rest were not read",
     "output_cut": "an output that was cut at the length limit",
     "unknown_avoided": "a next-best output, since the best has a token outside the vocabulary",

@@ -80,6 +80,17 @@ class Inputs:
         ]
         return Table(known, gaps)
 
+    def check_lengths(self, rows: Iterable[Mapping[str, str]], first_line: int = 1) -> None:
+        """Refuse a text of which a model would read only the beginning."""
+        for number, row in enumerate(rows, first_line):
+            for name, text in row.items():
+                language = self._languages[name]
+                if (tokens := len(language.split(text))) > (most := language.options.max_length):
+                    raise UserError(
+                        f"line {number}: its {name} text has {tokens:,} tokens, and the run reads "
+                        f"at most {most:,} (languages.{name}.max_length). Cut it into short lines."
+                    )
+
     def warn(self, rows: Iterable[Mapping[str, str]], unit: str) -> None:
         """Count, in one warning, the rows that are unlike the training text."""
         tally = Tally(unit)

@@ -51,19 +51,19 @@ class TextEdge:
     """The edge of a hop, or the edges of a multi-source hop, with the way to their ids and back."""
 
     def __init__(self, network: Network, hop: Hop) -> None:
-        self._network, self._hop, self._languages = network, hop, network.languages
+        self._network, self._hop, self.languages = network, hop, network.languages
         if not is_multi_source(hop):
             edge = network.edges[hop]  # one with tokenizers of its own is given text directly
             self._edge = edge.inner if isinstance(edge, RetokenizedEdge) else edge
             ends = self._edge.source.language, self._edge.target.language
-            self._languages = dict(zip(hop, ends, strict=True))
-        self.target = self._languages[hop[1]]
+            self.languages = dict(zip(hop, ends, strict=True))
+        self.target = self.languages[hop[1]]
 
     def read(self, text: Input) -> Source:
         """The tokens that are read of an input, and what was unusual about them."""
         cells, flags = [], Flags()
         for name, cell in [(self._hop[0], text)] if isinstance(text, str) else text:
-            language = self._languages[name]
+            language = self.languages[name]
             reading = language.reading(cell)
             cells.append((name, reading.tokens[: language.options.max_length]))
             flags |= Flags.of(reading, language)
@@ -71,7 +71,7 @@ class TextEdge:
 
     def batch(self, sources: Sequence[Source]) -> tuple[Edge, Symbols]:
         """The edge, and these sources as its batch."""
-        network, languages = self._network, self._languages
+        network, languages = self._network, self.languages
         rows = [
             [(name, tuple(languages[name].vocabulary.encode(tokens))) for name, tokens in cells]
             for cells, _ in sources
@@ -125,14 +125,25 @@ class TextEdge:
         self, sources: Sequence[Source], rows: Iterable[int]
     ) -> Iterator[tuple[Edge, Symbols, list[int]]]:
         """The rows, in a batch for each length limit, so that none depends on the others."""
-        lengths = {row: len(sources[row].cells[0][1]) for row in rows}
-        groups: dict[int, list[int]] = {}
-        for row, length in lengths.items():
+        groups: dict[tuple[int, int], list[int]] = {}
+        for row in rows:
+            length, times = len(sources[row].cells[0][1]), self._times_as_long(sources[row])
             limit = 0 if is_multi_source(self._hop) else self._edge.given(length).target.limit
-            groups.setdefault(limit, []).append(row)
-        for own in groups.values():
-            edge, batch = self.batch([sources[row] for row in own])
-            yield edge.given(lengths[own[0]]), batch, own
+            groups.setdefault((limit, times), []).append(row)
+        for (_, times), group in groups.items():
+            edge, batch = self.batch([sources[row] for row in group])
+            edge = edge.given(len(sources[group[0]].cells[0][1]))
+            if times > 1 and isinstance(edge, LearnedEdge) and not self.target.options.latent:
+                language = replace(
+                    edge.target.language, longest=times * edge.target.language.longest
+                )
+                edge = replace(edge, target=replace(edge.target, language=language))
+            yield edge, batch, group
+
+    def _times_as_long(self, source: Source) -> int:
+        """By what factor a source exceeds the training texts. Its output may do so too."""
+        cells = source.cells if source.flags.too_long else ()
+        return max((-(-len(tokens) // self.languages[n].longest) for n, tokens in cells), default=1)
 
     def _spelled(
         self, edge: StructuredEdge, source: Source, ids: list[int], log_prob: float
@@ -157,7 +168,7 @@ class TextEdge:
         return [
             (cell, place)
             for cell, (name, tokens) in enumerate(source.cells)
-            if self._languages[name].vocabulary.tokens == vocabulary.tokens
+            if self.languages[name].vocabulary.tokens == vocabulary.tokens
             for place, number in enumerate(vocabulary.encode(tokens))
             if number == UNK
         ]

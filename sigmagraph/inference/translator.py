@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from itertools import chain, groupby, islice
-from typing import Annotated, NamedTuple, Self, TypeVar, cast
+from typing import Annotated, Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 import torch
@@ -21,6 +20,7 @@ from sigmagraph.edges.network import Network
 from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import Hop, Walk, hops_of
 from sigmagraph.inference.flags import Flags
+from sigmagraph.inference.parts import parts_of
 from sigmagraph.inference.text_edge import Input as Input
 from sigmagraph.inference.text_edge import Output, TextEdge
 from sigmagraph.inference.threads import side_by_side
@@ -34,6 +34,7 @@ HALVED = 80  # so many rows make two batches at least, which two threads can sha
 BATCH_HYPOTHESES = 2048  # a batch shrinks to hold no more than these,
 BATCH_SCORES = 1 << 22  # and no more scores of symbols at once than these
 MOST_SCORES = 25_000_000  # that one line's beam may hold at once: about a gigabyte in all
+REMEMBERED = 100_000  # hypotheses of a hop, unless they are words, of which text has only so many
 
 
 class Decoding(Options):
@@ -71,6 +72,17 @@ class Hypothesis:
     intermediate: tuple[str, ...] = ()  # the pivots' texts on the likeliest of those ways
     flags: Flags = field(default_factory=Flags)  # why it deserves a second look
     looked_up: bool = False  # whether a training pair gave it, or a word or a pivot's text of it
+
+    def record(self) -> dict[str, Any]:
+        """As `translate --json` and a served model give it, with the flags that are set."""
+        return {
+            "translation": self.text,
+            "intermediate": list(self.intermediate),
+            "log_prob": round(self.log_prob, 6),
+            "score": round(self.score, 6),
+            **self.flags.raised(),
+            **({"looked_up": True} if self.looked_up else {}),
+        }
 
 
 class _Partial(NamedTuple):
@@ -133,7 +145,10 @@ class Translator:
         self, texts: Sequence[Input], walk: Walk, numbers: Sequence[int] = ()
     ) -> list[list[Hypothesis]]:
         """Each text's hypotheses, best first. Sampling is seeded by the texts' `numbers`."""
-        phrases = [self._words(text, walk[0]) for text in texts]
+        for hop in () if self._by_word(walk[0]) else hops_of(walk):
+            if len(self._known.get(hop, ())) * self.decoding.beam > REMEMBERED:
+                del self._known[hop]
+        phrases = [self._parts(text, (walk[0], walk[1])) for text in texts]
         words = [word for phrase in phrases for word in phrase]
         seeds = [  # apart for each word of a line
             number + (place << 32)
@@ -141,7 +156,7 @@ class Translator:
             for place in range(len(phrase))
         ]
         beams = iter(self._along(words, walk, seeds))
-        joined = [reduce(self._joined, islice(beams, len(phrase))) for phrase in phrases]
+        joined = [self._joined([*islice(beams, len(phrase))]) for phrase in phrases]
         return [list(map(self._hypothesis, beam)) for beam in joined]
 
     def best(self, texts: Sequence[Input], walk: Walk) -> list[str]:
@@ -195,19 +210,36 @@ class Translator:
     def _network_of(self, hop: Hop) -> Network:
         return self.network
 
-    def _words(self, text: Input, source: str) -> list[_Partial]:
-        """The parts of a line that are translated alone: its words, or all of it."""
-        if not isinstance(text, str) or len(words := text.split()) < 2:
-            return [_Partial(text)]
-        language, asked = self.network.languages[source], self.decoding.by_word
-        if not (language.single_words if asked is None else asked):
-            return [_Partial(text)]
-        most = language.options.max_length
-        flags = Flags(by_word=not asked, input_cut=len(words) > most)
-        return [_Partial(word, flags=flags) for word in words[:most]]
+    def _by_word(self, source: str) -> bool:
+        language, asked = self.network.languages.get(source), self.decoding.by_word
+        return bool(language and (language.single_words if asked is None else asked))
 
-    def _joined(self, first: list[_Partial], second: list[_Partial]) -> list[_Partial]:
-        """The hypotheses for some words, each with one for the next word."""
+    def _parts(self, text: Input, hop: Hop) -> list[_Partial]:
+        """The parts of a line that are translated alone: its words, its sentences, or all of it."""
+        if not isinstance(text, str):
+            return [_Partial(text)]
+        parts, flags, spec = [text], Flags(), self.network.spec
+        if self._by_word(hop[0]) and len(words := text.split()) > 1:
+            parts, flags = words, Flags(by_word=not self.decoding.by_word)
+        if isinstance(self.network.edges[hop], FunctionEdge):  # which reads any length
+            return [_Partial(part, flags=flags) for part in parts]
+        language = TextEdge(self.network, hop).languages[hop[0]]
+        # Their outputs grow with their input, where other models' end at the length limit.
+        unbounded = hop in spec.pretrained or hop in spec.structured
+        most = language.options.max_length if unbounded else language.limit
+        pieces = [piece for part in parts for piece in parts_of(part, language, most)]
+        if len(pieces) > len(parts):
+            flags |= Flags(too_long=True, in_parts=True)
+        return [_Partial(piece, flags=flags) for piece in pieces]
+
+    def _joined(self, beams: Sequence[list[_Partial]]) -> list[_Partial]:
+        """The hypotheses of a line from its parts'. By halves, or the time would be quadratic."""
+        if len(beams) == 1:
+            return beams[0]
+        first, second = (
+            self._joined(beams[: len(beams) // 2]),
+            self._joined(beams[len(beams) // 2 :]),
+        )
         if self.decoding.samples:
             return list(map(_Partial.followed_by, first, second))
         beam = self.decoding.beam

@@ -1,7 +1,7 @@
 """A trained graph, opened from its folder."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
@@ -121,28 +121,51 @@ class Run:
         the direct edge and every route through one pivot decide together. With `warn`, one
         warning counts the lines whose best hypothesis has `flags`.
         """
+        [found] = self.stream([lines], source, target, via, decoding, first_line, vote)
+        tally = Tally()
+        for number, (best, *_) in enumerate(found if warn else (), first_line):
+            tally.add(number, best.flags)
+        tally.warn(" (`search` gives each one's flags)")
+        return found
+
+    def stream(
+        self,
+        chunks: Iterable[Iterable[Line]],
+        source: Sources,
+        target: str,
+        via: Via = None,
+        decoding: Decoding = GREEDY,
+        first_line: int = 1,
+        vote: bool = False,
+    ) -> Iterator[list[list[Hypothesis]]]:
+        """What `search` gives for each chunk of lines, as it comes. Words are translated once."""
         names, walk = _names(source), self.route(source, target, via)
         decoding = _checked(decoding)
         if vote and (via is not None or decoding.samples):
             raise UserError("a vote takes every short route and their beams: no pivots or samples")
         if decoding.by_word and len(names) > 1:
             raise UserError("only a line from one source can be translated word by word")
-        rows = dict(enumerate(self._inputs.rows(lines, names, first_line), first_line))
-        filled = {number: row for number, row in rows.items() if row}
-        if vote or (len(names) > 1 and len(walk) == 2 and not decoding.samples):
+        if votes := vote or (len(names) > 1 and len(walk) == 2 and not decoding.samples):
             voting, walk = Voting(self._system, self._router, decoding, vote), (walk[0], target)
-            found = [each[: decoding.beam] for each in voting.search([*filled.values()], target)]
         else:
             self._router.check_reads(walk)
-            inputs = [_input(row, names) for row in filled.values()]
-            found = self._system.translator(decoding).translate(inputs, walk, list(filled))
-        by_line = dict(zip(filled, found, strict=True))
+            translator = self._system.translator(decoding)
         blank = Hypothesis("", intermediate=("",) * (len(walk) - 2))
-        found, tally = [by_line.get(number) or [blank] for number in rows], Tally()
-        for number, (best, *_) in zip(rows, found, strict=True) if warn else ():
-            tally.add(number, best.flags)
-        tally.warn(" (`search` gives each one's flags)")
-        return found
+        for lines in chunks:
+            rows = dict(enumerate(self._inputs.rows(lines, names, first_line), first_line))
+            if len(names) > 1:  # the cells of a row cannot be cut into parts that match
+                self._inputs.check_lengths(rows.values(), first_line)
+            filled = {number: row for number, row in rows.items() if row}
+            if votes:
+                found = [
+                    beam[: decoding.beam] for beam in voting.search([*filled.values()], target)
+                ]
+            else:
+                inputs = [_input(row, names) for row in filled.values()]
+                found = translator.translate(inputs, walk, list(filled))
+            by_line = dict(zip(filled, found, strict=True))
+            yield [by_line.get(number) or [blank] for number in rows]
+            first_line += len(rows)
 
     def score(
         self,
@@ -161,7 +184,8 @@ class Run:
         targets = [row.get(target, "") for row in given]
         if len(rows) != len(targets):
             raise UserError(f"there are {len(rows):,} lines but {len(targets):,} translations")
-        self._inputs.warn(map(dict.__or__, given, rows), "line")
+        self._inputs.check_lengths(pairs := list(map(dict.__or__, given, rows)))
+        self._inputs.warn(pairs, "line")
         decoding = checked(Decoding, {"beam": beam})
         if len(names) > 1 and len(walk) == 2:
             return Voting(self._system, self._router, decoding).score(rows, targets, target)
@@ -194,7 +218,7 @@ class Run:
             for walk in walks:
                 self._router.check(walk)
         on_valid = isinstance(corpus, str) and corpus == "valid"
-        translator = (self._validated if on_valid else self._system).translator(decoding)
+        translator = (self.validated if on_valid else self._system).translator(decoding)
         if not (scored := evaluate(translator, self._router, rows, walks, bleu_tokenizer)):
             raise UserError("nothing can be scored: no row has both ends of a route that can run")
         return as_report(scored)
@@ -227,7 +251,7 @@ class Run:
         return system.for_inference(self._device)
 
     @cached_property
-    def _validated(self) -> System:
+    def validated(self) -> System:
         """The system to which the validation rows are new."""
         return self._open(validated=True) if self._folder.info().refitted else self._system
 
@@ -239,7 +263,7 @@ class Run:
             for name, own in self.graph.nodes(data="rows")
             if own is not None
         }
-        return Filler(self._system, self._router, validation, words, self._validated)
+        return Filler(self._system, self._router, validation, words, self.validated)
 
     def _table(self, rows: Any, marks: Sequence[str]) -> Table:
         [options] = readings({"rows": () if rows is None else rows}, self._training, self.languages)

@@ -104,7 +104,7 @@ def test_cuts_are_flagged_also_at_a_pivot():
     searching = Translator(always(toy_network(), 3))
     [[short], [long]] = searching.translate(["ab", "abababa"], ("x", "z"))
     assert (short.text, short.flags) == ("aaaaaa", Flags(output_cut=True))
-    assert long.flags == Flags(too_long=True, input_cut=True, output_cut=True)
+    assert long.flags == Flags(too_long=True, in_parts=True, output_cut=True)
     assert searching.translate(["ab"], ("x", "z", "x"))[0][0].flags.output_cut
 
 
