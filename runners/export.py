@@ -13,13 +13,19 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="let the model carry and import its plug-ins, and its edges that are functions",
     )
+    parser.add_argument(
+        "--with-data",
+        action="store_true",
+        help="add the training pairs and the language models, from which anyone can list the rows",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     import sigmagraph
     from sigmagraph.experiment.tracking.store import DEFAULT_STORE
 
-    print(uri := sigmagraph.log_model(args.run, trust_code=args.trust_code), flush=True)
+    uri = sigmagraph.log_model(args.run, trust_code=args.trust_code, with_data=args.with_data)
+    print(uri, flush=True)
     store = f"sqlite:///{DEFAULT_STORE.as_posix()}"
     print(
         f"To serve it, with MLFLOW_TRACKING_URI set (by default to {store}):\n"

@@ -41,8 +41,11 @@ def dry_run(graph: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()
     return summary_of(Job.of(graph, overrides).plan())
 
 
-def log_model(run: str | Path, *, trust_code: bool = False) -> str:
-    """Log a run to MLflow as a pyfunc model, and give the URI that `mlflow models serve` takes."""
+def log_model(run: str | Path, *, trust_code: bool = False, with_data: bool = False) -> str:
+    """Log a run to MLflow as a pyfunc model, and give the URI that `mlflow models serve` takes.
+
+    Only `with_data` does the model hold the pairs to look up, and the language models.
+    """
     from sigmagraph.experiment.tracking.export import log_model
 
-    return log_model(Run(run, "cpu", trust_code=trust_code), trust_code)
+    return log_model(Run(run, "cpu", trust_code=trust_code), trust_code, with_data)

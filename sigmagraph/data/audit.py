@@ -51,6 +51,17 @@ def report_seen(
             )
 
 
+def listed_by_vocabulary(name: str, language: Language, training: Sequence[Hashes]) -> bool:
+    """Whether most of a language's training texts are tokens, and not labels that rows share."""
+    if not training:  # format 1 has no hashes
+        return language.longest == 1
+    texts = np.concatenate([corpus.get(name, np.zeros(0, np.int64)) for corpus in training])
+    spelled = (language.join([token]) for token in language.vocabulary.tokens)
+    tokens = np.fromiter(map(_hash, map(language.options.comparable, spelled)), np.int64)
+    distinct = np.unique(texts := texts[texts != 0])
+    return bool(2 * np.isin(distinct, tokens).sum() > len(distinct) > len(texts) / 3)
+
+
 def _hashes(corpus: Corpus, languages: Mapping[str, Language]) -> Hashes:
     return {
         name: np.fromiter(map(_hash, map(languages[name].options.comparable, texts)), np.int64)

@@ -50,11 +50,12 @@ def open_system(folder: RunFolder, trust_code: bool, validated: bool = False) ->
             saved = folder.read(PAIRS)
             return list(map(dict, saved["train"] + ([] if validated else saved["held_out"])))
 
+    counted = any("language_model" in weights for weights in info.rerankers.values())
     return System(
         network,
         dict.fromkeys(info.kept_alone, alone),
         {hops_of(walk_of(name))[0]: weights for name, weights in info.rerankers.items()},
-        _language_models(folder, network) if info.rerankers else {},
+        _language_models(folder, network) if counted else {},
         Attested(rows) if info.looks_up else Attested(),
     )
 

@@ -47,14 +47,19 @@ def with_rerankers(
     """
     fitted: dict[Hop, Weights | None] = {}
     wanted = {
-        hop: [name for name in FEATURES if name != "way_back" or hop[::-1] in grounded]
+        hop: [
+            name
+            for name in FEATURES
+            if (name != "way_back" or hop[::-1] in grounded)
+            and (name not in ("language_model", "word_list") or hop[1] in system.language_models)
+        ]
         for hop in hops
     }
     for hop in hops:
         texts, answers = rows.between(*hop)
         sources, references = spaced(texts, most), spaced(answers, most)
         if len(sources) >= FEW_ROWS:
-            model = system.language_models[hop[1]]
+            model = system.language_models.get(hop[1])
             fitted[hop] = _fitted(system.network, model, hop, sources, references, wanted[hop])
     rerankers = {hop: weights for hop, weights in fitted.items() if weights}
     for hop in (hop for hop in hops if hop not in fitted):
@@ -68,7 +73,7 @@ def with_rerankers(
 
 def _fitted(
     network: Network,
-    model: NGramModel,
+    model: NGramModel | None,
     hop: Hop,
     sources: Sequence[str],
     references: Sequence[Sequence[str]],
@@ -82,7 +87,7 @@ def _fitted(
     if (to_beat := fmean(scores(greedy, references))) == 1:
         return None
     answers = Symbols.of([network.languages[hop[1]].read(right[0]) for right in references])
-    if not (listed := model.lists(answers).float().mean() >= SOME_LISTED):
+    if not (listed := model and model.lists(answers).float().mean() >= SOME_LISTED):
         names = [name for name in names if name != "word_list"]
     beams = candidates(network, hop, sources, GREEDY, model if listed else None)
     tables = features(network, model, hop, sources, beams, names)

@@ -153,6 +153,8 @@ def test_a_real_server_that_fails_neither_stalls_nor_ends_training(
             each.step for each in client.get_metric_history(run.info.run_id, "loss/latin-digits")
         }
         assert (len(times), run.info.status, steps) == (20, "FINISHED", set(range(1, 21)))
+        assert list(Path("run/samples").iterdir())  # but they quote rows, so no server gets them
+        assert "samples" not in [each.path for each in client.list_artifacts(run.info.run_id)]
 
 
 @pytest.mark.slow
@@ -181,6 +183,12 @@ def test_a_logged_model_is_served(trained, command):
         with pytest.raises(HTTPError) as refusal:
             ask(["cafe"], source="latin", target="grek")
         assert b"did you mean" in refusal.value.read()
+        with pytest.raises(HTTPError) as refusal:
+            ask(["cafe", "caxe"], source="latin", target="greek")
+        assert "line 2: ['x']" in json.load(refusal.value)["message"]
+        known, odd = ask(["cafe", "caxe"], source="latin", target="greek", beam=3, details=True)
+        assert (known["translation"], odd["unknown"]) == ("γαζε", ["x"]) and "unknown" not in known
+        assert [other["score"] < known["score"] for other in known["alternatives"]] == [True] * 2
 
 
 @pytest.mark.slow

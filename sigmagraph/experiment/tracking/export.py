@@ -2,59 +2,66 @@
 
 import logging
 import re
-import shutil
 import warnings
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from sigmagraph.config.flat import flat
 from sigmagraph.errors import UserError
+from sigmagraph.evaluation.metrics import overall_of
+from sigmagraph.evaluation.report import evaluate
+from sigmagraph.experiment.tracking.keys import legal
 from sigmagraph.experiment.tracking.needs import needs_of
 from sigmagraph.experiment.tracking.store import load_mlflow, trouble
 from sigmagraph.experiment.tracking.tracker import open_run
+from sigmagraph.graph.paths import some_of
+from sigmagraph.inference.system import System
 from sigmagraph.runs.folder import RunFolder
+from sigmagraph.runs.portable import check_vocabularies, save_portable, without_data
 from sigmagraph.runs.run import Run
-from sigmagraph.runs.systems import ALONE, MODELS, PAIRS
 
 log = logging.getLogger(__name__)
 
-# No checkpoints, and no test rows: a served model is often shown more widely than its data.
-NEEDED = "run.json", "config.json", "languages.json", "pretrained.json", "model.safetensors"
+SCORED_ROUTES = 20  # at most, since the score only tells what the data is worth
 
 
-def log_model(run: Run, trust_code: bool) -> str:
+def log_model(run: Run, trust_code: bool, with_data: bool) -> str:
     """Log the run as a pyfunc model, and give its URI.
 
     It goes through a client, since `pyfunc.log_model` obeys and changes the caller's own store,
     experiment and active run.
     """
     mlflow, folder = load_mlflow(), RunFolder(run.path)
+    if not with_data:
+        check_vocabularies(folder)
+    stripped = without_data(folder, run.validated)
     # MLflow warns of a missing example and type hint, although the signature is given.
     with TemporaryDirectory() as temporary, warnings.catch_warnings(record=True):
-        (copy := Path(temporary, "run")).mkdir()
-        for name in filter(folder.has, (*NEEDED, ALONE, MODELS, PAIRS)):
-            shutil.copyfile(folder.inside(name), copy / name)
-        if folder.has(PAIRS):
-            log.info("the model carries the training pairs, to look them up (see train.lookup)")
+        (copy := RunFolder(Path(temporary, "run"))).path.mkdir()
+        save_portable(folder, copy, None if with_data else stripped)
+        params = {legal(key): str(value)[:6000] for key, value in flat(copy.read("config.json"))}
         code, requirements = needs_of(folder, trust_code)
         try:
             store, logged = open_run(folder)
             client, run_id = store.client, logged.info.run_id
             model = client.create_logged_model(
-                store.experiment_id, "translator", run_id, params=logged.data.params
+                store.experiment_id, "translator", run_id, params=params
             )
             mlflow.pyfunc.save_model(
                 saved := str(Path(temporary, "model")),
-                mlflow_model=mlflow.models.Model(
-                    model.artifact_location, run_id, model_id=model.model_id
-                ),
+                mlflow_model=(about := mlflow.models.Model(None, run_id, model_id=model.model_id)),
                 python_model=str(Path(__file__).with_name("model.py")),
-                artifacts={"run": copy.as_uri()},
+                artifacts={"run": copy.path.as_uri()},
                 model_config={"trust_code": trust_code},
                 signature=_signature(run),
                 code_paths=code,
                 pip_requirements=requirements,
             )
+            flavor = about.flavors["python_function"]  # it notes where these two came from
+            flavor["model_code_path"], flavor["artifacts"]["run"]["uri"] = "model.py", "run"
+            about.save(str(Path(saved, "MLmodel")))
             client.log_model_artifacts(model.model_id, saved)
             client.log_outputs(run_id, [mlflow.entities.LoggedModelOutput(model.model_id, 0)])
             client.finalize_logged_model(model.model_id, "READY")
@@ -65,16 +72,47 @@ def log_model(run: Run, trust_code: bool) -> str:
             "MLflow cannot load a model where it lies if that path has an escape such as %20. "
             f"First copy it out: mlflow artifacts download -u {model.model_uri} -d FOLDER"
         )
+    _report(folder, run.validated, stripped, with_data)
     return str(model.model_uri)
+
+
+def _report(folder: RunFolder, whole: System, stripped: System, with_data: bool) -> None:
+    """Say what the model holds, and what the data is worth on the validation rows."""
+    router, rows = folder.router(), folder.evaluation_set("valid")
+    walks = [walk for walk in router.scored_walks() if walk[0] != walk[-1]]
+    walks = some_of(router.multi_source_walks or walks, SCORED_ROUTES)
+
+    def score(system: System) -> str:
+        scored = evaluate(system.translator(), router, rows, walks).values()
+        return f"{fmean(overall_of(route.scores) for route in scored):.3f}" if scored else ""
+
+    has_data = bool(folder.info().looks_up or whole.language_models)
+    if without := score(stripped):
+        log.info(
+            f"validation score: {without} without the data, "
+            f"and {score(whole) if has_data else without} with it"
+        )
+    else:
+        log.info("the run has no validation rows to score the model on")
+    if with_data and has_data:
+        log.info("the model holds the run's rows, and whoever has it can list them")
+    else:
+        log.info(
+            "the model holds its weights and its vocabulary, and no rows"
+            + "; --with-data adds them" * has_data
+        )
 
 
 def _signature(run: Run) -> Any:
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+    from mlflow.types.schema import AnyType
 
-    info, text = RunFolder(run.path).info(), Schema([ColSpec("string")])
+    info = RunFolder(run.path).info()
     source, target = next(iter(info.grounded or info.trained), run.languages[:2])
     defaults = {"source": source, "target": target, "via": ""}
     params = [ParamSpec(name, "string", default) for name, default in defaults.items()]
-    params += [ParamSpec("beam", "long", 1), ParamSpec("vote", "boolean", False)]
-    return ModelSignature(text, text, ParamSchema(params))
+    params += [ParamSpec("beam", "long", 1)]
+    params += [ParamSpec(name, "boolean", False) for name in ("vote", "details")]
+    answers = Schema([ColSpec(AnyType())])  # texts, or with `details` objects
+    return ModelSignature(Schema([ColSpec("string")]), answers, ParamSchema(params))

@@ -7,6 +7,7 @@ from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
 import sigmagraph
+from sigmagraph.config.options import checked
 
 
 class Translating(PythonModel):
@@ -22,11 +23,31 @@ class Translating(PythonModel):
         lines = model_input.iloc[:, 0] if hasattr(model_input, "iloc") else model_input
         # With several sources, as "a b" or "a+b", each line has a cell for each, between tabs.
         source, target = params["source"].replace("+", " ").split(), params["target"]
-        via, beam, vote = params["via"].split() or None, int(params["beam"]), bool(params["vote"])
+        via, vote = params["via"].split() or None, bool(params["vote"])
         try:
-            return self.run.translate(map(str, lines), source, target, via, beam=beam, vote=vote)
+            decoding = checked(sigmagraph.Decoding, {"beam": int(params["beam"])})
+            beams = self.run.search(
+                map(str, lines), source, target, via, decoding=decoding, vote=vote, warn=False
+            )
         except sigmagraph.UserError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
+        if params["details"]:
+            return [
+                best.record() | {"alternatives": [other.record() for other in others]}
+                for best, *others in beams
+            ]
+        # A bare text has no room for a flag, and the server's log does not reach the client.
+        unknown = {
+            n: beam[0].flags.unknown for n, beam in enumerate(beams, 1) if beam[0].flags.unknown
+        }
+        if unknown:
+            named = "; ".join(f"line {n}: {[*unknown[n][:5]]}" for n in [*unknown][:20])
+            raise MlflowException.invalid_parameter_value(
+                f"{len(unknown):,} of {len(beams):,} lines have tokens that the model does not "
+                f"know ({named}). Set the param `details` to true, which translates every line "
+                "and gives its flags."
+            )
+        return [beam[0].text for beam in beams]
 
 
 set_model(Translating())

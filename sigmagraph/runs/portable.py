@@ -1,0 +1,106 @@
+"""A copy of a run that only translates: without its rows, and without this machine's paths."""
+
+import os
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+
+from sigmagraph.data.audit import listed_by_vocabulary
+from sigmagraph.data.io.memory import PLACEHOLDER
+from sigmagraph.edges.pretrained.options import owners_of
+from sigmagraph.edges.spec import GraphSpec
+from sigmagraph.errors import UserError
+from sigmagraph.graph.paths import Hop, hops_of, name_of, walk_of
+from sigmagraph.inference.lookup import Attested
+from sigmagraph.inference.reranking import Weights
+from sigmagraph.inference.system import System
+from sigmagraph.runs.folder import RunFolder
+from sigmagraph.runs.systems import ALONE, MODELS, PAIRS
+from sigmagraph.training.rerankers import with_rerankers
+
+FITTED_ROWS = 500  # of the validation rows, for each reranker
+
+
+def without_data(folder: RunFolder, system: System) -> System:
+    """The system without its pairs, and without its language models, which can spell out texts.
+
+    Its rerankers are fitted again, since their weights counted on those models.
+    """
+    info, rows = folder.info(), folder.evaluation_set("valid")
+    readable = set(info.grounded) - folder.spec().fixed
+    rerankers: dict[Hop, Weights] = {}
+    for network in dict.fromkeys([system.network, *system.pairs_alone.values()]):
+        hops = [hops_of(walk_of(name))[0] for name in info.rerankers]
+        hops = [hop for hop in hops if system.pairs_alone.get(hop, system.network) is network]
+        rerankers |= with_rerankers(System(network), hops, readable, rows, FITTED_ROWS).rerankers
+    return replace(system, rerankers=rerankers, language_models={}, attested=Attested())
+
+
+def check_vocabularies(folder: RunFolder) -> None:
+    """Refuse a run whose tokens are its texts, since no model works without its tokens."""
+    hashes = folder.hashes()
+    for name, language in folder.languages().items():
+        if not language.options.latent and listed_by_vocabulary(name, language, hashes):
+            raise UserError(
+                f"most {name} texts are one token each, so the model's vocabulary would list "
+                f"them. Train with languages.{name}.tokenizer=char, or if they may be shared, "
+                "add --with-data (in Python, with_data=True)."
+            )
+
+
+def save_portable(folder: RunFolder, copy: RunFolder, stripped: System | None) -> None:
+    """Write the copy. It holds the run's data only if no system `stripped` of that is given."""
+    config, info, aliases = folder.read("config.json"), folder.info(), dict[str, str]()
+    kept = {key: config[key] for key in GraphSpec.model_fields if key in config}
+    kept["plugins"] = [Path(plugin).name for plugin in folder.plugins()]
+    kept["corpora"] = {  # translating needs only their marks for a gap
+        f"corpus_{number}": {"rows": PLACEHOLDER, "missing": corpus.missing}
+        for number, corpus in enumerate(folder.corpora(), 1)
+    }
+    copy.write("config.json", _aliased(kept, aliases))
+    copy.write("languages.json", _aliased(folder.read("languages.json"), aliases))
+
+    # A backbone's weights are named after its model.
+    before, after = (owners_of(run.spec().pretrained, apart=False) for run in (folder, copy))
+    owners = sorted({(before[hop], after[hop]) for hop in before}, reverse=True)
+
+    def renamed(name: str) -> str:
+        return next((name.replace(old, new, 1) for old, new in owners if old in name), name)
+
+    if folder.has("pretrained.json"):
+        backbones = _aliased(folder.read("pretrained.json"), aliases)
+        copy.write("pretrained.json", {renamed(name): saved for name, saved in backbones.items()})
+    for name in "model.safetensors", *[ALONE] * bool(info.kept_alone):
+        weights = safetensors.torch.load_file(folder.inside(name))
+        with copy.replacing(name) as path:
+            safetensors.torch.save_file({renamed(key): weights[key] for key in weights}, path)
+    if stripped:
+        info.rerankers = {
+            name_of(hop): dict(weights) for hop, weights in stripped.rerankers.items()
+        }
+        info.looks_up = False
+    else:
+        for name in filter(folder.has, (MODELS, PAIRS)):
+            shutil.copyfile(folder.inside(name), copy.path / name)
+    copy.write("run.json", info.model_dump())
+
+
+def _aliased(value: Any, aliases: dict[str, str]) -> Any:
+    """Saved settings, with an alias for each folder or file that a model or tokenizer came from."""
+    if not isinstance(value, dict):
+        return value
+    block = {key: _aliased(inner, aliases) for key, inner in value.items()}
+    block.pop("_name_or_path", None)  # where `transformers` found it
+    for key in ("name", "file") if block.get("kind") in ("pretrained", "huggingface") else ():
+        if (name := block.get(key)) and (key == "file" or _is_path(name)):
+            block[key] = aliases.setdefault(name, f"local_{len(aliases) + 1}")
+    return block
+
+
+def _is_path(name: str) -> bool:
+    """A name on the hub is `model` or `owner/model`."""
+    return os.path.lexists(name) or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name)
