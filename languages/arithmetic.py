@@ -9,10 +9,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from languages.numerals import speller
 from sigmagraph.config.options import Count
 from sigmagraph.data.io.rows import Row
 from sigmagraph.data.sources import SOURCES, Source
+
+from .numerals import speller
 
 OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 PHRASES = {

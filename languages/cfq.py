@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from languages.public import Public
 from sigmagraph.data.io.lines import opened
 from sigmagraph.data.io.rows import Row
 from sigmagraph.data.loading import read_aligned
 from sigmagraph.data.sources import SOURCES
 from sigmagraph.errors import UserError
+
+from .public import Public
 
 _FIELDS = "questionPatternModEntities", "sparqlPatternModEntities"
 

@@ -5,10 +5,11 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Literal
 
-from languages.public import Public, tab_separated
 from sigmagraph.data.io.rows import Row
 from sigmagraph.data.sources import SOURCES
 from sigmagraph.errors import UserError
+
+from .public import Public, tab_separated
 
 
 @SOURCES.add

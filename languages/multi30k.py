@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from languages.public import Public
 from sigmagraph.data.io.rows import Row
 from sigmagraph.data.loading import read_aligned
 from sigmagraph.data.sources import SOURCES
+
+from .public import Public
 
 _SUFFIXES = {"english": "en", "german": "de", "french": "fr"}
 

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from languages.public import Public, tab_separated
 from sigmagraph.data.io.rows import Row
 from sigmagraph.data.sources import SOURCES
 from sigmagraph.errors import UserError
+
+from .public import Public, tab_separated
 
 
 @SOURCES.add

@@ -6,11 +6,12 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Literal
 
-from languages.public import Public
 from sigmagraph.config.options import Count, Positive
 from sigmagraph.data.io.rows import Row
 from sigmagraph.data.loading import read_aligned
 from sigmagraph.data.sources import SOURCES, Source
+
+from .public import Public
 
 String = list[str]
 

@@ -7,11 +7,12 @@ from itertools import product
 from pathlib import Path
 from typing import Literal
 
-from languages.public import Public
 from sigmagraph.data.io.lines import read_lines
 from sigmagraph.data.io.rows import Row
 from sigmagraph.data.sources import SOURCES
 from sigmagraph.errors import UserError
+
+from .public import Public
 
 TRAINING_ROWS = 16_728  # as in the public simple split
 

@@ -34,7 +34,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    import languages  # noqa: F401  (registers the built-in sources, installed or not)
     from runners.printing import print_plan
     from sigmagraph.experiment.job import Job
     from sigmagraph.experiment.sweep import Sweep, in_processes
@@ -88,7 +87,6 @@ def _train(args: argparse.Namespace, job: "Job") -> Path:
 
 def _train_in_a_sweep(args: argparse.Namespace, job: "Job") -> int:
     """One job that fails does not end the others."""
-    import languages  # noqa: F401
 
     def train() -> None:
         print(f"job: {job.label.name}", file=sys.stderr)

@@ -35,12 +35,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--threads", type=int, default=1, metavar="N", help="default 1")
     add("--data-dir", type=Path, metavar="FOLDER", help="a copy of Multi30k")
     add("--plot", type=Path, default=Path("scaling.png"), metavar="FILE", help="for `scaling`")
+    cli.force_argument(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     import torch
 
-    import languages  # noqa: F401  (registers the built-in sources, installed or not)
     from sigmagraph.errors import unknown
 
     parts = args.parts or PARTS[: 4 if args.data_dir else 3]
@@ -66,6 +66,7 @@ def run(args: argparse.Namespace) -> None:
 def _measure(part: str, args: argparse.Namespace) -> dict[str, Any]:
     from runners.bench import cycles, plain, whole
     from runners.bench.models import SHAPES
+    from sigmagraph.data.io.outputs import Writer
 
     match part:
         case "cycle":
@@ -82,7 +83,10 @@ def _measure(part: str, args: argparse.Namespace) -> dict[str, Any]:
             return {"supervised_ms": [plain.supervised_ms(s, args.rounds, plan) for s in SHAPES]}
         case "flagship":
             return {"flagship_seconds": whole.flagship_seconds()}
-    whole.plot_scaling(found := whole.scaling(args.rounds), args.plot)
+    writer = Writer("bench", args.force)
+    writer.check(args.plot)
+    found = whole.scaling(args.rounds)
+    writer.write({args.plot: whole.plot_scaling(found)})
     return found
 
 

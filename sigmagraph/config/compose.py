@@ -1,6 +1,5 @@
 """From a graph file and overrides to a checked config: groups, then values, then the schema."""
 
-import importlib.util
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from sigmagraph.config.built_in import ROOT
 from sigmagraph.config.flat import PLACES
 from sigmagraph.config.imports import import_plugins
 from sigmagraph.config.options import Config, Key, Part, Registry, checked, entries
@@ -23,13 +23,7 @@ from sigmagraph.config.overrides import Override
 from sigmagraph.config.yaml import read_yaml
 from sigmagraph.errors import UserError, unknown
 
-
-def shipped_folder() -> Path:
-    """The `graphs` package, found without importing it."""
-    spec = importlib.util.find_spec("graphs")
-    if not (spec and spec.origin):
-        return Path(__file__).parents[2] / "graphs"
-    return Path(spec.origin).parent
+SHIPPED = ROOT / "graphs"
 
 
 def find_graph(graph: str | Path) -> Path:
@@ -37,7 +31,7 @@ def find_graph(graph: str | Path) -> Path:
     path = Path(graph).expanduser()
     if path.is_file():
         return path
-    shipped = {file.stem: file for file in sorted(shipped_folder().glob("*.yaml"))}
+    shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.yaml"))}
     if path.parent in (Path(), Path("graphs")) and path.name.removesuffix(".yaml") in shipped:
         return shipped[path.stem]
     raise UserError(f"{graph}: no such file, and an {unknown('shipped graph', path.stem, shipped)}")
@@ -133,7 +127,7 @@ def _presets(group: str, graph: Path) -> list[str]:
 
 
 def _preset_folders(graph: Path) -> list[Path]:
-    return [graph.parent.absolute(), shipped_folder()]
+    return [graph.parent.absolute(), SHIPPED]
 
 
 def _compose_groups(

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from sigmagraph.config import built_in
 from sigmagraph.errors import UserError
 
 
@@ -25,6 +26,7 @@ def import_plugins(plugins: Iterable[str | Path]) -> None:
 def import_function(name: str, *folders: Path) -> Callable[[str], object]:
     """`package.module.function`, installed, in one of `folders` or in the working folder."""
     module, _, attribute = name.rpartition(".")
+    module = built_in.modules().get(module, module)
     before = sys.path[:]
     sys.path += map(str, [*folders, Path.cwd()])
     try:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from importlib.metadata import entry_points
 from typing import Annotated, Any, Generic, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
+from sigmagraph.config import built_in
 from sigmagraph.errors import UserError, unknown
 
 UNKNOWN_PART = "unknown_part"  # the type of the validation error
@@ -132,7 +134,7 @@ class Registry(Generic[P]):
 
     def parse(self, value: Any) -> P:
         """Build a part from `name` or from `{kind: name, option: value}`."""
-        if isinstance(value, tuple(self._parts.values())):
+        if isinstance(value, Part) and value.kind in self._parts:
             return cast(P, value)
         options = dict(value) if isinstance(value, dict) else {"kind": value}
         kind = options["kind"] = str(options.get("kind") or self.default)
@@ -145,6 +147,8 @@ class Registry(Generic[P]):
 
 @cache
 def _load_plugins() -> None:
-    """Import the installed modules that add parts."""
+    """Import the built-in and the installed modules that add parts."""
+    for name in built_in.modules().values():
+        import_module(name)
     for plugin in entry_points(group="sigmagraph.plugins"):
         plugin.load()

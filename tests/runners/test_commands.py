@@ -184,3 +184,10 @@ def test_opening_a_run_and_translating_import_nothing_that_they_do_not_need(trai
     )
     output = subprocess.check_output([sys.executable, "-c", script], input="abc\n", text=True)
     assert output.splitlines()[1:] == ["[]"]
+
+
+def test_a_user_s_modules_do_not_stand_in_for_ours(process):
+    for name in "languages.py", "graphs.py":
+        Path(name).write_text("raise SystemExit('the wrong module')")
+    result = process("runners.train", "weak_parsing", "--dry-run")
+    assert result.returncode == 0 and "question-program-answer" in result.stdout

@@ -6,6 +6,7 @@ from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
 
+from sigmagraph.config import built_in
 from sigmagraph.runs.folder import RunFolder
 
 OWN = "sigmagraph"  # never required by name: no index has it, so anyone could put it there
@@ -19,7 +20,10 @@ def needs_of(folder: RunFolder, trust_code: bool) -> tuple[list[str], list[str]]
     required += filter(find_spec, PRETRAINED) if folder.has("pretrained.json") else ()
     code: list[str] = []
     providers = metadata.packages_distributions()
-    for name in dict.fromkeys([OWN, *(_users_modules(folder) if trust_code else ())]):
+    modules = _users_modules(folder) if trust_code else []
+    ours = built_in.modules().keys() & modules
+    code += built_in.__path__ if ours else []
+    for name in dict.fromkeys([OWN, *(m.partition(".")[0] for m in modules if m not in ours)]):
         if published := list(filter(_from_an_index, providers.get(name, []))):
             required += published
         elif name not in sys.stdlib_module_names:
@@ -30,10 +34,10 @@ def needs_of(folder: RunFolder, trust_code: bool) -> tuple[list[str], list[str]]
 
 
 def _users_modules(folder: RunFolder) -> list[str]:
-    """The top-level modules of the run's plug-ins, and of its edges that are functions."""
+    """The modules of the run's plug-ins, and of its edges that are functions."""
     functions = [each.function for each in folder.spec().edges.values() if each.function]
     plugins = [Path(each).name for each in folder.plugins()]
-    return [name.partition(".")[0] for name in plugins + functions]
+    return plugins + [function.rpartition(".")[0] for function in functions]
 
 
 def _from_an_index(name: str) -> bool:
