@@ -43,13 +43,26 @@ class Finding:
     left_out: str | None  # why it is not taken for a language
 
 
+@dataclass(frozen=True)
+class _Table:
+    """What a column is judged against, gathered once for all of them."""
+
+    headed: bool
+    coded: bool  # no header is longer than a language's code
+    targets: set[str]  # the headers that name a target
+    spaced: int  # columns of spaced phones
+
+
 def survey(headers: Sequence[str], columns: Sequence[Sequence[str]]) -> list[Finding]:
     """A finding for each column, from its header and a sample of its cells that have text."""
-    spaced = sum(map(is_spaced, columns))
+    table = _Table(
+        headed=any(headers),
+        coded=all(len(_plain(header)) <= 3 for header in headers),
+        targets={header for header in headers if _TARGETS.search(_plain(header))},
+        spaced=sum(map(is_spaced, columns)),
+    )
     findings = [
-        Finding(
-            header, name, _by_header(header, cells, headers) or _by_cells(header, cells, spaced)
-        )
+        Finding(header, name, _by_header(header, cells, table) or _by_cells(header, cells, table))
         for header, name, cells in zip(headers, language_names(headers), columns, strict=True)
     ]
     # A graph needs two languages, so beside only one, the glosses or the numbers are the other.
@@ -98,28 +111,28 @@ def _mostly(tests: Iterable[object]) -> bool:
     return sum(results) >= 0.9 * len(results)
 
 
-def _by_header(header: str, cells: Sequence[str], headers: Sequence[str]) -> str | None:
-    words, others = _plain(header), [other for other in headers if other != header]
+def _by_header(header: str, cells: Sequence[str], table: _Table) -> str | None:
+    words = _plain(header)
     if not cells:
         return "it has no text"
     if is_spaced(cells) and header:  # phones are a language, whatever it is called
         return None
     numbered = _mostly(re.fullmatch(r"\S*\d\S*|[\d ]+", cell) for cell in cells)
     # Among other codes, `id` is Indonesian, as `no` is Norwegian.
-    code = words == "id" and all(len(_plain(other)) <= 3 for other in others)
+    code = words == "id" and table.coded
     if (_IDS.search(words) and (numbered or not code)) or (_NUMBERING.search(words) and numbered):
         return "it holds ids"
     if _GLOSSES.search(words):
         return "it holds glosses"
-    targets = (other for other in others if _TARGETS.search(_plain(other)))
-    if _NOTES.search(words) or (_SOURCES.search(words) and not any(targets)):
+    beside_a_target = any(target != header for target in table.targets)
+    if _NOTES.search(words) or (_SOURCES.search(words) and not beside_a_target):
         return "it holds notes"
     if _LANGUAGE_NAMES.fullmatch(words):
         return "it names each row's language, but a language needs a column of its own"
-    return "it has no header" if not header and any(headers) else None
+    return "it has no header" if not header and table.headed else None
 
 
-def _by_cells(header: str, cells: Sequence[str], spaced: int) -> str | None:
+def _by_cells(header: str, cells: Sequence[str], table: _Table) -> str | None:
     words = _plain(header)
     if all(cell.isdecimal() and len(cell) < 20 for cell in cells) and not _NUMERALS.search(words):
         steps = [int(b) - int(a) for a, b in pairwise(cells)]
@@ -127,7 +140,7 @@ def _by_cells(header: str, cells: Sequence[str], spaced: int) -> str | None:
             return "it holds running numbers"
     if len(cells) >= 10 and len(set(cells)) == 1:
         return "all its cells are the same"
-    if spaced >= (2 if _GLOSSING_LANGUAGES.search(words) else 3) and not is_spaced(cells):
+    if table.spaced >= (2 if _GLOSSING_LANGUAGES.search(words) else 3) and not is_spaced(cells):
         if _mostly(not LETTER.search(cell) for cell in cells):
             return "it holds numbers, among columns of spaced phones"
         if _mostly(len(LETTER.findall(c.split()[0])) > 1 or _HAN.match(c) for c in cells):

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 from toys import cognate_rows, write_table
 
 import sigmagraph
-from sigmagraph.config.compose import shipped_folder
+from sigmagraph.config.compose import SHIPPED
 from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.regularity import Regularity
 
@@ -110,7 +110,7 @@ def test_regularity_by_hand(word_list):
 
 @pytest.mark.slow
 def test_the_shipped_word_list_is_filled_and_its_learned_mistake_is_found(command):
-    run, table = sigmagraph.train("word_list"), shipped_folder() / "word_list.tsv"
+    run, table = sigmagraph.train("word_list"), SHIPPED / "word_list.tsv"
     listed = command(
         "fill", run.path, table, "--missing=?", "--check=2", "--json", "--out=f.tsv"
     ).out

@@ -125,11 +125,11 @@ def _by_name(
     """The first row that names every column, or if they are optional, the most."""
     best: tuple[Record, Places] | None = None
     for row in head:
-        keys = [header_key(str(cell)) for cell in row.cells]
+        headed, size = _headed(row), len(row.cells)
         places = {
-            language: [place for column in columns for place in _under(row, keys, column)]
+            language: [place for column in columns for place in _under(row, headed, column)]
             for language, columns in wanted.items()
-            if all(c <= len(keys) if isinstance(c, int) else header_key(c) in keys for c in columns)
+            if all(c <= size if isinstance(c, int) else header_key(c) in headed for c in columns)
         }
         if len(places) == len(wanted):
             return row, places
@@ -138,11 +138,19 @@ def _by_name(
     return best
 
 
-def _under(header: Record, keys: Sequence[str], column: Column) -> list[int]:
+def _headed(header: Record) -> dict[str, list[int]]:
+    """The indices of the columns that each header names."""
+    places: dict[str, list[int]] = {}
+    for place, cell in enumerate(header.cells):
+        places.setdefault(header_key(str(cell)), []).append(place)
+    return places
+
+
+def _under(header: Record, headed: dict[str, list[int]], column: Column) -> list[int]:
     """The index of a column, or of all that a merged header covers."""
     if isinstance(column, int):
         return [column - 1]
-    places = [keys.index(header_key(column))]
+    places = headed[header_key(column)][:1]
     while isinstance(header.cell(places[-1] + 1), Continued):
         places.append(places[-1] + 1)
     return places
@@ -159,16 +167,14 @@ def _by_position(head: Sequence[Record], wanted: Columns) -> tuple[Record, Place
 
 def _refuse_twins(path: Path, layout: Layout, wanted: Columns) -> None:
     """Refuse a header that names several columns, unless all of them are in use."""
-    numbers: dict[str, list[int]] = {}
-    for number, cell in enumerate(layout.first.cells, 1):
-        numbers.setdefault(header_key(str(cell)), []).append(number)
-    used = {place + 1 for each in layout.places.values() for place in each}
+    headed = _headed(layout.first)
+    used = {place for places in layout.places.values() for place in places}
     for name in (c for language in layout.places for c in wanted[language] if isinstance(c, str)):
-        twins = numbers.get(key, []) if (key := header_key(name)) else []
+        twins = headed.get(key, []) if (key := header_key(name)) else []
         if not used.issuperset(twins):
             raise UserError(
-                f"{path}, line {layout.first.line}: columns {twins} are all headed "
-                f"'{layout.first.cells[twins[0] - 1]}'. Rename one."
+                f"{path}, line {layout.first.line}: columns {[place + 1 for place in twins]} are "
+                f"all headed '{layout.first.cells[twins[0]]}'. Rename one."
             )
 
 

@@ -24,6 +24,8 @@ _MARKS = {  # UTF-32 comes first because its mark begins like UTF-16's
     codecs.BOM_UTF8: "utf-8",
 }
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+# Every packer's header has a control character, and text that begins like one (`BZh`) has none.
+_BINARY = re.compile(rb"[\0-\x08\x0e-\x1f]")
 
 # Marking bad bytes, rather than raising inside a buffer, lets the message name their line.
 codecs.register_error("sigmagraph.mark", lambda error: ("\udcff", error.end))
@@ -59,8 +61,12 @@ def opened(path: Path, *, unzip: bool = True) -> Iterator[IO[bytes]]:
         with path.open("rb") as file:
             # xopen would trust a suffix, but browsers unpack files without renaming them.
             file.raw.name = ""  # type: ignore[attr-defined]
-            zipped = unzip and file.peek().startswith(b"PK\x03\x04")
-            with _only_member(path, file) if zipped else xopen(file, "rb", threads=0) as content:
+            head = file.peek()[:64]
+            if unzip and head.startswith(b"PK\x03\x04"):
+                content = _only_member(path, file)
+            else:
+                content = xopen(file, "rb", threads=0) if _BINARY.search(head) else file
+            with content:
                 yield content
     except FileNotFoundError:
         raise UserError(f"{path}: no such file") from None

@@ -1,5 +1,6 @@
 """The field's files: lexicons, exchange formats, workbooks, parts and ranges of verses."""
 
+import bz2
 import io
 import json
 import zipfile
@@ -244,3 +245,11 @@ def test_a_range_of_verses_is_one_row():
     ]
     assert table("t.csv", "en,fr\n<range>,A\nb,B\nc,^\n", range_marker="^")[1] == "b c=B"
     assert read(table="t.csv") == ["b=B", "c=^"]
+
+
+@pytest.mark.parametrize("start", ["BZh", "BZh91AY&SY"])
+def test_text_may_begin_like_a_packed_file(start):
+    content = f"{start}\tun\ntwo\tdeux\n"
+    Path("packed.tsv").write_bytes(bz2.compress(content.encode()))
+    rows = [f"{start}=un", "two=deux"]
+    assert table("t.tsv", content, **BY_POSITION) == read(table="packed.tsv", **BY_POSITION) == rows

@@ -2,9 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import IO
 from xml.etree.ElementTree import Element, ParseError, iterparse
 
+from sigmagraph.data.io.formats import xliff
+from sigmagraph.data.io.formats.inline_codes import collapsed, plain_text, with_sub_flows
 from sigmagraph.data.io.grid import ReaderOptions, header_key
 from sigmagraph.data.io.lines import opened
 from sigmagraph.data.io.objects import Objects
@@ -13,9 +17,8 @@ from sigmagraph.errors import UserError
 Unit = list[tuple[str, str]]
 """The texts of a translation unit, each after its language's tag."""
 
-_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
-_CODES = ("bpt", "ept", "it", "ph", "ut")  # these hold a document's own markup, and not its text
-_UNTRANSLATED = ("new", "needs-translation")  # such a target is often a copy of its source
+Events = Iterator[tuple[str, Element]]
+"""The start and the end of each element, whose name and attributes have lost their namespaces."""
 
 
 def read_tmx(path: Path, options: ReaderOptions) -> Objects:
@@ -24,18 +27,19 @@ def read_tmx(path: Path, options: ReaderOptions) -> Objects:
 
 
 def read_xliff(path: Path, options: ReaderOptions) -> Objects:
-    """A row for each unit of version 1, or each segment of version 2."""
-    return _table(path, _xliff_units)
+    """A row for each segment."""
+    return _table(path, xliff.units)
 
 
-def _table(path: Path, units: Callable[[Path], Iterator[Unit]]) -> Objects:
+def _table(path: Path, parse: Callable[[Events], Iterator[Unit]]) -> Objects:
     """`en-US` may be called `en_US`, and also `en` if the file has no other English."""
-    tags = list(dict.fromkeys(tag for unit in units(path) for tag, _ in unit))
+    units = partial(_read, path, parse)
+    tags = list(dict.fromkeys(tag for unit in units() for tag, _ in unit))
     primary = {tag: tag.split("-")[0] for tag in tags}
     varieties = Counter(primary.values())
     aliases = {primary[tag]: tag for tag in tags if varieties[primary[tag]] == 1}
     aliases |= {header_key(tag.replace("-", "_")): tag for tag in tags}
-    return Objects(str(path), "unit", lambda: map(_row, units(path)), tags, aliases)
+    return Objects(str(path), "unit", lambda: map(_row, units()), tags, aliases)
 
 
 def _row(unit: Unit) -> dict[str, list[str]]:
@@ -45,52 +49,29 @@ def _row(unit: Unit) -> dict[str, list[str]]:
     return row
 
 
-def _tmx_units(path: Path) -> Iterator[Unit]:
-    for event, element in _events(path):
+def _tmx_units(events: Events) -> Iterator[Unit]:
+    for event, element in events:
         if event == "end" and element.tag == "tu":
-            yield [
-                (_tag(variant.get(_LANG) or variant.get("lang") or "und"), _text(variant, "seg"))
-                for variant in element.findall("tuv")
-            ]
+            variants = element.findall("tuv")
+            tags = [xliff.language_tag(variant.get("lang") or "und") for variant in variants]
+            segments = [next(variant.iterfind("seg"), Element("seg")) for variant in variants]
+            for sides in with_sub_flows(segments):
+                texts = (collapsed(plain_text(side, {})) for side in sides)
+                yield list(zip(tags, texts, strict=True))
             element.clear()
 
 
-def _xliff_units(path: Path) -> Iterator[Unit]:
-    source, target = "source", "target"
-    for event, element in _events(path):
-        if event == "start" and element.tag in ("xliff", "file"):
-            source = _tag(element.get("source-language") or element.get("srcLang") or source)
-            target = _tag(element.get("target-language") or element.get("trgLang") or target)
-        elif event == "end" and element.tag in ("trans-unit", "segment"):
-            waits = any(each.get("state") in _UNTRANSLATED for each in element.findall("target"))
-            yield [
-                (source, _text(element, "source")),
-                (
-                    "target" if target == source else target,
-                    "" if waits else _text(element, "target"),
-                ),
-            ]
-            element.clear()
-
-
-def _events(path: Path) -> Iterator[tuple[str, Element]]:
-    """The start and the end of each element, whose name has lost its namespace."""
+def _read(path: Path, parse: Callable[[Events], Iterator[Unit]]) -> Iterator[Unit]:
     with opened(path) as file:
         try:
-            for event, element in iterparse(file, ("start", "end")):
-                element.tag = element.tag.rpartition("}")[2]
-                yield event, element
+            yield from parse(_events(file))
         except (ParseError, ValueError) as error:
             raise UserError(f"{path} is not readable XML: {error}") from None
 
 
-def _tag(language: str) -> str:
-    return language.strip().lower().replace("_", "-")
-
-
-def _text(parent: Element, name: str) -> str:
-    if (element := parent.find(name)) is None:
-        return ""
-    for code in [each for each in element.iter() if each.tag in _CODES]:
-        code.text, code[:] = None, []
-    return "".join(element.itertext())
+def _events(file: IO[bytes]) -> Events:
+    for event, element in iterparse(file, ("start", "end")):
+        if event == "start":
+            element.tag = element.tag.rpartition("}")[2]
+            element.attrib = {name.rpartition("}")[2]: value for name, value in element.items()}
+        yield event, element
