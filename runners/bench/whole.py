@@ -1,13 +1,13 @@
 """Whole training steps and runs: the flagship's overhead, and growth with length and languages."""
 
 import contextlib
+import io
 import logging
 import os
 import time
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
@@ -88,8 +88,8 @@ def _ring_peak(count: int) -> float:
     return peak_megabytes(lambda: _steps(_ring(count)))
 
 
-def plot_scaling(found: Mapping[str, Any], path: Path) -> None:
-    """Write those figures as a picture."""
+def plot_scaling(found: Mapping[str, Any]) -> bytes:
+    """Those figures as a PNG picture."""
     figure = Figure((9, 6), layout="constrained")
     units = {"ms": "milliseconds a step", "mb": "peak megabytes above idle"}
     for (by_length, by_count), (unit, label) in zip(
@@ -108,4 +108,5 @@ def plot_scaling(found: Mapping[str, Any], path: Path) -> None:
             )
             axes.grid(alpha=0.3)
             axes.legend(frameon=False, loc="lower right")
-    figure.savefig(path, dpi=100)
+    figure.savefig(picture := io.BytesIO(), format="png", dpi=100)
+    return picture.getvalue()
