@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Callable, Mapping
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -95,6 +95,13 @@ class Network(nn.Module):
         if weights:
             load_learned(network, weights)
         return network
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A deep copy gives each weight a storage of its own, and cuDNN needs an RNN's in one."""
+        super().__setstate__(state)
+        for module in self.modules():
+            if isinstance(module, nn.RNNBase):
+                module.flatten_parameters()
 
     def _named(self, name: str, build: Callable[[], M]) -> M:
         self._asked.add(name)

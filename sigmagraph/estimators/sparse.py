@@ -35,9 +35,11 @@ class SparseMap(Estimator):
         scores, words = parser.span_scores(lesson.source), lesson.source.mask.sum(1) - 1
 
         def best(flat: Tensor) -> Tensor:
-            return marginals(lambda x: whole(inside(x.view_as(scores), MAX), words), flat)
+            return marginals(lambda x: whole(inside(x.view_as(scores), MAX), words.cpu()), flat)
 
-        spans, chances = sparsemap(scores.flatten(1), best, self.candidates)
+        # On the CPU, since the active set needs double precision, which not every GPU has.
+        solution = sparsemap(scores.flatten(1).cpu(), best, self.candidates)
+        spans, chances = (part.to(scores.device) for part in solution)
         rows, places = (chances > 0).nonzero(as_tuple=True)
         source, tables = lesson.source.select(rows), spans[rows, places].view(-1, *scores.shape[1:])
         trees = parser.written(source, roll_out(best_first(source, tables), greedy))

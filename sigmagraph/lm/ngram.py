@@ -138,5 +138,7 @@ class _Counts(nn.Module):
         self.register_buffer("counts", counts.int(), persistent=False)
 
     def of(self, items: Tensor) -> Tensor:
-        places = torch.searchsorted(self.keys, items).clamp_max(len(self.keys) - 1)
-        return self.counts[places] * (self.keys[places] == items)
+        """On the items' device. A reranker's counts stay on the CPU, whatever the network's is."""
+        hashes = items.to(self.keys.device)
+        places = torch.searchsorted(self.keys, hashes).clamp_max(len(self.keys) - 1)
+        return (self.counts[places] * (self.keys[places] == hashes)).to(items.device)

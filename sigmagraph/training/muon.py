@@ -55,8 +55,9 @@ def whitening(matrices: Sequence[Tensor]) -> Tensor:
     This is Newton and Schulz's iteration, on the small product of a matrix with its transpose.
     """
     gram = torch.stack([each @ each.T for each in matrices])
-    # In double precision, since this sums fourth powers of gradients.
-    size = torch.linalg.matrix_norm(gram.double(), keepdim=True).clamp(min=1e-14).to(gram)
+    # In double precision, since this sums fourth powers of gradients. Apple's GPUs have none.
+    precise = (gram.cpu() if gram.device.type == "mps" else gram).double()
+    size = torch.linalg.matrix_norm(precise, keepdim=True).clamp(min=1e-14).to(gram)
     gram, factor = gram / size, None
     for a, b, c in QUINTICS:
         polynomial = gram.baddbmm(gram, gram, beta=b, alpha=c)

@@ -220,9 +220,10 @@ class Trainer:
 
     def _seed_torch(self, rng: np.random.Generator) -> None:
         seed = int(rng.integers(1 << 62))
-        torch.default_generator.manual_seed(seed)
-        if self.device.type == "cuda":
-            torch.cuda.manual_seed_all(seed)
+        if self.device.type == "cpu":  # which is far quicker than seeding every kind of device
+            torch.default_generator.manual_seed(seed)
+        else:
+            torch.manual_seed(seed)
 
     @property
     def _stateful(self) -> dict[str, Any]:

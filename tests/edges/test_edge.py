@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -150,7 +153,27 @@ def test_a_beam_in_the_kernel_equals_one_in_torch(monkeypatch):
     assert_close(vars(found), vars(there.search(source, 7, 0.5)))
 
 
-@pytest.mark.skipif(bool(os.environ.get("CC")) or not shutil.which("cc"), reason="needs `cc`")
+needs_cc = pytest.mark.skipif(
+    bool(os.environ.get("CC")) or not shutil.which("cc"), reason="needs `cc`"
+)
+
+
+@pytest.mark.slow
+@needs_cc
+def test_a_damaged_kernel_is_compiled_again():
+    """In processes of their own, since loading half a library kills one."""
+    program = """
+import pathlib, torch
+from sigmagraph.nn.kernel import compiler
+compiler.CACHE = pathlib.Path("cache")
+assert compiler.kernel(torch.float32)"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+    [library] = Path("cache").iterdir()
+    library.write_bytes(library.read_bytes()[:9000])
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@needs_cc
 def test_the_kernel_compiles():
     assert kernel(torch.float32) and kernel(torch.float64)
 

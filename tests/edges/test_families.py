@@ -24,15 +24,18 @@ FAMILIES = {
     "t5": (None, T5),
     "mt5": (None, T5),
     "byt5": (None, T5),
+    "switch": (None, T5),
     "bart": (None, "{}"),
     "mbart": (("en_XX", "de_DE"), "{}"),
     "mbart50": (("en_XX", "de_DE"), "{}"),
     "m2m100": (("en", "de"), "{}"),
     "nllb": (("eng_Latn", "deu_Latn"), "{}"),
+    "nllb_moe": (("eng_Latn", "deu_Latn"), "{}"),
     "marian": (None, "{}"),
     "marian_tagged": (("eng", "deu"), ">>deu<<{}"),
     "gpt2": (None, PLAIN),
     "llama": (None, CHAT),
+    "llama_base": (None, PLAIN),
 }
 REAL = {
     "google-t5/t5-small": T5,
@@ -66,8 +69,9 @@ def encoder_decoder(name, codes, source, target):
 def decoder_only(name, codes, source, target):
     model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    end = tokenizer.get_vocab().get("<end>", tokenizer.eos_token_id)
-    if tokenizer.chat_template:
+    end = tokenizer.eos_token_id
+    if source.startswith(CHAT.format("")):
+        end = tokenizer.get_vocab().get("<end>", end)
         turns = [{"role": "user", "content": source}]
         source = tokenizer.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
     batch = tokenizer(source, return_tensors="pt")

@@ -152,7 +152,7 @@ class Backbone(nn.Module):
         if not isinstance(tokenizer, PretrainedTokenizer):
             return
         for tag in (each for each in self.added if len(each) > 1):
-            others = Family(tokenizer.backend, self.model.config, None).nearest(tag[1:-1])
+            others = self._family(None).nearest(tag[1:-1])
             log.warning(f"{name} gets the new tag {tag}. Its nearest are {', '.join(others)}")
         for edge, cue in list(self.cues.items())[:6]:
             before, after, opening = map(self._spelled, cue)
@@ -178,12 +178,15 @@ class Backbone(nn.Module):
         letters = dict.fromkeys("".join("".join(tokens).split()))
         return [each for each in letters if not self._ids.keys() >= set(self.tokenizer.split(each))]
 
+    def _family(self, start: int | None) -> Family:
+        assert isinstance(self.tokenizer, PretrainedTokenizer)
+        return Family(self.tokenizer.backend, self.model.config, start, self.special[EOS])
+
     def _cues(
         self, saved: SavedConfig, edges: Mapping[Hop, Pretrained], languages: Mapping[str, Language]
     ) -> dict[str, Cue]:
         """An edge keeps the cue that it has learned with."""
-        assert isinstance(self.tokenizer, PretrainedTokenizer)
-        family = Family(self.tokenizer.backend, self.model.config, saved["start"])
+        family = self._family(saved["start"])
         cues = {name: Cue(*each) for name, each in saved["cues"].items()}
         several = len({target for _, target in edges}) > 1
         return cues | {

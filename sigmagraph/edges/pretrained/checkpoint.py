@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from sigmagraph.data.text.pretrained import PretrainedTokenizer, fetching, quietly
-from sigmagraph.edges.pretrained.cues import Family
+from sigmagraph.edges.pretrained.cues import end_of_output
 from sigmagraph.errors import UserError
 
 SavedConfig = dict[str, Any]
@@ -35,7 +35,7 @@ class Checkpoint:
         backend, start = tokenizer.backend, model.generation_config.decoder_start_token_id
         if not _follows_embeddings(model) or backend.eos_token_id is None:
             raise UserError(f"{name} is a {config.model_type} model, which cannot be an edge")
-        end = Family(backend, config, start).end
+        end = end_of_output(backend, model)
         special = backend.pad_token_id, end, backend.unk_token_id
         saved = {
             "config": model.config.to_dict(),

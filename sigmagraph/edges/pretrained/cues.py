@@ -10,7 +10,7 @@ from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import Hop
 
 PROBE = "a"  # a text, to see what a tokenizer puts around one
-T5_FAMILY = "t5", "mt5", "umt5", "longt5"
+T5_FAMILY = "t5", "mt5", "umt5", "longt5", "switch_transformers"
 
 AddTag = Callable[[str], int]
 """Makes a tag for a new code, and gives its id."""
@@ -27,8 +27,9 @@ class Cue(NamedTuple):
 class Family:
     """The conventions of a model, as its tokenizer and its configuration show them."""
 
-    def __init__(self, tokenizer: Any, config: Any, start: int | None) -> None:
-        self._tokenizer, self._config, self._start = tokenizer, config, start
+    def __init__(self, tokenizer: Any, config: Any, start: int | None, end: int) -> None:
+        self._tokenizer, self._config, self._end = tokenizer, config, end
+        self._first = end if start is None else start
         self._tags_source = hasattr(tokenizer, "src_lang")  # Marian tags only the target
         self.tags: Mapping[str, int] = {
             tag[2:-2]: tokenizer.convert_tokens_to_ids(tag)
@@ -39,21 +40,6 @@ class Family:
                 str(tag): tokenizer.convert_tokens_to_ids(str(tag))
                 for tag in tokenizer.extra_special_tokens
             }
-
-    @property
-    def end(self) -> int:
-        """The id that ends an output. A chat model's need not be the one that ends a text."""
-        tokenizer = self._tokenizer
-        if self._chats:
-            turns = [{"role": "user", "content": PROBE}, {"role": "assistant", "content": "\0"}]
-            rest = tokenizer.apply_chat_template(turns, tokenize=False).partition("\0")[2]
-            marks = (each for each in self._ids(rest) if each in tokenizer.added_tokens_decoder)
-            return int(next(marks, tokenizer.eos_token_id))
-        return int(tokenizer.eos_token_id)
-
-    @property
-    def _chats(self) -> bool:
-        return bool(self._tokenizer.chat_template) and not self._config.is_encoder_decoder
 
     def cue(
         self,
@@ -92,16 +78,12 @@ class Family:
         known = set(self.tags.values())
         before, after = ([tag(hop[0]) if n in known else n for n in ids] for ids in (before, after))
         # The first mBART has its tags after the text, and starts its decoder from the target's.
-        return Cue(before, after, [self._first, tag(hop[1])][after[-1] != self.end :])
-
-    @property
-    def _first(self) -> int:
-        return self.end if self._start is None else self._start
+        return Cue(before, after, [self._first, tag(hop[1])][after[-1] != self._end :])
 
     def _continuing(self, source: str, target: str, model: Pretrained) -> Cue:
         """A decoder-only model's. Line breaks part the texts, so each is split as it is alone."""
         own = bool(model.prefix) or not model.prompt
-        if self._chats:
+        if _end_of_turn(self._tokenizer) == self._end:
             asked = model.prefix if own else f"Translate from {source} to {target}:\n"
             head, _, tail = self._tokenizer.apply_chat_template(
                 [{"role": "user", "content": asked + "\0"}],
@@ -113,7 +95,7 @@ class Family:
         else:
             head, tail = (model.prefix, "\n") if own else (f"{source}:\n", f"\n{target}:\n")
             before = self._around("text")[0] + self._leading(head)
-        *after, last = self._ids(tail) or [self.end]
+        *after, last = self._ids(tail) or [self._end]
         return Cue(before, after, [last])
 
     def _tag(self, name: str, code: str | None, model: Pretrained, add: AddTag) -> int:
@@ -145,6 +127,33 @@ class Family:
         """A prefix's ids. A tokenizer may count its last space to the word that follows."""
         whole, text = self._ids(prefix + PROBE), self._ids(PROBE)
         return whole[: -len(text)] if whole[-len(text) :] == text else self._ids(prefix)
+
+
+def end_of_output(tokenizer: Any, model: Any) -> int:
+    """The id that ends an output: a chat template's, if the model itself stops at that.
+
+    A base model may ship a template whose tokens it never learned, and adapters cannot teach them.
+    """
+    if model.config.is_encoder_decoder or (turn := _end_of_turn(tokenizer)) is None:
+        return int(tokenizer.eos_token_id)
+    stops: list[int] = []
+    for config in model.generation_config, model.config:
+        ids = getattr(config, "eos_token_id", None)
+        stops += [ids] if isinstance(ids, int) else ids or []
+    stops = stops or [tokenizer.eos_token_id]
+    return next(n for n in (turn, tokenizer.eos_token_id, *stops) if n in stops)
+
+
+def _end_of_turn(tokenizer: Any) -> int | None:
+    """The id with which the chat template ends an answer, if there is a template."""
+    if not tokenizer.chat_template:
+        return None
+    turns = [{"role": "user", "content": PROBE}, {"role": "assistant", "content": "\0"}]
+    rest = tokenizer.apply_chat_template(turns, tokenize=False).partition("\0")[2]
+    ids = tokenizer(rest, add_special_tokens=False).input_ids
+    return int(
+        next((n for n in ids if n in tokenizer.added_tokens_decoder), tokenizer.eos_token_id)
+    )
 
 
 def _in_words(name: str, code: str | None) -> str:

@@ -28,6 +28,7 @@ class _State(NamedTuple):
     mask: Tensor  # of the source; without an encoder, of all that has been read or waits
     waiting: Tensor  # [rows, length, width]: inputs that go before the decoder's first
     cache: Any = None
+    encoded: Any = None  # the class of the encoder's output, without which MoE models fail
 
     def select(self, rows: Tensor) -> "_State":
         if torch.equal(rows, torch.arange(len(self.mask)).to(rows)):
@@ -35,7 +36,7 @@ class _State(NamedTuple):
         if self.cache is not None:
             self.cache.reorder_cache(rows)
         memory = None if self.memory is None else self.memory[rows]
-        return _State(memory, self.mask[rows], self.waiting[rows], self.cache)
+        return self._replace(memory=memory, mask=self.mask[rows], waiting=self.waiting[rows])
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,8 @@ class PretrainedEdge(LearnedEdge):
             self._check_room(mask.shape[1] + steps)
             return _State(None, mask, vectors)
         self._check_room(max(mask.shape[1], len(opening) - 1 + steps))
-        memory = backbone.model.get_encoder()(inputs_embeds=vectors, attention_mask=mask)[0]
-        return _State(memory, mask, self._vectors(opening[:-1], rows))
+        output = backbone.model.get_encoder()(inputs_embeds=vectors, attention_mask=mask)
+        return _State(output[0], mask, self._vectors(opening[:-1], rows), encoded=type(output))
 
     def _check_room(self, length: int) -> None:
         most = getattr(self.backbone.model.config, "max_position_embeddings", None) or length
@@ -111,11 +112,13 @@ class PretrainedEdge(LearnedEdge):
         """[rows, steps, the model's ids]."""
         backbone, steps, mask = self.backbone, vectors.shape[1], state.mask
         inputs = torch.cat([state.waiting, vectors.to(state.waiting) * backbone.scale], 1)
-        more: dict[str, Any] = {"encoder_outputs": (state.memory,)}
+        more: dict[str, Any]
         if state.memory is None:
             mask = F.pad(mask, (0, steps), value=True)
             places = (mask.cumsum(1) - 1).clamp_min(0)[:, -inputs.shape[1] :]
             more = {"position_ids": places, "logits_to_keep": steps}
+        else:
+            more = {"encoder_outputs": state.encoded(last_hidden_state=state.memory)}
         if self.backbone.format_1:  # whose Pegasus has learned with its inputs scaled twice
             more["decoder_inputs_embeds"] = inputs
         else:
@@ -124,7 +127,7 @@ class PretrainedEdge(LearnedEdge):
             attention_mask=mask, cache=state.cache, use_cache=cache, **more
         )
         logits = logits if logits.shape[1] == steps else logits[:, -steps:]
-        return logits, _State(state.memory, mask, inputs[:, :0], kept)
+        return logits, state._replace(mask=mask, waiting=inputs[:, :0], cache=kept)
 
     def decode(self, vectors: Tensor, state: _State, dictionary: Tensor) -> Decoded:
         logits, state = self._logits(vectors, state, cache=True)

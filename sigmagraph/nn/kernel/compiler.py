@@ -18,6 +18,7 @@ import torch
 log = logging.getLogger(__name__)
 
 SOURCE = Path(__file__).with_name("stepwise.c")
+CACHE = SOURCE.with_name("__pycache__")
 GROUP = 128  # rows that the kernel takes together
 
 _REALS = {torch.float32: "float", torch.float64: "double"}
@@ -37,25 +38,41 @@ def kernel(dtype: torch.dtype) -> ctypes.CDLL | None:
         *_FLAGS.get(_VECTORS, ()),
         *(f"-DREAL={_REALS[dtype]}", f"-DLANE_BYTES={LANE_BYTES}", f"-DGROUP_ROWS={GROUP}"),
     ]
-    digest = hashlib.sha256(SOURCE.read_bytes() + repr([line, platform.machine()]).encode())
-    kept = SOURCE.parent / "__pycache__" / f"stepwise.{digest.hexdigest()[:16]}.so"
-    with suppress(OSError):
-        return ctypes.CDLL(str(kept))
+    recipe = _digest(SOURCE.read_bytes() + repr([line, platform.machine()]).encode())
+
+    def place_of(library: Path) -> Path:
+        """Named for its bytes too, since loading a damaged library kills the process."""
+        return CACHE / f"stepwise.{recipe}.{_digest(library.read_bytes())}.so"
+
+    for kept in CACHE.glob(f"stepwise.{recipe}.*.so"):
+        with suppress(OSError):
+            if kept == place_of(kept):
+                return ctypes.CDLL(str(kept))
     try:
         with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            library = str(Path(folder, "stepwise.so"))
-            line += [str(SOURCE), "-o", library, "-lm"]
+            library = Path(folder, "stepwise.so")
+            line += [str(SOURCE), "-o", str(library), "-lm"]
             subprocess.run(line, check=True, stdin=subprocess.DEVNULL, capture_output=True)
             with suppress(OSError):  # the package may be read-only
-                kept.parent.mkdir(exist_ok=True)
+                CACHE.mkdir(exist_ok=True)
+                kept = place_of(library)
                 Path(shutil.copy(library, kept.with_suffix(f".{os.getpid()}"))).replace(kept)
-            return ctypes.CDLL(library)
+            return ctypes.CDLL(str(library))
     except (OSError, subprocess.CalledProcessError):
-        log.warning(
-            f"the C compiler `{line[0]}` is missing or does not work, so transformers generate "
-            "text more slowly. Install one, or name it in CC."
-        )
+        _warn_once(line[0])
         return None
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+@cache
+def _warn_once(compiler: str) -> None:
+    log.warning(
+        f"the C compiler `{compiler}` is missing or does not work, so transformers generate "
+        "text more slowly. Install one, or name it in CC."
+    )
 
 
 def suits_kernel(width: int) -> bool:

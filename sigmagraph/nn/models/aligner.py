@@ -20,6 +20,7 @@ from sigmagraph.nn.models.base import (
     projection,
     with_neighbours,
 )
+from sigmagraph.nn.models.gru import GruLayer
 
 KEY = 16  # the width of attention keys, and of a language's code
 JUMPS = -5.0, -1.5, 0.0, -1.5, -3.0, -5.0  # first log-odds: back, stay, and 1, 2, 3 or more ahead
@@ -111,7 +112,7 @@ class AlignerDecoder(WithDropout, Decoder[Alignment]):
         super().__init__(options)
         width, gates = options.width, options.heads + 1  # the last gate is for copying
         self.input = projection(dictionary_width, width)
-        self.summary, self.gru = nn.Linear(width, width), nn.GRU(width, width, batch_first=True)
+        self.summary, self.gru = nn.Linear(width, width), GruLayer(width, width, batch_first=True)
         self.query, self.match, self.code = (nn.Linear(width, KEY) for _ in range(3))
         self.jumps, self.sameness = nn.Parameter(torch.tensor(JUMPS)), nn.Parameter(torch.ones(()))
         self.pair = nn.Sequential(

@@ -1,6 +1,6 @@
 """A recurrent encoder-decoder with attention."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +23,17 @@ class Gru(Layered):
         return GruDecoder(self, dictionary_width)
 
 
+class GruLayer(nn.GRU):
+    """On a GPU it leaves autocast, where cuDNN would take float16 and lose small gradients."""
+
+    def forward(self, x: Any, state: Tensor | None = None) -> Any:  # type: ignore[override]
+        weight = next(self.parameters())
+        if weight.is_cpu:
+            return super().forward(x, state)
+        with torch.autocast(weight.device.type, enabled=False):
+            return super().forward(x.to(weight.dtype), None if state is None else state.to(weight))
+
+
 class GruEncoder(WithDropout, Encoder):
     """Bidirectional GRUs."""
 
@@ -30,7 +41,7 @@ class GruEncoder(WithDropout, Encoder):
         super().__init__(options)
         self.input = nn.Linear(dictionary_width, options.width)
         self.layers = nn.ModuleList(
-            nn.GRU(options.width, options.width // 2, batch_first=True, bidirectional=True)
+            GruLayer(options.width, options.width // 2, batch_first=True, bidirectional=True)
             for _ in range(options.layers)
         )
         self.norm = nn.LayerNorm(options.width)
@@ -63,7 +74,7 @@ class GruDecoder(WithDropout, Decoder[Recurrence]):
         self.input = nn.Linear(dictionary_width, width)
         self.first_state = nn.Linear(width, options.layers * width)
         self.layers = nn.ModuleList(
-            nn.GRU(width, width, batch_first=True) for _ in range(options.layers)
+            GruLayer(width, width, batch_first=True) for _ in range(options.layers)
         )
         self.attention = CrossAttention(width, options.heads)
         self.output = nn.Sequential(
