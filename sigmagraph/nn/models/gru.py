@@ -26,7 +26,7 @@ class Gru(Layered):
 class GruLayer(nn.GRU):
     """On a GPU it leaves autocast, where cuDNN would take float16 and lose small gradients."""
 
-    def forward(self, x: Any, state: Tensor | None = None) -> Any:  # type: ignore[override]
+    def forward(self, x: Any, state: Tensor | None = None) -> Any:
         weight = next(self.parameters())
         if weight.is_cpu:
             return super().forward(x, state)
