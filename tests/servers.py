@@ -44,5 +44,6 @@ def logged(uri, folder):
     """A client, and the one run of this folder."""
     client = MlflowClient(uri)
     runs = client.search_runs([each.experiment_id for each in client.search_experiments()])
-    [run] = [run for run in runs if run.data.tags.get("run_folder") == str(Path(folder).absolute())]
+    names = str(Path(folder).absolute()), Path(folder).name  # a server is told no path
+    [run] = [run for run in runs if run.data.tags.get("run_folder") in names]
     return client, run

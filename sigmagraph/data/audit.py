@@ -15,6 +15,7 @@ from sigmagraph.data.text.vocabulary import UNK
 log = logging.getLogger(__name__)
 
 MANY_UNKNOWN = 0.05
+MOST_LABELS = 20  # more texts than these may be a list of words, however often each stands
 MOST_NAMED = 5  # languages in a warning
 
 Hashes = Mapping[str, np.ndarray]
@@ -59,7 +60,8 @@ def listed_by_vocabulary(name: str, language: Language, training: Sequence[Hashe
     spelled = (language.join([token]) for token in language.vocabulary.tokens)
     tokens = np.fromiter(map(_hash, map(language.options.comparable, spelled)), np.int64)
     distinct = np.unique(texts := texts[texts != 0])
-    return bool(2 * np.isin(distinct, tokens).sum() > len(distinct) > len(texts) / 3)
+    labels = len(distinct) <= MOST_LABELS and len(texts) >= 10 * len(distinct)
+    return bool(2 * np.isin(distinct, tokens).sum() > len(distinct) and not labels)
 
 
 def _hashes(corpus: Corpus, languages: Mapping[str, Language]) -> Hashes:

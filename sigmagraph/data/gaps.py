@@ -11,7 +11,7 @@ from sigmagraph.data.text.normalisation import clean
 FREQUENT = 0.01  # of the cells in a column
 
 # In this case only: `na`, `nan` and `null` are words.
-USUAL_MARK = regex.compile(r"\?+|\p{Dash}+|#?N/A|n/a|n\.a\.|NA|NaN|NULL|[Ø∅]")
+USUAL_MARK = regex.compile(r"[?？]+|\p{Dash}+|#?N/A|n/a|n\.a\.|NA|NaN|NULL|[Ø∅]")
 _PUNCTUATION = regex.compile(r"[\p{P}\p{Sm}]+")
 _LONGEST = 8  # characters of a mark, with any spaces around it
 
@@ -32,7 +32,7 @@ class MarkCounter:
     def __init__(self) -> None:
         self._rows = 0
         self._marks: dict[str, Counter[str]] = defaultdict(Counter)  # by language
-        self._punctuation: Counter[str] = Counter()  # cells such as `,` and `+`, by language
+        self._punctuation: dict[str, Counter[str]] = defaultdict(Counter)  # such as `,` and `+`
 
     def watch(self, rows: Iterable[Row]) -> Iterator[Row]:
         """The same rows."""
@@ -45,18 +45,22 @@ class MarkCounter:
                     if USUAL_MARK.fullmatch(text := text.strip()):
                         self._marks[language][text] += 1
                     elif _PUNCTUATION.fullmatch(text):
-                        self._punctuation[language] += 1
+                        self._punctuation[language][text] += 1
             yield row
 
     def marks(self, *, rare: bool = False) -> Counter[str]:
         """The frequent marks and their counts, and with `rare` any other that cannot be a word."""
         found: Counter[str] = Counter()
-        frequent = set()
+        frequent, running = set(), set[str]()
         for language, counts in self._marks.items():
-            if 2 * self._punctuation[language] >= counts.total():
-                continue  # a column of running tokens, in which punctuation is text
+            others = self._punctuation[language]
+            if len(others) > 1 and 2 * others.total() >= counts.total():
+                running.update(counts)  # a column of running tokens, in which punctuation is text
+                continue
             found += counts
             for mark, count in counts.items():
                 if count >= max(2, FREQUENT * self._rows) or (rare and not mark.isalpha()):
                     frequent.add(mark)
+        if rare:  # a mark holds for all columns, and would take that text away
+            frequent -= running
         return Counter({mark: count for mark, count in found.most_common() if mark in frequent})

@@ -105,7 +105,7 @@ def read_corpus(
 
     `grouping` tells which languages the graph translates from.
     """
-    counter, named = MarkCounter(), options.missing or []
+    counter, in_answers, named = MarkCounter(), MarkCounter(), options.missing or []
     try:
         found, rows = _read_rows(options, languages, data_dir)
         if options.missing != [] and not options.source:
@@ -117,11 +117,13 @@ def read_corpus(
         if separators := options.answer_separator:
             for language in separators.keys() - {EVERY, *languages}:
                 raise UserError(f"answer_separator: {unknown('language', language, languages)}")
-            rows = without_marks(with_answers(rows, separators), named)
+            rows = without_marks(in_answers.watch(with_answers(rows, separators)), named)
         corpus = Corpus.of(name, rows, found)
     except UserError as error:
         raise UserError(f"corpus '{name}': {error}") from None
-    if options.missing is None and (marks := counter.marks(rare=True)):
+    if options.missing is None and (
+        marks := counter.marks(rare=True) | in_answers.marks(rare=True)
+    ):
         log.info(
             f"corpus '{name}': {_counted(marks)}, which is read as a gap. "
             f"If it is text, say `missing: []` in corpora.{name}."

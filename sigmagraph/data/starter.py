@@ -41,6 +41,8 @@ def write_graph_file(
 ) -> Path:
     """Write a graph file for a table, log what was decided, and return the file's path."""
     out, writer = out or Path(f"{unpacked_name(table).stem}.yaml"), Writer("init", force)
+    if out.exists() and table.exists() and out.samefile(table):
+        raise UserError(f"{out} is the table itself, which is never written over. Name a new file.")
     writer.check(out)
     text = _graph_file(table, Path(os.path.realpath(out.parent)), options, missing)
     writer.write({out: text.encode()})

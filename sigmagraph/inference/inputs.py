@@ -74,6 +74,7 @@ class Inputs:
         known = [
             self._row({n: t for n, t in row.items() if clean(t) not in others}) for row in cells
         ]
+        self.check_lengths(known)
         self.warn(known, "row")
         gaps = [
             (i, name) for i, row in enumerate(cells) for name in row if clean(row[name]) in marks

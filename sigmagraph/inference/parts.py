@@ -7,8 +7,9 @@ import regex
 from sigmagraph.data.text.language import Language
 
 # After a stop and any closing quotes or brackets. Full-width stops need no space after them.
+# A stop that stands apart is an operator, as in SPARQL or `a ? b : c`.
 _BETWEEN_SENTENCES = regex.compile(
-    r"""\p{STerm}["'\p{Pf}\p{Pe}]*\K\s+|[。！？][\p{Pf}\p{Pe}]*+\K(?!\p{STerm})"""
+    r"""(?<=\S)\p{STerm}["'\p{Pf}\p{Pe}]*\K\s+|[。！？][\p{Pf}\p{Pe}]*+\K(?!\p{STerm})"""
 )
 
 

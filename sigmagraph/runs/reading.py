@@ -30,7 +30,8 @@ def readings(
             raise UserError(unknown("language", name, languages))
     marks = [mark for each in training for mark in each.missing or ()]
     separators = {n: s for each in training for n, s in (each.answer_separator or {}).items()}
-    usual: dict[str, Any] = {"missing": marks or None, "answer_separator": separators or None}
+    missing = marks or ([] if any(corpus.missing == [] for corpus in training) else None)
+    usual: dict[str, Any] = {"missing": missing, "answer_separator": separators or None}
     if len(markers := {each.range_marker for each in training}) == 1:
         usual["range_marker"] = markers.pop()
     headers = {n: c for each in training for n, c in each.columns.items() if isinstance(c[0], str)}

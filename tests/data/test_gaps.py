@@ -49,6 +49,17 @@ def test_plausible_text_gets_no_warning(lines, caplog):
     assert "WARNING" not in caplog.text
 
 
+def test_a_mark_is_found_beside_a_stray_symbol_and_among_answers():
+    assert read("?|a|b", "？|c|d", "…|e|f") == {"c": ["|a|b", "|c|d", "…|e|f"]}
+    [corpus] = read_corpus("c", CorpusOptions(rows=[{"x": "a / ?"}], answer_separator="/"), "x")
+    assert list(corpus.texts["x"].cells()) == [["a"]]
+
+
+def test_a_mark_in_one_column_takes_no_running_token_from_another():
+    lines = ["?|QUESTION", ",|COMMA", ".|STOP", "who|?"]
+    assert read(*lines) == {"c": lines}
+
+
 def test_single_cells_are_kept_only_when_asked_for(caplog):
     lines = "a|b|", "c||", "?||d", "e|f|g", "h||"
     aligned = {"c": ["a|b|", "e|f|g"]}

@@ -64,6 +64,7 @@ def test_rows_and_language_models_go_only_with_the_data(command, tmp_path, store
 
 def test_a_vocabulary_that_lists_the_words_is_refused_but_one_of_labels_is_not(command):
     rows = [row | {"sound": random.Random(n).choice(["N", "V"])} for n, row in enumerate(ROWS[:60])]
+    rows += [row | {"sound": "A"} for row in rows] * 3  # as a lemma stands beside each of its forms
     graph = graph_of(rows, model="tiny", train={"steps": 1, "rerank": False})
     for tokenizer, code in ("word", 2), ("char", 0):
         sigmagraph.train(graph, [f"languages.word.tokenizer={tokenizer}", f"out={tokenizer}"])

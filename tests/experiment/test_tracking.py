@@ -155,6 +155,7 @@ def test_a_real_server_that_fails_neither_stalls_nor_ends_training(
         assert (len(times), run.info.status, steps) == (20, "FINISHED", set(range(1, 21)))
         assert list(Path("run/samples").iterdir())  # but they quote rows, so no server gets them
         assert "samples" not in [each.path for each in client.list_artifacts(run.info.run_id)]
+        assert str(Path.cwd()) not in str([run.data.params, run.data.tags])
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ import pytest
 from toys import CHANGES, cognate_rows, write_table
 
 import sigmagraph
+from sigmagraph.data.io.guess_marks import HEADER, GuessMarks
 from sigmagraph.data.loading import CorpusOptions, read_corpus
 
 TRUE = cognate_rows(260)[200:212]
@@ -62,6 +63,44 @@ def test_a_table_without_a_header_and_with_comments(fill):
     assert fill("bare.tsv", *keys, "header=false", "comment='#'", "--out=a.tsv").code == 0
     assert "?" not in Path("a.tsv").read_text(encoding="utf-8")
     assert read(table="a.tsv", columns=columns, header=False, comment="#") == KNOWN
+
+
+def test_a_spreadsheet_s_own_changes_are_no_edits():
+    rows = [{"North": "a", "East": 7, HEADER: "guessed [East: 07]"}]
+    rows += [{"North": "b", "East": "TRUE", HEADER: "guessed [East: true]"}]
+    rows += [{"North": "c", "East": 8, HEADER: "guessed [East: 07]"}]
+    assert read(rows=rows) == [{"North": "c", "East": "8"}]
+    with pytest.raises(sigmagraph.UserError, match="stands in another column"):
+        GuessMarks(()).as_gaps(["id 1", "a", "b", "guessed [column 2: b]"], "line 1")
+
+
+def test_deleting_its_note_confirms_a_guess_that_came_from_a_text_table(fill):
+    fill("t.tsv", "--out=a.tsv")
+    pd.read_csv("a.tsv", sep="\t").to_excel("a.xlsx", index=False)
+    fill("a.xlsx", "--out=b.xlsx")
+    cell = (book := openpyxl.load_workbook("b.xlsx")).active["A2"]
+    cell.comment = None
+    book.save("c.xlsx")
+    assert read(table="c.xlsx") == [KNOWN[0] | {"North": cell.value}, *KNOWN[1:]]
+
+
+def test_what_a_copy_cannot_hold_is_named_or_refused(fill, command):
+    page = (book := openpyxl.Workbook()).active
+    for row in [*CHANGES, "note"], ["m a", "m a", "?", "m a", "wrong"]:
+        page.append(row)
+    page["E2"].font = openpyxl.styles.Font(strike=True)
+    book.save("t.xlsx")
+    assert "as the workbook stores them: E2" in fill("t.xlsx", "--out=a.csv").err
+    write_table("long.tsv", [GAPPED[0] | {"East": "m a " * 200}])
+    assert "its East text has 400 tokens" in fill("long.tsv").err
+    assert "is the table itself" in command("init", "t.tsv", "--out=t.tsv", "--force").err
+
+
+def test_new_rows_have_no_marks_if_training_had_none():
+    rows = [{"North": "a", "East": "-"}, {"North": "b", "East": "c"}] * 3
+    graph = {"languages": dict.fromkeys(rows[0]), "corpora": {"c": {"rows": rows, "missing": []}}}
+    run = sigmagraph.train(graph, ["train.steps=1"], progress=False)
+    assert run.evaluate(rows)["routes"]["North-East"]["rows"] == 6
 
 
 def test_init_takes_the_marks_for_no_language(fill, command):

@@ -45,6 +45,7 @@ def test_a_line_beyond_max_length_is_translated_in_pieces(trained):
         ('Ab 3.5 c. "Ef?!"  Gh', ["Ab 3.5 c.", '"Ef?!"', "Gh"]),
         ("很冷很冷很冷。「好吗？！」很冷很冷", ["很冷很冷很冷。", "「好吗？！」", "很冷很冷"]),
         ("ab cd ab cd ab cd. a", ["ab cd ab", "cd ab cd.", "a"]),
+        ("a ? b . c. d . a ! b", ["a ? b . c.", "d . a ! b"]),
     ],
 )
 def test_a_paragraph_is_cut_between_its_sentences(text, parts):

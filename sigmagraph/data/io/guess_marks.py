@@ -60,8 +60,13 @@ class GuessMarks:
                     f"change the name under '{HEADER}' too."
                 )
             cell = row[place] if place < len(row) else None
-            if isinstance(cell, str) and _escaped(cell) == clean(guess):
-                row[place] = Guessed(cell.strip())
+            if _holds(cell, guess):
+                row[place] = Guessed(str(cell).strip())
+            elif numbered and any(_holds(other, guess) for other in cells):
+                raise UserError(
+                    f"{where}: the guess that is listed under '{label}' stands in another column, "
+                    "so guesses cannot be told from facts. Move the columns back."
+                )
         return row
 
     @cached_property
@@ -76,6 +81,17 @@ class GuessMarks:
     def _label(self, place: int) -> str:
         name = "".join(self._names[place : place + 1])
         return name if name and self._places[header_key(name)] == place else f"column {place + 1}"
+
+
+def _holds(cell: object, guess: str) -> bool:
+    """A spreadsheet turns `07` into 7 and `true` into TRUE, and that is nobody's edit."""
+    text, guess = _escaped(str(cell)), clean(guess)
+    if guess.lower() in ("true", "false"):
+        return text.lower() == guess.lower()
+    try:
+        return text == guess or float(text) == float(guess)
+    except ValueError:
+        return False
 
 
 def _escaped(text: str) -> str:

@@ -1,5 +1,6 @@
 """A table whose gaps are to be filled: reading its cells, and saving a copy with guesses in it."""
 
+import logging
 import os
 import sys
 from collections.abc import Collection, Mapping
@@ -22,6 +23,8 @@ from sigmagraph.data.text.normalisation import trimmed
 from sigmagraph.errors import UserError
 
 __all__ = ["Entry", "Sheet", "check_output"]
+
+log = logging.getLogger(__name__)
 
 _WRITTEN = {suffix: kind for kind in ("csv", "tsv") for suffix in FORMATS[kind].suffixes}
 _WRITTEN[".xlsx"] = "xlsx"
@@ -141,10 +144,14 @@ class Sheet:
         return cells | ({Address(first.line, column): HEADER} if header else {})
 
     def _as_workbook(self, entries: Mapping[Address, Entry]) -> bytes:
-        if isinstance(self._original, Worksheet):
-            return xlsx_writer.replaced(self._original, entries)
         rows = self._original.texts()
         kept = {at: text for at, text in self._earlier_guesses().items() if at not in entries}
+        if isinstance(self._original, Worksheet):
+            # A table that came from CSV has a column of marks, which must give way to the notes.
+            lines, marks = {at.line for at in entries}, self._marks(rows, {})
+            marks = self._marks(rows, kept) if marks else {}
+            texts = {at: text for at, text in marks.items() if at.line in lines}
+            return xlsx_writer.replaced(self._original, entries, texts)
         texts = {at: entry.text for at, entry in entries.items()}
         rows = with_texts(rows, texts | self._marks(rows, kept))
         number = {line: n for n, line in enumerate(rows, 1)}  # a quoted cell may span lines
@@ -159,6 +166,12 @@ class Sheet:
         texts = {at: inert(text) for at, text in guesses.items()}
         texts |= self._marks(rows, self._earlier_guesses() | guesses if marked else {})
         if isinstance(self._original, Worksheet):  # what was text there must stay text
+            if plain := self._original.unshown():
+                more = f" and {len(plain) - 20:,} more" * (len(plain) > 20)
+                log.warning(
+                    "a text table cannot hold the formatting of these cells, so they are written "
+                    f"as the workbook stores them: {', '.join(plain[:20])}{more}"
+                )
             rows = {line: list(map(inert, cells)) for line, cells in rows.items()}
         elif kind == _check_input(self.path, self._options):
             return self._original.replaced(texts)

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from sigmagraph.config.flat import flat
+from sigmagraph.config.flat import flat, is_place
 from sigmagraph.experiment.tracking.keys import final_metrics, legal
 from sigmagraph.experiment.tracking.sqlite import sqlite_file
 from sigmagraph.experiment.tracking.store import Store, load_mlflow, tracking_uri, trouble
@@ -127,23 +127,26 @@ class Tracker:
         store, run = open_run(self._folder)
         self._client, logged = store.client, run.data.params
         self._heard_at = time.monotonic()
+        # Samples quote validation rows. Neither they nor paths may leave this machine unasked.
+        local = self._sends_samples = run.info.artifact_uri.startswith(("file:", "/"))
         settings = {
             legal(key): str(value)[:6000]
             for key, value in flat(self._config)
             if key != "out"  # it differs for every run, and would crowd the UI's comparisons
+            if local or not is_place(key)
         }
         # MLflow never lets a param change, so what a resumed run changed becomes a tag.
         tags = {f"resumed.{k}": v for k, v in settings.items() if logged.get(k, v) != v}
-        tags["run_folder"] = str(self._folder.path.absolute())
+        folder = self._folder.path.absolute()
+        tags["run_folder"] = str(folder) if local else folder.name
+        if local:
+            store.client.log_dict(run.info.run_id, dict(self._config), "config.json")
         store.client.log_batch(
             run.info.run_id,
             params=[Param(key, value) for key, value in settings.items() if key not in logged],
             tags=[RunTag(*each) for each in tags.items()],
         )
-        store.client.log_dict(run.info.run_id, dict(self._config), "config.json")
         store.client.log_artifact(run.info.run_id, str(self._folder.inside("graph.png")))
-        # Samples quote validation rows, which must not leave this machine unasked.
-        self._sends_samples = run.info.artifact_uri.startswith(("file:", "/"))
         store.client.update_run(run.info.run_id, status="RUNNING")
         self._run_id, self._step = run.info.run_id, int(run.data.tags.get(DELIVERED, -1))
 

@@ -41,6 +41,13 @@ def test_a_target_without_segments_translates_the_whole_source():
     unit = """<source>A. B.</source><seg-source><mrk mtype="seg" mid="1">A.</mrk>
         <mrk mtype="seg" mid="2">B.</mrk></seg-source><target>C.</target>"""
     assert version_1(unit) == ["en:A. B. = de:C."]
+    partly = unit.replace("C.", '<mrk mtype="seg" mid="1">C.</mrk> D.')
+    assert version_1(partly) == ["en:A. B. = de:C. D."]
+
+
+def test_a_copy_that_still_needs_work_is_no_translation():
+    unit = '<source>dog</source><target state="needs-adaptation">dog</target>'
+    assert version_1(unit) == ["en:dog"]
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,9 @@ def _segments_1(unit: Element) -> Iterator[Segment]:
     if doubtful or target.get("equiv-trans") == "no":
         state = "needs-translation"
     sources, targets = _marked(_child(unit, "seg-source"), source), _marked(target, target)
-    if not (targets and targets.keys() <= sources.keys()):
+    # Text between the target's segments translates something, and only the whole unit has it.
+    stray = "".join([target.text or "", *(child.tail or "" for child in target)]).strip()
+    if stray or not (targets and targets.keys() <= sources.keys()):
         yield Segment(source, target, state)
         return
     states = {seg.get("id"): seg.get("conf", _UNSTATED) for seg in unit.iterfind("seg-defs/seg")}
@@ -104,7 +106,8 @@ def _pairs(
     for sides in with_sub_flows([segment.source, segment.target]):
         texts = (plain_text(side, originals) for side in sides)
         source, target = texts if preserved else map(collapsed, texts)
-        is_copy = segment.state == _UNSTATED and source.strip() == target.strip()
+        unconfirmed = segment.state.startswith((_UNSTATED, "needs-"))
+        is_copy = unconfirmed and source.strip() == target.strip()
         if is_copy or segment.state in _UNTRANSLATED:
             target = ""
         yield [(source_tag, source), ("target" if target_tag == source_tag else target_tag, target)]

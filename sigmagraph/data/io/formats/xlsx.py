@@ -51,6 +51,17 @@ class Worksheet:
         """The cells of each row, by its number. What is not text is given as it is stored."""
         return {line: list(map(_stored, cells)) for line, cells, _ in self.records()}
 
+    def unshown(self) -> list[str]:
+        """The cells whose stored text is not what they show."""
+        from sigmagraph.data.io.formats.xlsx_notes import reference
+
+        return [
+            reference(Address(line, place))
+            for line, cells, _ in self.records()
+            for place, cell in enumerate(cells)
+            if isinstance(cell, NotText)
+        ]
+
     @cached_property
     def _markup(self) -> "Markup":
         try:

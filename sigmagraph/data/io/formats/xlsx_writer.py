@@ -73,8 +73,10 @@ def write(rows: Sequence[Sequence[str]], header: int, entries: Mapping[Address, 
     return package.saved()
 
 
-def replaced(grid: Worksheet, entries: Mapping[Address, Entry]) -> bytes:
-    """A copy of a sheet's whole workbook, with these entries."""
+def replaced(
+    grid: Worksheet, entries: Mapping[Address, Entry], texts: Mapping[Address, str] = {}
+) -> bytes:
+    """A copy of a sheet's whole workbook, with these entries and these plain texts."""
     path, package, fillable = grid.book.path, Package(grid.book.content), {}
     for address, entry in entries.items():
         if reason := grid.unfillable(address):
@@ -83,6 +85,9 @@ def replaced(grid: Worksheet, entries: Mapping[Address, Entry]) -> bytes:
             fillable[address] = entry
     try:
         _fill(package, grid.tab.part, fillable)
+        if texts:
+            for address, cell in _cells(package.edit(grid.tab.part), sorted(texts)).items():
+                _set(cell, address, texts[address], int(cell.get("s") or 0))
         if fillable and any(_FORMULA.search(package.open(t.part).read()) for t in grid.book.tabs):
             _ask_for_calculation(package)
         if package.remove(package.workbook, "/vbaProject"):
