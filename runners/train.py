@@ -126,7 +126,8 @@ def _suggest(path: Path, program: str) -> None:
     for corpus in tables[: bool(info.multi_source)]:
         table = matching(corpus.tables)[0]
         marks = [f"--missing={mark}" for mark in corpus.missing or ()]
-        print(f"  {program}fill {quoted} {shlex.join([str(table), *marks])} --out filled.xlsx")
+        out = "refilled.xlsx" if table.name == "filled.xlsx" else "filled.xlsx"
+        print(f"  {program}fill {quoted} {shlex.join([str(table), *marks])} --out {out}")
     rows_to_score = "" if folder.evaluation_set("test").rows else " table=YOUR_TEST_ROWS"
     rows_to_score += " --trust-code" * bool(fixed)
     print(

@@ -114,9 +114,9 @@ def test_the_kernel_in_single_precision_equals_torch_without_a_compiler(rows, mo
         return vars(hidden), gradients
 
     with monkeypatch.context() as patch:
-        patch.setenv("CC", "no-such-compiler")
+        patch.setenv("CC", compiler := f"no-such-compiler-{rows}")  # each is warned of once
         plain = result()
-        assert kernel(torch.float32) is None and "`no-such-compiler` is missing" in caplog.text
+        assert kernel(torch.float32) is None and f"`{compiler}` is missing" in caplog.text
     assert_close(result(), plain, rtol=1e-3, atol=1e-4)
 
 

@@ -58,7 +58,7 @@ def test_rows_and_language_models_go_only_with_the_data(command, tmp_path, store
         assert printed == f"{(scores['sentence_accuracy'] + scores['chrf'] / 100) / 2:.3f}"
 
     folder, held = downloaded(command("export", "run", "--with-data").out, "whole")
-    assert mlflow.pyfunc.load_model(str(folder)).predict(list(words)) == list(sounds)
+    assert mlflow.pyfunc.load_model(str(folder)).predict([*words, None]) == [*sounds, ""]
     assert str(tmp_path).encode() not in held
 
 

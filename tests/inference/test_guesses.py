@@ -84,6 +84,19 @@ def test_deleting_its_note_confirms_a_guess_that_came_from_a_text_table(fill):
     assert read(table="c.xlsx") == [KNOWN[0] | {"North": cell.value}, *KNOWN[1:]]
 
 
+def test_remarks_among_the_marks_outlast_another_fill(fill):
+    fill("t.tsv", "--out=a.tsv")
+    Path("b.tsv").write_text(Path("a.tsv").read_text("utf-8").replace("]\n", "] ask\n", 1), "utf-8")
+    assert fill("b.tsv").out == Path("b.tsv").read_text("utf-8")
+    fill("t.tsv", "--out=a.xlsx")
+    note = (book := openpyxl.load_workbook("a.xlsx")).active["A2"].comment
+    note.text = note.text.replace("likely.", "likely. Hardly!")
+    book.save("b.xlsx")
+    fill("b.xlsx", "--out=c.xlsx")
+    assert openpyxl.load_workbook("c.xlsx").active["A2"].comment.text.count("Hardly!") == 1
+    assert read(table="c.xlsx") == KNOWN
+
+
 def test_what_a_copy_cannot_hold_is_named_or_refused(fill, command):
     page = (book := openpyxl.Workbook()).active
     for row in [*CHANGES, "note"], ["m a", "m a", "?", "m a", "wrong"]:

@@ -42,7 +42,7 @@ def test_one_line_out_for_each_line_in(trained, process):
     result = process("runners.translate", trained.path, *LATIN_GREEK, input=given)
     out = result.stdout.split("\n")
     assert (result.returncode, len(out), out[:3], out[5:]) == (0, 7, ["γαζε", "", ""], ["βαδ", ""])
-    assert "the rest were not read (line 5)" in result.stderr
+    assert "its sentences or pieces (line 5)" in result.stderr
 
 
 def test_each_line_is_answered_before_the_next_is_given(trained):

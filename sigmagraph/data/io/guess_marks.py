@@ -33,10 +33,11 @@ class GuessMarks:
         self._headers = headers
         self._column = headers.index(HEADER) if HEADER in headers else None
 
-    def of(self, guesses: Mapping[int, str]) -> str:
-        """The mark for a row's guesses, which are given by their index."""
+    def of(self, guesses: Mapping[int, str], old: str = "") -> str:
+        """The mark for a row's guesses, by their index, and what a user has added to the `old`."""
         entries = (f" [{self._label(p)}: {_escaped(guesses[p])}]" for p in sorted(guesses))
-        return "guessed" + "".join(entries) if guesses else ""
+        remark = _ENTRY.sub("", MARK.sub("", old)).strip()
+        return f"{'guessed' * bool(guesses)}{''.join(entries)} {remark}".strip()
 
     def column(self, cells: Sequence[object]) -> int | None:
         """The index of a row's mark. A table without headers shows it only by its text."""

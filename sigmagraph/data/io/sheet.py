@@ -140,7 +140,10 @@ class Sheet:
         by_line: dict[int, dict[int, str]] = {record.line: {} for record in self._records}
         for (line, place), text in guesses.items():
             by_line[line][place] = text
-        cells = {Address(line, column): marks.of(texts) for line, texts in by_line.items()}
+        cells = {
+            Address(line, column): marks.of(texts, "".join(rows[line][column : column + 1]))
+            for line, texts in by_line.items()
+        }
         return cells | ({Address(first.line, column): HEADER} if header else {})
 
     def _as_workbook(self, entries: Mapping[Address, Entry]) -> bytes:

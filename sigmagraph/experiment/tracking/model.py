@@ -27,7 +27,7 @@ class Translating(PythonModel):
         try:
             decoding = checked(sigmagraph.Decoding, {"beam": int(params["beam"])})
             beams = self.run.search(
-                map(str, lines), source, target, via, decoding=decoding, vote=vote, warn=False
+                map(_text, lines), source, target, via, decoding=decoding, vote=vote, warn=False
             )
         except sigmagraph.UserError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
@@ -48,6 +48,11 @@ class Translating(PythonModel):
                 "and gives its flags."
             )
         return [beam[0].text for beam in beams]
+
+
+def _text(cell: Any) -> str:
+    """MLflow gives a missing value as None or NaN."""
+    return "" if cell is None or cell != cell else str(cell)
 
 
 set_model(Translating())

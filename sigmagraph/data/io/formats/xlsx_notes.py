@@ -31,6 +31,7 @@ _GUESS = re.compile(f"{_OPENING}(.*)")
 _RELEASE_2 = re.compile(r"A guess, \d+% likely\.(\s*Or:(\s*\n.*\(\d+%\))+)?")
 # It has an end, so that what a user types after it is not taken for ours.
 OURS = re.compile(rf"\s*({_OPENING}.*\n((?!.*{_OPENING}).*\n)*?{_CLOSING}|{_RELEASE_2.pattern})")
+_LINE = re.compile(rf"\s*({_OPENING}.*|(A guess, )?\d+% likely\.|Or:|.*\(\d+%\)|{_CLOSING})?\s*")
 
 _AFTER_DRAWING = "legacyDrawingHF drawingHF picture oleObjects controls webPublishItems tableParts"
 _OFFICE = "urn:schemas-microsoft-com"
@@ -103,7 +104,11 @@ def write_notes(package: Package, sheet: str, entries: Mapping[Address, Entry]) 
             strings[address] = child(comment, "text")
         _add_boxes(package, sheet, new)
     for address, note in notes.items():
-        _replace_ours(strings[address], note)
+        old = OURS.search("".join(text for text, _ in runs_of(strings[address])))
+        remarks = [
+            line for line in (old[0] if old else "").splitlines() if not _LINE.fullmatch(line)
+        ]
+        _replace_ours(strings[address], escaped("".join(f"{line}\n" for line in remarks)) + note)
     _reply(package, sheet, notes)
 
 
