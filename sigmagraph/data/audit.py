@@ -54,7 +54,7 @@ def report_seen(
 
 def listed_by_vocabulary(name: str, language: Language, training: Sequence[Hashes]) -> bool:
     """Whether most of a language's training texts are tokens, and not labels that rows share."""
-    if not training:  # format 1 has no hashes
+    if not training:
         return language.longest == 1
     texts = np.concatenate([corpus.get(name, np.zeros(0, np.int64)) for corpus in training])
     spelled = (language.join([token]) for token in language.vocabulary.tokens)

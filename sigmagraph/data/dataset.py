@@ -112,7 +112,7 @@ class Dataset:
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        """A checksum of each corpus's text, whatever file it came from, as format 1 had it."""
+        """A checksum of each corpus's text, whatever file it came from."""
         found = {}
         for corpus in self.corpora:
             digest = hashlib.sha256()

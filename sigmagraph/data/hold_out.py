@@ -60,7 +60,7 @@ def hold_out(
 
 def _found_again(corpus: Corpus, earlier: EvaluationSet) -> np.ndarray:
     """For each earlier row the one most like it, if half of its cells or more are unchanged."""
-    # Cleaned, since format 1 saved its rows so, and an editor may respell a letter.
+    # Cleaned, since an editor may respell a letter.
     rows = [{name: clean(cell[0]) for name, cell in row.items()} for row in earlier.rows]
     wanted = {cell for row in rows for cell in row.items()}
     places: dict[tuple[str, str], list[int]] = {}

@@ -18,7 +18,6 @@ from sigmagraph.data.corpus import Corpus, Split
 from sigmagraph.data.divide import Division
 from sigmagraph.data.gaps import MarkCounter, without_marks
 from sigmagraph.data.io.grid import AnyColumn, Column, Mark, OneOrMore, as_list
-from sigmagraph.data.io.guessing import guess_format
 from sigmagraph.data.io.memory import AnyRows
 from sigmagraph.data.io.parts import are_parts, matching, read_aligned, read_parts
 from sigmagraph.data.io.rows import Row
@@ -85,13 +84,6 @@ class CorpusOptions(TableOptions):
     def tables(self) -> list[Path]:
         """The table, or its parts."""
         return [self.table] if isinstance(self.table, Path) else self.table or []
-
-    def in_format_1(self) -> Self:
-        """The options that give the rows and the division of a run that was begun in format 1."""
-        old: dict[str, Any] = {"group_by": [], "parts": False, "merged": False}
-        if self.tables and not self.format and guess_format(self.tables[0]) == "lexicon":
-            old["format"] = "tsv"
-        return self.model_copy(update=old | {"range_marker": None})
 
 
 def read_corpus(

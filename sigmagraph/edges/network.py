@@ -36,8 +36,7 @@ class Network(nn.Module):
     """All the weights of a graph, and its `edges` by source and target.
 
     Two edges share a module when they ask for it by the same name. Pretrained models are built
-    from `saved_configs` where those are given, and otherwise fetched. A run that was begun in
-    `format_1` has them as they then were.
+    from `saved_configs` where those are given, and otherwise fetched.
     """
 
     def __init__(
@@ -47,12 +46,10 @@ class Network(nn.Module):
         saved_configs: Mapping[str, SavedConfig] | None = None,
         trust_code: bool = True,
         may_fetch: bool = True,
-        format_1: bool = False,
     ) -> None:
         super().__init__()
         self.spec, self.languages = spec, dict(languages)
         self.saved_configs, self._may_fetch = dict(saved_configs or {}), may_fetch
-        self._format_1 = format_1
         self._backbone_of = self._backbone_names()
         self._checkpoints: dict[str, Checkpoint] = {}  # by name, for weights that stay as they are
         asked = {(a, b): options for a, b, options in spec.graph().edges(data="options")}
@@ -200,13 +197,10 @@ class Network(nn.Module):
 
     def _backbone_names(self) -> dict[Hop, str]:
         """Each pretrained edge's backbone. Saved ones keep their edges, and come first."""
-        spec, saved, edges = self.spec, self.saved_configs, self.spec.graph().edges
-        names = owners_of(spec.pretrained, spec.sharing == "edge")
-        for hop, model in spec.pretrained.items():
-            head = edges[hop]["options"].bottleneck or spec.bottleneck
-            old = "*" if self._owners(hop, model, head)[1] == "*" else name_of(hop)
-            cued = (name for name, each in saved.items() if name_of(hop) in each.get("cues", ()))
-            names[hop] = next(cued, old if self._format_1 or old in saved else names[hop])
+        saved = self.saved_configs
+        names = owners_of(self.spec.pretrained, self.spec.sharing == "edge")
+        for hop in names:
+            names[hop] = next((n for n in saved if name_of(hop) in saved[n]["cues"]), names[hop])
         order = list(dict.fromkeys([*saved, *names.values()]))
         return dict(sorted(names.items(), key=lambda item: order.index(item[1])))
 
@@ -217,9 +211,8 @@ class Network(nn.Module):
             checkpoint = Checkpoint.rebuild(saved) if saved else Checkpoint.fetch(model.name)
         if model.keeps_weights:
             self._checkpoints[model.name] = checkpoint
-        saved = saved or checkpoint.saved | ({} if self._format_1 else {"cues": {}, "added": []})
         edges = {h: m for h, m in self.spec.pretrained.items() if self._backbone_of[h] == owner}
-        backbone = Backbone(checkpoint, saved, edges, self.languages)
+        backbone = Backbone(checkpoint, saved or checkpoint.saved, edges, self.languages)
         self.saved_configs[owner] = backbone.saved_config
         return backbone
 

@@ -54,7 +54,7 @@ def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Outcome:
     # A run that is extended stays the old one, with its scores, until the new one is all there.
     same = folder.has("run.json") and folder.read("run.json") == info.model_dump(mode="json")
     with folder.staging(outdated=() if same else SCORES) as stage:
-        stage.write("config.json", plan.experiment.model_dump(mode="json"))
+        stage.describe(plan.experiment.model_dump(mode="json"), plan.choices)
         stage.write("time.json", {"seconds": seconds})
         stage.save_hashes(inherited + training_hashes(learned, plan.data.languages))
         save_system(stage, outcome)

@@ -103,10 +103,10 @@ class Job:
                 check_unused(folder.path)
             identity = plan.data.identity()
             missing = plan.experiment.missing
-            settled = Settled(plan.choices, identity["languages"], plan.format_1, missing)
+            settled = Settled(plan.choices, identity["languages"], plan.conventions, missing)
             group.broadcast((settled, identity["data"], saved))
             loop = stack.enter_context(_loop(plan, group, saved))  # it forks, so before any thread
-            seconds = (saved or {}).get("seconds", 0)
+            seconds = saved["seconds"] if saved else 0
             with (
                 _stopping(loop) as signals,
                 Recorder(folder, loop, self.label, progress, seconds) as recorder,

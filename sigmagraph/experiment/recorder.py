@@ -47,11 +47,9 @@ class Recorder:
 
     def _begin(self) -> None:
         folder, plan, done = self.folder, self.loop.plan, self.loop.trainer.steps_done
-        if not folder.has(
-            "run.json"
-        ):  # or else it describes the saved model, as long as that stays
-            folder.write("config.json", self._config)
-        folder.write("choices.json", [choice._asdict() for choice in plan.choices])
+        if not folder.has("run.json"):  # or else they describe the saved model, while that stays
+            with folder.staging() as stage:
+                stage.describe(self._config, plan.choices)
         if not folder.has("mlflow.json"):
             folder.write("mlflow.json", asdict(self._label))
         with folder.replacing("graph.png") as path:
@@ -74,7 +72,7 @@ class Recorder:
                 self._terminal.observe(record)
         if record.checkpoint:
             state = {"loop": self.loop.state_dict(), **self.loop.plan.data.identity()}
-            state |= {"seconds": self.seconds, "format_1": self.loop.plan.format_1}
+            state |= {"seconds": self.seconds, "conventions": self.loop.plan.conventions._asdict()}
             save_checkpoint(self.folder, record.step, state)
 
     def close_progress(self) -> None:

@@ -33,7 +33,7 @@ def page_of(run: Run) -> str:
     scale = scale_of(scored, word_list=spec.model.kind == "aligner")
     tables, graph, picture = ScoreTables.of(scored, scale), spec.graph(), None
     if len(graph.edges) <= MOST_ARROWS:
-        counted = scored.info.rows or scored.info.draws  # format 1 tells only what was drawn
+        counted = scored.info.rows or scored.info.draws  # not every run has counted its rows
         paired = [hop for hop in graph.edges if counted.get(name_of(hop))]
         values = {hop: score.value for hop, score in tables.edges.items()}
         picture = charts.scored_graph(graph, values, paired, scale)

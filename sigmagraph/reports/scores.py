@@ -104,7 +104,7 @@ def mean_of(scores: Iterable[Score]) -> Score:
 
 
 def training_pairs(run: ScoredRun, hop: Hop) -> int | None:
-    """How many training rows have both languages. Format 1 did not keep that."""
+    """How many training rows have both languages, if the run counted them."""
     return run.info.rows.get(name_of(hop), 0) if run.info.rows else None
 
 

@@ -12,12 +12,13 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from sigmagraph.errors import Failure, UserError
-from sigmagraph.runs.folder import FORMAT_VERSION, RunFolder
+from sigmagraph.runs.folder import RunFolder
+from sigmagraph.runs.migrate import CHECKPOINT, FORMAT_VERSION, outline_of
 
 log = logging.getLogger(__name__)
 
 FOLDER = "checkpoints"
-OUTLINE = "outline"  # all but the tensors, as JSON. Format 1 has it in the header.
+OUTLINE = "outline"  # all but the tensors, as JSON
 
 
 def save_checkpoint(folder: RunFolder, step: int, state: dict[str, Any]) -> None:
@@ -46,16 +47,17 @@ def load_checkpoint(folder: RunFolder) -> dict[str, Any] | None:
             with safe_open(folder.inside(f"{FOLDER}/{path.name}"), "pt") as file:
                 metadata, names = file.metadata(), file.keys()
                 tensors = {name: file.get_tensor(name).clone() for name in names}
-            text = metadata.get(OUTLINE) or tensors.pop(OUTLINE).numpy().tobytes().decode()
+            text = outline_of(metadata, tensors, OUTLINE)
             if _checksum(text, tensors) != metadata["sha256"]:
                 raise ValueError("its checksum is wrong")
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             log.warning(f"the checkpoint {path} is damaged: {error}")
             continue
         outline = json.loads(text)
-        folder.check_version(outline["format_version"])
+        state = _filled(outline["state"], tensors)
+        state = folder.saved.migrated(CHECKPOINT, state, outline["format_version"])
         log.info(f"resuming from {path}")
-        return dict(_filled(outline["state"], tensors))
+        return dict(state)
     if saved:
         raise UserError(f"{folder.path} has no whole checkpoint. Train into another folder.")
     return None

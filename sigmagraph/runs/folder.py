@@ -25,9 +25,9 @@ from sigmagraph.edges.weights import all_weights, learned_weights, save_weights
 from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import Hop
 from sigmagraph.inference.routing import Router
+from sigmagraph.runs.migrate import FORMAT, FORMAT_VERSION, SavedRun
 from sigmagraph.training.choices import Choice
 
-FORMAT_VERSION = 2  # version 1 lacks the fields that have defaults below
 PARTIAL = ".partial"  # the file that is being written
 STAGE = ".saving"  # the folder of files that are to be replaced together
 HASHES = "hashes.safetensors"
@@ -46,7 +46,7 @@ class RunInfo(BaseModel):
     supervision_ratio: float  # the share of the training rows that are parallel
     data: str  # a checksum of all the corpora's text
     multi_source: dict[str, list[str]] = {}  # for each target, the sources that it reads at once
-    rows: dict[str, int] = {}  # training pairs by edge, and texts by `x-x`
+    rows: dict[str, int] = {}  # training pairs by edge, and texts by `x-x`, if they were counted
     pairs_alone: dict[str, dict[str, float]] = {}  # each edge's validation before unpaired text
     kept_alone: list[Hop] = []  # the edges that keep the weights which they then had
     rerankers: dict[str, dict[str, float]] = {}  # by edge, each feature's weight
@@ -59,6 +59,7 @@ class RunFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.saved = SavedRun(path, self._as_saved)
 
     def has(self, name: str) -> bool:
         """Whether the run has this file."""
@@ -123,9 +124,15 @@ class RunFolder:
             return network.copy(safetensors.torch.load_file(path))
 
     def read(self, name: str) -> Any:
-        """The value of a JSON file."""
-        with self.reading(name) as path:
-            return json.loads(path.read_bytes())
+        """The value of a JSON file, in today's format."""
+        with self.reading(name):
+            return self.saved.read(name)
+
+    def describe(self, config: dict[str, Any], choices: Sequence[Choice]) -> None:
+        """Write the run's settings, and the format that they have."""
+        self.write("config.json", config)
+        self.write("choices.json", [choice._asdict() for choice in choices])
+        self.write(FORMAT, {"format_version": FORMAT_VERSION})
 
     def save(
         self, network: Network, evaluation_sets: dict[str, EvaluationSet], info: RunInfo
@@ -150,7 +157,7 @@ class RunFolder:
             safetensors.numpy.save_file(named, path)
 
     def hashes(self) -> list[Hashes]:
-        """Those hashes. A run of format 1 has none."""
+        """Those hashes, if the run has them."""
         corpora: dict[str, dict[str, Any]] = {}
         with self.reading(HASHES) as path:
             for key, own in safetensors.numpy.load_file(path).items() if path.exists() else ():
@@ -158,22 +165,12 @@ class RunFolder:
                 corpora.setdefault(corpus, {})[name] = own
         return list(corpora.values())
 
-    def check_version(self, version: int) -> None:
-        """Refuse what a later release has saved."""
-        if version > FORMAT_VERSION:
-            raise UserError(
-                f"{self.path} has format version {version}, and this sigmagraph reads up to "
-                f"{FORMAT_VERSION}. Upgrade sigmagraph."
-            )
-
     def info(self) -> RunInfo:
         """What `run.json` says."""
         if not self.has("run.json"):
             raise UserError(f"{self.path} is not a finished run: {self._what_it_is()}")
         with self.reading("run.json"):
-            saved = self.read("run.json")
-            self.check_version(saved["format_version"])
-            return RunInfo.model_validate(saved)
+            return RunInfo.model_validate(self.read("run.json"))
 
     def spec(self) -> GraphSpec:
         """The languages, edges and models of `config.json`."""
@@ -222,11 +219,11 @@ class RunFolder:
         return network
 
     def evaluation_set(self, split: str) -> EvaluationSet:
-        """The `test` or `valid` rows. Format 1 scored each row against its own answers."""
+        """The `test` or `valid` rows."""
         with self.reading("exams.json"):
             saved = dict(self.read("exams.json"))
-            rows, pooled = saved[split], dict(saved.get("pooled", {})).get(split)
-            named = list(map(str, dict(saved.get("group_by", {})).get(split, ())))
+            rows, pooled = saved[split], dict(saved["pooled"]).get(split)
+            named = list(map(str, dict(saved["group_by"]).get(split, ())))
         if not pooled:
             return EvaluationSet(rows)
         return EvaluationSet(rows, Grouping(named or None, bool(named), self._language_options()))
@@ -234,7 +231,7 @@ class RunFolder:
     def grouping(self) -> Grouping:
         """How new rows are grouped: not at all if the run's own were running tokens."""
         with self.reading("exams.json") as path:
-            pooled = dict(dict(self.read(path.name)).get("pooled", {})) if path.exists() else {}
+            pooled = dict(self.read(path.name)["pooled"]) if path.exists() else {}
         stated = [each.group_by == [] for each in self.corpora()]
         apart = not any(pooled.values()) if pooled else bool(stated) and all(stated)
         return Grouping(() if apart else None, languages=self._language_options())
@@ -246,7 +243,7 @@ class RunFolder:
             return nothing | self.read("results.json") if self.has("results.json") else nothing
 
     def seconds(self) -> float:
-        """How long it trained. In format 1 it is the time from the first record to the last."""
+        """How long it trained, or else the time from its first record to its last."""
         if self.has("time.json"):
             with self.reading("time.json"):
                 return float(self.read("time.json")["seconds"])
@@ -270,6 +267,10 @@ class RunFolder:
                 if problem["type"] == UNKNOWN_PART:
                     raise UserError(self._needs_plugin(problem["msg"])) from None
             raise UserError(f"{self.path / name} is missing or damaged: {error}") from None
+
+    def _as_saved(self, name: str) -> Any:
+        with self.reading(name) as path:
+            return json.loads(path.read_bytes())
 
     def _language_options(self) -> dict[str, LanguageOptions]:
         with self.reading("config.json"):

@@ -16,7 +16,7 @@ from sigmagraph.runs.folder import RunFolder
 def scored_graph(folder: RunFolder) -> nx.DiGraph:
     """Nodes have `vocabulary` and `rows`; edges `grounded`, `rows`, `scored_rows` and metrics.
 
-    `rows` counts training rows, and is None for a run of format version 1, which did not keep it.
+    `rows` counts training rows, and is None if the run did not count them.
     """
     info, results = folder.info(), folder.results()
     graph, grounded = nx.DiGraph(split=results["split"]), set(info.grounded)

@@ -10,7 +10,7 @@ from sigmagraph.runs.checkpoints import load_checkpoint
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.training.choices import open_choices, with_choices
 from sigmagraph.training.config import Experiment
-from sigmagraph.training.plan import Settled
+from sigmagraph.training.plan import Conventions, Settled
 
 MAY_CHANGE = {
     f"train.{key}"
@@ -36,7 +36,8 @@ def saved_state(folder: RunFolder, experiment: Experiment) -> tuple[Settled, dic
         return Settled(choices, {}, missing=begun.missing), None
     if (done := saved["loop"]["trainer"]["steps_done"]) > experiment.train.steps:
         raise UserError(f"{folder.path} has done {done:,} steps; train.steps cannot be lower")
-    return Settled(choices, saved["languages"], saved.get("format_1", True), begun.missing), saved
+    conventions = Conventions(**saved["conventions"])
+    return Settled(choices, saved["languages"], conventions, begun.missing), saved
 
 
 def _check_same_config(folder: RunFolder, saved: Experiment, experiment: Experiment) -> None:

@@ -258,7 +258,7 @@ class Run:
     @cached_property
     def _filler(self) -> Filler:
         validation, rows = self._folder.evaluation_set("valid"), self.graph.in_degree(weight="rows")
-        words = {  # that are in some pair; format 1 did not count them
+        words = {  # that are in some pair, where they were counted
             name: min(own, rows[name])
             for name, own in self.graph.nodes(data="rows")
             if own is not None

@@ -134,7 +134,7 @@ class Loop:
         counts = state["counts"]
         self.trainer.load_state_dict(state["trainer"])
         self.best.load_state_dict(state["best"])
-        self.kept, self.plateau = state.get("kept", {}), Plateau(**state.get("plateau", {}))
+        self.kept, self.plateau = state["kept"], Plateau(**state["plateau"])
         if MAIN in self.kept and self._stage.name == MAIN:  # more steps have reopened that stage
             self._go_on_from(self.kept.pop(MAIN))
             self.trainer.forget_ahead()

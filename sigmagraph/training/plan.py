@@ -17,6 +17,7 @@ from sigmagraph.data.items import Grouping
 from sigmagraph.data.loading import read_corpus
 from sigmagraph.data.text.language import Language
 from sigmagraph.edges.network import Network
+from sigmagraph.edges.pretrained.checkpoint import SavedConfig
 from sigmagraph.edges.structured.hmm import HmmEdge
 from sigmagraph.errors import UserError
 from sigmagraph.estimators.base import Estimator
@@ -37,14 +38,21 @@ log = logging.getLogger(__name__)
 MODELLED = 30_000  # texts, at most, that a language model counts
 
 
+class Conventions(NamedTuple):
+    """How a run plans beyond its settings. Its checkpoints keep them, since releases differ."""
+
+    most_listed: int = MOST_LISTED  # routes of a family
+    inherits_held_out: bool = True  # whether it holds out what the run in `start_from` did
+    corpora: Mapping[str, Mapping[str, Any]] = {}  # by corpus, options in the place of its own
+    backbones: Mapping[str, SavedConfig] = {}  # that are built from these, and not fetched
+
+
 class Settled(NamedTuple):
     """What a run has settled when it begins. To resume it, or to join it, is to take this over."""
 
     choices: Sequence[Choice]
     languages: Mapping[str, Any]  # their states: tokenizers need not come out the same twice
-    # A run begun in format 1 lists up to 20,000 routes, and holds out other rows than the run
-    # that it starts from.
-    format_1: bool = False
+    conventions: Conventions = Conventions()
     missing: Mapping[str, Sequence[str]] = {}  # by corpus, the marks that were read as gaps
 
 
@@ -58,8 +66,8 @@ class Plan:
     examples: dict[Hop, list[Examples]]  # by a route's first and last language
     routes: list[Route]
     estimators: dict[str, Estimator]  # by route
-    warm_start: WarmStart | None = None
-    format_1: bool = False
+    warm_start: WarmStart | None
+    conventions: Conventions
 
     @classmethod
     def of(
@@ -69,7 +77,7 @@ class Plan:
         warm_start: WarmStart | None = None,
     ) -> "Plan":
         """Read the corpora, choose what the graph file leaves open, and derive the routes."""
-        format_1 = bool(settled and settled.format_1)
+        conventions = settled.conventions if settled else Conventions()
         corpora, missing = _corpora(experiment, settled)
         experiment = experiment.with_missing(missing)
         old = list(warm_start.network.languages) if warm_start else []
@@ -78,7 +86,7 @@ class Plan:
         data = _dataset(experiment, corpora, settled, warm_start)
         found = {(a, b): data.examples(a, b) for a, b in product(data.languages, repeat=2)}
         examples = {ends: rows for ends, rows in found.items() if rows}
-        plan = cls(experiment, choices, data, examples, [], {}, warm_start, format_1)
+        plan = cls(experiment, choices, data, examples, [], {}, warm_start, conventions)
         with torch.random.fork_rng([]):
             network = plan.network()
         for backbone in network.backbones:
@@ -90,7 +98,7 @@ class Plan:
                 "every edge is frozen, so there is nothing to train; remove train.steps"
             )
         if not experiment.is_frozen:
-            routes = plan_routes(experiment.routes, topology, 20_000 if format_1 else MOST_LISTED)
+            routes = plan_routes(experiment.routes, topology, conventions.most_listed)
         estimators, others = assign_estimators(routes, experiment, network)
         if not settled:
             check_options_act(routes, estimators, experiment, network)
@@ -104,7 +112,9 @@ class Plan:
     def network(self) -> Network:
         """A new network, with random weights except for those that it inherits."""
         saved = self.warm_start.network.saved_configs if self.warm_start else {}
-        network = Network(self.experiment, self.data.languages, saved, format_1=self.format_1)
+        network = Network(
+            self.experiment, self.data.languages, {**saved, **self.conventions.backbones}
+        )
         if self.warm_start:
             self.warm_start.copy_into(network, self.experiment.freeze)
         for (_, hidden), edge in network.edges.items():
@@ -191,7 +201,8 @@ def _corpora(
     for name, options in experiment.corpora.items():
         if settled and options.missing is None:
             options = options.model_copy(update={"missing": list(settled.missing.get(name, ()))})
-        options = options.in_format_1() if settled and settled.format_1 else options
+        if settled:
+            options = options.model_copy(update=settled.conventions.corpora.get(name))
         corpora += read_corpus(name, options, languages, experiment.data_dir, grouping)
         missing[name] = corpora[-1].missing
     return corpora, missing
@@ -207,6 +218,7 @@ def _dataset(
     fixed = dict(earlier) if experiment.freeze else {}
     for name, state in settled.languages.items() if settled else ():
         fixed[name] = Language.restore(options[name], state)
-    rows = warm_start.validation_rows if warm_start and not (settled and settled.format_1) else None
+    inherits = not settled or settled.conventions.inherits_held_out
+    rows = warm_start.validation_rows if warm_start and inherits else None
     parts = list(hold_out(corpora, experiment.train.hold_out, rows, earlier))
     return Dataset.of(options, parts, fixed, earlier, bool(experiment.train.refit))

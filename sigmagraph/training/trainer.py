@@ -240,15 +240,14 @@ class Trainer:
         return {"steps_done": self.steps_done, "stages": self.stages.state_dict(), **states}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        if not math.isclose(state.get("fingerprint", self._fingerprint), self._fingerprint):
+        if not math.isclose(state["fingerprint"], self._fingerprint):
             raise UserError(
                 "the pretrained model has other weights than when this run began, and a checkpoint "
                 "has only its adapters. Put the old model back, or train a new run."
             )
         self.steps_done = state["steps_done"]
-        self._ahead = [(Pass(*found), gradients) for found, gradients in state.get("ahead", ())]
-        if "stages" in state:  # format 1 has only one
-            self.stages.load_state_dict(state["stages"], self.steps_done)
+        self._ahead = [(Pass(*found), gradients) for found, gradients in state["ahead"]]
+        self.stages.load_state_dict(state["stages"], self.steps_done)
         for name, part in self._stateful.items():
             part.load_state_dict(state[name])
         for name in _MODULES:

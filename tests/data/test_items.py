@@ -144,9 +144,3 @@ def test_rows_that_share_no_source_are_dealt_in_the_order_of_the_shuffle():
     first = sorted(np.random.default_rng(0).permutation(50)[:5])
     (test, _), (_, held) = corpora(rows, divide={"test": 5}), hold_out(corpora(rows), 0.1)
     assert list(test.texts["x"]) == list(held.texts["x"]) == list(map(str, first))
-
-
-def test_a_run_of_format_1_is_divided_as_it_began():
-    rows = [{"x": str(n // 2), "y": str(n)} for n in range(50)]
-    test, _ = read_corpus("c", CorpusOptions(rows=rows, divide={"test": 5}).in_format_1(), "xy")
-    assert list(map(int, test.texts["y"])) == sorted(np.random.default_rng(0).permutation(50)[:5])

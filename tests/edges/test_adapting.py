@@ -240,7 +240,7 @@ def test_a_damaged_tokenizer_is_named(adapted):
     path = sigmagraph.train(write_graph(Path(), adapted), ["train.steps=0"], progress=False).path
     saved = json.loads((path / "pretrained.json").read_text())
     for each in saved.values():
-        each["files"] = each["files"][400:]
+        each["tokenizer"]["learned"] = each["tokenizer"]["learned"][400:]
     (path / "pretrained.json").write_text(json.dumps(saved))
     with pytest.raises(UserError, match=r"pretrained\.json is missing or damaged"):
         sigmagraph.load(path)

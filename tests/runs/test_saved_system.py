@@ -115,7 +115,8 @@ def test_rows_with_one_source_pool_their_answers_in_a_saved_run(command):
 
     exams = folder.read("exams.json")
     (copy / "exams.json").write_text(json.dumps({key: exams[key] for key in ("valid", "test")}))
-    assert counted(sigmagraph.load(copy).evaluate()) == (4, 0.5)  # as format 1 has it
+    (copy / "run.json").write_text(json.dumps(folder.read("run.json") | {"format_version": 1}))
+    assert counted(sigmagraph.load(copy).evaluate()) == (4, 0.5)
 
 
 def test_group_by_pools_a_source_that_would_pass_for_a_label():

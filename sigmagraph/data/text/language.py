@@ -100,9 +100,11 @@ class Language:
     tokenizer: Tokenizer
     vocabulary: Vocabulary
     longest: int  # tokens in the longest training text that was kept
-    form: NormalForm | None = field(default_factory=NormalForm)  # None in a run of format 1
+    form: NormalForm = field(default_factory=NormalForm)
     foreign: Sequence[str] = ()  # tokens that only the others who share its vocabulary have
     single_words: bool = False  # whether its training texts were
+    one_line: bool = False  # whether it was trained with line breaks read as spaces
+    keeps_dot: bool = False  # whether it was trained with İ lowercased to i and a combining dot
 
     @property
     def limit(self) -> int:
@@ -123,13 +125,13 @@ class Language:
 
     def written(self, text: str) -> str:
         """A text with its letters spelled as the language spells them."""
-        return self.form(trimmed(text)) if self.form else clean(text)
+        return self.form(clean(text) if self.one_line else trimmed(text))
 
     def normalised(self, text: str) -> str:
         """A text as the tokenizer is given it."""
-        if self.form:
-            return self.written(self.options.fold(text))
-        return clean(text).lower() if self.options.lowercase else clean(text)
+        if self.keeps_dot and self.options.lowercase:
+            return self.written(text).lower()
+        return self.written(self.options.fold(text))
 
     def split(self, text: str) -> list[str]:
         """A text's tokens."""
@@ -174,9 +176,11 @@ class Language:
             "tokenizer": self.tokenizer.model_dump(mode="json"),
             "tokens": self.vocabulary.tokens,
             "longest": self.longest,
-            "form": self.form and self.form.model_dump(),
+            "form": self.form.model_dump(),
             "foreign": list(self.foreign),
             "single_words": self.single_words,
+            "one_line": self.one_line,
+            "keeps_dot": self.keeps_dot,
         }
 
     @classmethod
@@ -188,9 +192,11 @@ class Language:
             tokenizer,
             Vocabulary(state["tokens"]),
             state["longest"],
-            NormalForm.model_validate(state["form"]) if state.get("form") else None,
-            state.get("foreign", ()),
-            state.get("single_words", False),
+            NormalForm.model_validate(state["form"]),
+            state["foreign"],
+            state["single_words"],
+            state["one_line"],
+            state["keeps_dot"],
         )
 
 
@@ -296,7 +302,7 @@ def _form(
     if options.normalize != "auto":
         return _ASKED[options.normalize]
     if earlier and not all(map(str.isascii, earlier.vocabulary.tokens)):
-        form = earlier.form or NormalForm()
+        form = earlier.form
     else:
         form = NormalForm.of(lambda: map(options.fold, texts()))
     changed = (text for text in map(options.fold, texts()) if form(text) != text)

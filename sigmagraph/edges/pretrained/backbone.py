@@ -4,16 +4,16 @@ import logging
 import warnings
 from collections.abc import Iterable, Mapping
 from itertools import groupby
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, cast
 
-import tokenizers
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sigmagraph.data.text.language import Language, LanguageOptions
 from sigmagraph.data.text.pretrained import PretrainedTokenizer, Side
-from sigmagraph.data.text.subwords import HuggingFace
+from sigmagraph.data.text.subwords import HuggingFace, Subwords
+from sigmagraph.data.text.tokenizers import TOKENIZERS
 from sigmagraph.data.text.vocabulary import EOS, UNK, Vocabulary
 from sigmagraph.edges.pretrained.checkpoint import Checkpoint, SavedConfig, embed
 from sigmagraph.edges.pretrained.cues import Cue, Family
@@ -24,6 +24,15 @@ from sigmagraph.nn.embeddings import Dictionary
 from sigmagraph.nn.kernel.linear import WideLinear
 
 log = logging.getLogger(__name__)
+
+
+class Habits(NamedTuple):
+    """Ways of using a model that its saved weights may have been adapted to."""
+
+    copies_embeddings: bool = False  # each language learns its own copy of them
+    keeps_limit: bool = False  # outputs end at the target's limit, however long the source is
+    renormalises: bool = False  # scores are normalised over the target's tokens
+    scales_twice: bool = False  # a decoder that scales its inputs, as Pegasus's, gets them scaled
 
 
 class Backbone(nn.Module):
@@ -50,25 +59,16 @@ class Backbone(nn.Module):
         self.width = self.model.get_input_embeddings().embedding_dim
         self.size = self.model.get_input_embeddings().num_embeddings
         self.scale, self.special = saved["scale"], saved["special"]
-        # In format 1 each language had a copy of the embeddings, and an edge only its prefix.
-        self.format_1 = "cues" not in saved
-        self.added: list[str] = list(saved.get("added", ()))
-        self.tokenizer: PretrainedTokenizer | HuggingFace
-        if "files" in saved:
-            own = {"name": options.name, "letters": options.add_letters, "learned": saved["files"]}
-            self.tokenizer = PretrainedTokenizer(**own)
-        else:
-            self.tokenizer = HuggingFace(name=options.name, learned=saved["tokenizer"])
+        self.habits = Habits(**saved["habits"])
+        self.added: list[str] = list(saved["added"])
+        named = {"name": options.name} | ({"letters": True} if options.add_letters else {})
+        self.tokenizer = cast(Subwords, TOKENIZERS.parse(saved["tokenizer"] | named))
         self._ids = self.tokenizer.inventory()
         self.lacking = self._lacking(languages[name] for hop in edges for name in hop)
         for letter in self.lacking if options.add_letters else ():
             self._add(letter)
-        if self.format_1:
-            self.cues = {name_of(h): self._prefixed(m.prefix, saved) for h, m in edges.items()}
-            self.saved_config = saved
-        else:
-            self.cues = self._cues(saved, edges, languages)
-            self.saved_config = saved | {"added": self.added, "cues": self.cues}
+        self.cues = self._cues(saved, edges, languages)
+        self.saved_config = saved | {"added": self.added, "cues": self.cues}
         if self.added:
             self.new_inputs = nn.Parameter(0.3 * torch.randn(len(self.added), self.width))
             self.new_outputs = nn.Parameter(torch.zeros(len(self.added), self.width))
@@ -128,12 +128,12 @@ class Backbone(nn.Module):
     def dictionary(self, language: Language) -> Dictionary:
         """The model's embeddings, for a language that has its tokens."""
         borrowed = Borrowed(self, self.columns(language))
-        return Dictionary(borrowed().detach()) if self.format_1 else borrowed
+        return Dictionary(borrowed().detach()) if self.habits.copies_embeddings else borrowed
 
     def reads(self, dictionary: Dictionary) -> bool:
         """Whether a dictionary's vectors mean to this model what its own do."""
         if not isinstance(dictionary, Borrowed):
-            return self.format_1 and dictionary.width == self.width
+            return self.habits.copies_embeddings and dictionary.width == self.width
         ours, theirs = (
             (each.options.name, each.options.keeps_weights, each.added)
             for each in (self, dictionary.backbone)
@@ -186,24 +186,15 @@ class Backbone(nn.Module):
         self, saved: SavedConfig, edges: Mapping[Hop, Pretrained], languages: Mapping[str, Language]
     ) -> dict[str, Cue]:
         """An edge keeps the cue that it has learned with."""
-        family = self._family(saved["start"])
         cues = {name: Cue(*each) for name, each in saved["cues"].items()}
         several = len({target for _, target in edges}) > 1
         return cues | {
-            name_of(hop): family.cue(hop, model, languages, several, lambda c: self._add(f"<{c}>"))
+            name_of(hop): self._family(saved["start"]).cue(
+                hop, model, languages, several, lambda code: self._add(f"<{code}>")
+            )
             for hop, model in edges.items()
             if name_of(hop) not in cues
         }
-
-    def _prefixed(self, prefix: str, saved: SavedConfig) -> Cue:
-        own = self.tokenizer
-        backend = (
-            own.backend.backend_tokenizer
-            if isinstance(own, PretrainedTokenizer)
-            else tokenizers.Tokenizer.from_str(own.learned)
-        )
-        before = [each for each in backend.encode(prefix.strip()).ids if each != self.special[EOS]]
-        return Cue(before, [self.special[EOS]], [saved["start"]])
 
 
 class Borrowed(Dictionary):

@@ -39,11 +39,14 @@ class Checkpoint:
         special = backend.pad_token_id, end, backend.unk_token_id
         saved = {
             "config": model.config.to_dict(),
-            "files": tokenizer.learned,
+            "tokenizer": tokenizer.model_dump(include={"kind", "learned"}),
             "special": [end if each is None else each for each in special],
             "start": start,
             "scale": float(embed(model, torch.arange(backend.vocab_size)).detach().std()),
             "untied": [key for key, _ in model.named_parameters()],
+            "cues": {},
+            "added": [],
+            "habits": {},
         }
         return cls(model, saved)
 
@@ -54,9 +57,7 @@ class Checkpoint:
         with quietly() as transformers:
             config = transformers.AutoConfig.for_model(**settings)
             model = _auto(transformers, config).from_config(config, **_SAFELY)
-        # T5's configuration ties the output layer, even where the published weights do not.
-        apart = config.model_type == "mt5" or settings.get("scale_decoder_outputs") is False
-        _untie(model, saved.get("untied", ["lm_head.weight"] * apart))
+        _untie(model, saved["untied"])
         return cls(model, saved)
 
     def twin(self) -> Any:

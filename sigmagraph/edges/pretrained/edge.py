@@ -55,7 +55,7 @@ class PretrainedEdge(LearnedEdge):
     def given(self, length: int) -> LearnedEdge:
         """It can translate longer texts than it was adapted on, if it was adapted at all."""
         seen = length <= self.source.language.longest and not self.backbone.options.frozen
-        return self if seen or self.backbone.format_1 else self._unbounded
+        return self if seen or self.backbone.habits.keeps_limit else self._unbounded
 
     @cached_property
     def _unbounded(self) -> Self:
@@ -119,7 +119,7 @@ class PretrainedEdge(LearnedEdge):
             more = {"position_ids": places, "logits_to_keep": steps}
         else:
             more = {"encoder_outputs": state.encoded(last_hidden_state=state.memory)}
-        if self.backbone.format_1:  # whose Pegasus has learned with its inputs scaled twice
+        if backbone.habits.scales_twice:
             more["decoder_inputs_embeds"] = inputs
         else:
             more |= as_decoder_inputs(backbone.model, inputs)
@@ -142,14 +142,14 @@ class PretrainedEdge(LearnedEdge):
         if (
             not isinstance(self.bottleneck, Softmax)
             or self.temperature != 1
-            or self.backbone.format_1
+            or self.backbone.habits.renormalises
         ):
             return super().log_scores(logits)
         unknown = logits.new_tensor([UNK], dtype=torch.long)
         return logits if self.writes_unknown else logits.index_fill(-1, unknown, -torch.inf)
 
     def short_cut(self, source: Symbols, target: Symbols) -> Tensor | None:
-        if self.backbone.format_1:
+        if self.backbone.habits.renormalises:
             return None
         earlier = self.target.dictionary.rows(target.ids[:, :-1])
         inputs = torch.cat([self.start(len(target)), earlier], 1)

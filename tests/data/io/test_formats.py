@@ -186,7 +186,7 @@ def test_a_merged_cell_is_in_every_row_and_column_that_it_covers():
     rows = [("en", "fr", "de"), ("Animals",), ("cat", "chat", "Katze"), (None, "minou"), ("a", "b")]
     path = workbook(rows, ["A2:C2", "A3:A4", "B5:C5"])
     assert read(table=path) == ["cat=chat=Katze", "cat=minou=", "a=b=b"]
-    assert read(CorpusOptions(table=path).in_format_1()) == ["cat=chat=Katze", "a=b="]
+    assert read(table=path, merged=False) == ["cat=chat=Katze", "a=b="]
 
 
 def test_a_merged_header_covers_several_answers():

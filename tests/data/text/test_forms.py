@@ -80,14 +80,6 @@ def test_turkish_casing(caplog):
     assert "lowercase=turkish" in caplog.text
 
 
-def test_a_language_of_format_1_gives_the_tokens_that_it_gave():
-    state = {"tokenizer": {"kind": "word"}, "tokens": [], "longest": 3}
-    language = Language.restore(LanguageOptions(lowercase=True), state)
-    assert language.split("İ\xa0e\u0301\nb") == ["i\u0307", "\xe9", "b"]
-    language = Language.restore(LanguageOptions(), state | {"tokenizer": {"kind": "char"}})
-    assert language.split("a\r\nb") == [*"a b"]
-
-
 @pytest.mark.parametrize("tokenizer", ["word", "char", WORDY, "bpe"])
 @pytest.mark.parametrize(
     ("seen", "given"),
