@@ -8,8 +8,6 @@ import argparse
 import csv
 import json
 import random
-import subprocess
-import sys
 import time
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
@@ -20,19 +18,17 @@ from typing import Any
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from benchmarks.commands import command
+
 ASKED = 0.2  # the share of the gaps that a speaker is asked about
 TYPOS = 20
 
 Guesses = list[dict[str, Any]]
 
 
-def sigmagraph(*arguments: object) -> list[Any]:
+def sigmagraph(name: str, *arguments: object) -> list[Any]:
     """Run a command, and give the JSON Lines that it prints."""
-    line = [sys.executable, "-m", f"runners.{arguments[0]}", *map(str, arguments[1:])]
-    done = subprocess.run(line, capture_output=True, encoding="utf-8")
-    if done.returncode:
-        sys.exit(done.stderr)
-    return [json.loads(each) for each in done.stdout.splitlines() if each.startswith("{")]
+    return [json.loads(line) for line in command(name, *arguments) if line.startswith("{")]
 
 
 def read(path: Path) -> list[dict[str, str]]:

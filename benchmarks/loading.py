@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from runners.bench.measuring import peak_megabytes
+from benchmarks.timing import peak_megabytes
 from sigmagraph.experiment.job import Job
 
 GRAPH = """

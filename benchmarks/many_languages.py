@@ -6,13 +6,12 @@ symbols, and trains transformers by the automatic routes.
 """
 
 import argparse
-import os
 import random
-import subprocess
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from benchmarks.commands import command
 
 CONSONANTS, VOWELS = "ptkbdgmnslrfh", "aeiou"
 ROWS = 400
@@ -46,14 +45,9 @@ def cost(languages: int, kind: str, steps: int, folder: Path) -> str:
     folder.mkdir(parents=True)
     (folder / "table.tsv").write_text("".join("\t".join(r) + "\n" for r in table(languages, kind)))
     began, model = time.monotonic(), ["model=transformer"] * (kind == "chain")
-    for command in (
-        ["init", "table.tsv"],
-        ["train", "table.yaml", f"train.steps={steps}", "out=run", *model],
-    ):
-        line = [sys.executable, "-m", f"runners.{command[0]}", *command[1:]]
-        environment = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
-        with (folder / "log").open("a") as log:
-            subprocess.run(line, cwd=folder, env=environment, stdout=log, stderr=log, check=True)
+    command("init", "table.tsv", folder=folder)
+    overrides = f"train.steps={steps}", "out=run", *model
+    command("train", "table.yaml", *overrides, folder=folder, MLFLOW_TRACKING_URI="")
     run, store = (
         sum(file.stat().st_size for file in (folder / part).rglob("*")) / 1e6
         for part in ("run", "runs")

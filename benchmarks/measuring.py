@@ -14,6 +14,7 @@ from typing import NamedTuple
 import sacrebleu
 
 from benchmarks import peers
+from benchmarks.commands import command
 from benchmarks.tasks import TASKS, Part
 
 OURS, PAIRS, PEER = "ours", "pairs", "phonetisaurus"
@@ -114,13 +115,4 @@ def corpus_of(part: Part, folder: Path, stem: str) -> dict[str, object]:
 
 
 def _command(name: str, *arguments: object, lines: Sequence[str] = ()) -> list[str]:
-    done = subprocess.run(
-        [sys.executable, "-m", f"runners.{name}", *map(str, arguments)],
-        input="".join(line + "\n" for line in lines),
-        env=os.environ | {"OMP_NUM_THREADS": "1"},
-        capture_output=True,
-        encoding="utf-8",
-    )
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done.stdout.split("\n")[:-1]
+    return command(name, *arguments, lines=lines, OMP_NUM_THREADS="1")

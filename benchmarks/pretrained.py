@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import sigmagraph
+from benchmarks.commands import kept
 from benchmarks.measuring import METRICS, graph_of
-from benchmarks.races import kept
 from benchmarks.tasks import TASKS, Part
 from sigmagraph.graph.paths import walk_of
 from sigmagraph.inference.translator import Translator

@@ -5,18 +5,15 @@ Run it on an idle Linux machine. What is finished in OUT is kept.
 
 import argparse
 import json
-import os
-import shutil
 import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchmarks import neural_peers
+from benchmarks.commands import command, kept
 from benchmarks.measuring import corpus_of, graph_of
 from benchmarks.tasks import TASKS, Part
 
@@ -32,15 +29,7 @@ def train(graph: dict[str, Any] | None, folder: Path, code: Path = ROOT) -> dict
     if graph:
         file.write_text(json.dumps(graph))
     began = time.time()
-    done = subprocess.run(
-        [sys.executable, "-m", "runners.train", file, "out=run"],
-        cwd=folder,
-        env=os.environ | {"PYTHONPATH": str(code), "MLFLOW_TRACKING_URI": ""},
-        capture_output=True,
-        encoding="utf-8",
-    )
-    if done.returncode:
-        sys.exit(done.stderr)
+    command("train", file, "out=run", folder=folder, PYTHONPATH=str(code), MLFLOW_TRACKING_URI="")
     seconds, run = time.time() - began, folder / "run"
     records = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
     return {
@@ -48,27 +37,6 @@ def train(graph: dict[str, Any] | None, folder: Path, code: Path = ROOT) -> dict
         "validations": [r | {"time": r["time"] - began} for r in records if "valid/score" in r],
         "routes": json.loads((run / "results.json").read_text())["routes"],
     }
-
-
-@contextmanager
-def cores(count: int) -> Iterator[None]:
-    """Keep the commands that start meanwhile to so many cores."""
-    every = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(every)[:count])
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, every)
-
-
-def kept(folder: Path, count: int, measure: Callable[[Path], Any]) -> Any:
-    """What `measure` finds in a fresh folder on so many cores, unless that is known."""
-    if not (file := folder.with_suffix(".json")).exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        with cores(count):
-            file.write_text(json.dumps(measure(folder)))
-    return json.loads(file.read_text())
 
 
 def against_release(data: Path, out: Path) -> Iterator[str]:

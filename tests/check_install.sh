@@ -20,6 +20,7 @@ for package in wheels/*.whl "git+file://$project"; do
         echo forty-two | sigmagraph translate $run --from english --to digits | grep -Ex '[0-9]+'
     done
     sigmagraph inspect by-name
+    python -c 'import benchmarks.speed.whole'  # what `sigmagraph bench` runs
     # Without its C source the kernel would fall back to plain torch.
     python -c 'import importlib.resources as r; (r.files("sigmagraph.nn.kernel") / "stepwise.c").read_bytes()'
     pip uninstall --quiet --yes sigmagraph

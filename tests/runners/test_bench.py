@@ -5,9 +5,9 @@ import json
 import pytest
 import torch
 
-from runners.bench.cycles import uncached_cycle
-from runners.bench.measuring import peak_megabytes
-from runners.bench.models import SHAPES, Shape, bart, our_edges
+from benchmarks.speed.cycles import uncached_cycle
+from benchmarks.speed.models import SHAPES, Shape, bart, our_edges
+from benchmarks.timing import peak_megabytes
 
 
 @pytest.mark.parametrize("shape", SHAPES[:2])
@@ -35,7 +35,7 @@ def test_peak_memory_sees_what_is_freed_again():
 
 
 def test_the_json_has_a_median_for_each_contender(command, monkeypatch):
-    monkeypatch.setattr("runners.bench.models.SHAPES", [Shape(8, 1, 2, 3, 4)])
+    monkeypatch.setattr("benchmarks.speed.models.SHAPES", [Shape(8, 1, 2, 3, 4)])
     found = json.loads(command("bench", "cycle", "translation", "--json", "--rounds=3").out)
     [cycle] = found["cycle_ms"]
     for name in "baseline", "floor", "straight_through", "replay":

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from runners.bench.models import SYMBOLS, Shape
+from benchmarks.speed.models import SYMBOLS, Shape
 from sigmagraph.errors import needing
 
 TOKENS = ["<unk>", "</s>", "<s>", *map(str, range(3, SYMBOLS))]

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from runners.bench.measuring import Work, in_fresh_process, peak_megabytes, race
-from runners.bench.models import Shape, bart, bart_loss, our_edges
+from benchmarks.speed.models import Shape, bart, bart_loss, our_edges
+from benchmarks.timing import Work, in_fresh_process, peak_megabytes, race
 from sigmagraph.data.text.vocabulary import EOS, UNK
 from sigmagraph.estimators.base import ESTIMATORS, Lesson
 from sigmagraph.nn.symbols import Symbols, expected_eos_mask, straight_through

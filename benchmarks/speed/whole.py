@@ -14,9 +14,9 @@ from unittest.mock import patch
 
 from matplotlib.figure import Figure
 
-from runners.bench.cycles import cycle_mb, cycle_ms
-from runners.bench.measuring import in_fresh_process, peak_megabytes, race
-from runners.bench.models import SHAPES
+from benchmarks.speed.cycles import cycle_mb, cycle_ms
+from benchmarks.speed.models import SHAPES
+from benchmarks.timing import in_fresh_process, peak_megabytes, race
 from sigmagraph.experiment.job import Job
 from sigmagraph.training.config import Experiment
 from sigmagraph.training.plan import Plan

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from runners.bench import ctranslate
-from runners.bench.measuring import Work, race
-from runners.bench.models import Shape, bart, bart_loss, our_edges
+from benchmarks.speed import ctranslate
+from benchmarks.speed.models import Shape, bart, bart_loss, our_edges
+from benchmarks.timing import Work, race
 from sigmagraph.data.batches import draw_batch
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.spec import GraphSpec

@@ -64,8 +64,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _measure(part: str, args: argparse.Namespace) -> dict[str, Any]:
-    from runners.bench import cycles, plain, whole
-    from runners.bench.models import SHAPES
+    from benchmarks.speed import cycles, plain, whole
+    from benchmarks.speed.models import SHAPES
     from sigmagraph.data.io.outputs import Writer
 
     match part:
@@ -107,3 +107,7 @@ def _print(title: str, figures: Sequence[Mapping[str, Any]] | Mapping[str, float
     shape = "width {width}, {layers}+{layers}, batch {batch}, length {hidden}"
     rows = ([shape.format(**row["shape"]), *(cell(row, name) for name in names)] for row in figures)
     print_table([title, *names], rows)
+
+
+if __name__ == "__main__":
+    sys.exit(cli.run("bench"))
