@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 import re
 import zipfile
 from collections.abc import Iterator
@@ -16,13 +17,6 @@ from sigmagraph.errors import UserError
 
 LINE_LIMIT = 1_000_000  # characters
 
-_MARKS = {  # UTF-32 comes first because its mark begins like UTF-16's
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 # Every packer's header has a control character, and text that begins like one (`BZh`) has none.
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x1f]")
@@ -40,12 +34,11 @@ def read_lines(path: Path, encoding: str | None = None, *, cut: bool = False) ->
 def read_text(path: Path, encoding: str | None = None) -> str:
     """A whole file, however long its lines are."""
     with opened(path) as file:
-        content = file.read()
-    try:
-        return content.decode(codec_and_line_end(content[:4], encoding)[0]).lstrip("\ufeff")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise _not_text(str(path), line, error.encoding, "") from None
+        text = _decoded(file, str(path), encoding)
+        content = text.read()
+    if bad := _NOT_TEXT.search(content):
+        raise _not_text(str(path), content.count("\n", 0, bad.start()) + 1, text.encoding)
+    return content
 
 
 def unpacked_name(path: Path) -> Path:
@@ -89,13 +82,10 @@ def _only_member(path: Path, file: IO[bytes]) -> IO[bytes]:
     return archive.open(names[0])
 
 
-def codec_and_line_end(head: bytes, encoding: str | None) -> tuple[str, str]:
-    """The encoding of a text that begins so, and the character that ends its lines."""
-    marked = (codec for mark, codec in _MARKS.items() if head.startswith(mark))
-    encoding = next(marked, encoding or "utf-8")
-    start = head.decode(encoding, "ignore")
-    old_mac = "\n" not in start and (start.count("\r") > 1 or start.endswith("\r"))
-    return encoding, "\r" if old_mac else "\n"
+def codec_of(head: bytes, encoding: str | None) -> str:
+    """The codec of a text that begins so. `encoding` is for one without a byte-order mark."""
+    codec = json.detect_encoding(head)  # whose codecs take the mark off, and put it back
+    return encoding if encoding and codec == "utf-8" else codec
 
 
 def stream_lines(
@@ -105,37 +95,43 @@ def stream_lines(
 
     A line beyond `LINE_LIMIT` is refused, or with `cut` shortened.
     """
-    buffer = io.BufferedReader(stream, 1 << 16)  # type: ignore[type-var]
-    try:
-        encoding, end = codec_and_line_end(buffer.peek(), encoding)
-    except LookupError:
-        raise UserError(f"{name}: unknown encoding '{encoding}'") from None
-    text = io.TextIOWrapper(buffer, encoding, "sigmagraph.mark", newline=end)
+    text = _decoded(stream, name, encoding)
     for number in count(1):
         try:
-            line = text.readline(LINE_LIMIT + 2)
-        except UnicodeError:  # raised past the handler when UTF-16 lacks its mark
-            line = "\0"
-        if number == 1:
-            line = line.removeprefix("\ufeff")
-        if not line:
+            rest = text.readline(LINE_LIMIT + 2)
+        except UnicodeError:  # a stated `utf-16` raises past the handler if there is no mark
+            raise _not_text(name, number, text.encoding) from None
+        if not rest:
             return
+        line = rest.rstrip("\r\n")
         if _NOT_TEXT.search(line):
-            raise _not_text(name, number, encoding, line)
-        rest, line = line, line.rstrip("\r\n")
+            raise _not_text(name, number, text.encoding)
+        if number == 1 and "\r" in line and not rest.endswith("\n"):
+            raise UserError(
+                f"{name}: its lines end with carriage returns alone, as on old Macs. "
+                "Save it with Unix or Windows line ends."
+            )
         if len(line) > LINE_LIMIT and not cut:
             raise UserError(
                 f"{name}, line {number}: longer than the limit of {LINE_LIMIT:,} characters. "
                 "Put one sentence on each line."
             )
-        while len(rest) > LINE_LIMIT and not rest.endswith(end):
+        while len(rest) > LINE_LIMIT and not rest.endswith("\n"):
             rest = text.readline(LINE_LIMIT + 2)
         yield line
 
 
-def _not_text(name: str, number: int, encoding: str, line: str) -> UserError:
-    likely = "utf-16-le or utf-16-be" if "\0" in line else "cp1252, cp1251 or shift_jis"
+def _decoded(stream: IO[bytes], name: str, encoding: str | None) -> io.TextIOWrapper:
+    buffer = io.BufferedReader(stream, 1 << 16)  # type: ignore[type-var]
+    try:
+        return io.TextIOWrapper(buffer, codec_of(buffer.peek(), encoding), "sigmagraph.mark", "\n")
+    except LookupError:
+        raise UserError(f"{name}: unknown encoding '{encoding}'") from None
+
+
+def _not_text(name: str, number: int, encoding: str) -> UserError:
     return UserError(
-        f"{name}, line {number}: this is not {encoding} text. Save the file as UTF-8, or name its "
-        f"encoding (perhaps {likely}) with `encoding:` in its corpus or with --encoding."
+        f"{name}, line {number}: this is not {encoding.removesuffix('-sig')} text. Save the file "
+        "as UTF-8, or name its encoding (perhaps cp1252, cp1251, shift_jis or utf-16-le) with "
+        "`encoding:` in its corpus or with --encoding."
     )

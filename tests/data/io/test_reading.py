@@ -112,7 +112,7 @@ SAVED = {
     "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
-    "cr": lambda text: text.replace("\n", "\r"),
+    "utf-16-le": lambda text: text.encode("utf-16-le"),
     "no final newline": lambda text: text[:-1],
     "blank tail": lambda text: text + "\n \n",
     "gzip": lambda text: gzip.compress(text.encode("utf-16")),
@@ -128,6 +128,11 @@ def test_every_text_format_however_it_is_saved(saved):
         assert table(name, SAVED[saved](WRITERS[name]([HEADER, *ROWS]))) == ROWS
     x, z = ("".join(row[side] + "\n" for row in ROWS) for side in (0, 1))
     assert aligned(x, SAVED[saved](z)) == ROWS
+
+
+@pytest.mark.parametrize("marked", ["utf-8-sig", "utf-16"])
+def test_a_stated_encoding_is_for_files_without_a_mark(marked):
+    assert table("t.csv", '"x",z\né,ŋ\n'.encode(marked), encoding="cp1251") == [("é", "ŋ")]
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.xlsx"])
@@ -239,7 +244,8 @@ def test_numbers_keep_their_spelling():
     ("name", "content", "message", "settled_by"),
     [
         ("t.csv", "x,z\na,b\né,ü\n".encode("cp1252"), "line 3.*encoding", {"encoding": "cp1252"}),
-        ("t.csv", "x,z\na,b\n".encode("utf-16-le"), "utf-16-le", {"encoding": "utf-16-le"}),
+        ("t.csv", "語,x,z\nc,a,b\n".encode("utf-16-le"), "utf-16-le", {"encoding": "utf-16-le"}),
+        ("t.csv", "x,z\ra,b\r", "carriage returns", None),
         ("t.csv", 'x,z\n"a,b\nc,d\n', "line 2.*quotes: false", {"quotes": False}),
         ("t.csv", 'x,z\n"a,b\nc",d\n', "line 2.*quotes: false", {"quotes": False}),
         ("t.tsv", 'x\tz\n"a\nb"\tc\n', "quotes: true", {"quotes": True}),

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from sigmagraph.data.io.formats.delimited import Delimited
 from sigmagraph.data.io.grid import Address
-from sigmagraph.data.io.lines import codec_and_line_end, opened
+from sigmagraph.data.io.lines import codec_of, opened
 from sigmagraph.errors import UserError
 
 _FORMULA = re.compile(r"(?!-[\d.]+$|-+$)[=+\-@].")
@@ -31,9 +31,8 @@ def write(rows: Sequence[Sequence[str]], kind: str) -> bytes:
         return "".join("\t".join(row) + "\n" for row in rows).encode()
     text = io.StringIO()
     csv.writer(text, "excel" if kind == "csv" else "excel-tab").writerows(rows)
-    return text.getvalue().encode(
-        "utf-8-sig" if kind == "csv" else "utf-8"
-    )  # the mark is for Excel
+    codec = "utf-8-sig" if kind == "csv" else "utf-8"  # the mark is for Excel
+    return text.getvalue().encode(codec)
 
 
 class DelimitedCopy:
@@ -44,10 +43,8 @@ class DelimitedCopy:
         starts = [record.line for record in grid.records()]
         with opened(grid.path) as file:
             content = file.read()
-        self._codec, end = codec_and_line_end(content, grid.encoding)
-        text = content.decode(self._codec)
-        self._mark = "\ufeff" if text.startswith("\ufeff") else ""
-        lines = re.findall(f"[^{end}]*{end}|[^{end}]+", text.removeprefix(self._mark))
+        self._codec = codec_of(content, grid.encoding)
+        lines = io.StringIO(content.decode(self._codec), "\n").readlines()
         self._cells: dict[int, list[str]] = {}
         self._ends: dict[int, str] = {}
         for start, stop in pairwise([*starts, len(lines) + 1]):
@@ -65,7 +62,7 @@ class DelimitedCopy:
         """The file with these cells replaced."""
         rows = with_texts(self._cells, {at: self._spelled(text, at) for at, text in texts.items()})
         lines = (self._grid.delimiter.join(row) + self._ends[line] for line, row in rows.items())
-        return (self._mark + "".join(lines)).encode(self._codec)
+        return "".join(lines).encode(self._codec)
 
     def _split(self, row: str) -> list[str]:
         delimiter = self._grid.delimiter

@@ -11,6 +11,7 @@ from typing import Any
 from sigmagraph.data.io.grid import ReaderOptions
 from sigmagraph.data.io.lines import read_lines, read_text
 from sigmagraph.data.io.objects import Object, Objects
+from sigmagraph.data.text.normalisation import trimmed
 from sigmagraph.errors import UserError
 
 _DECODER = json.JSONDecoder(
@@ -57,7 +58,7 @@ def _holds_rows(value: Any) -> bool:
 def _objects(path: Path, encoding: str | None) -> Iterator[Object]:
     for number, line in enumerate(read_lines(path, encoding), 1):
         try:
-            value = _DECODER.decode(line.lstrip("\ufeff").strip() or "{}")
+            value = _DECODER.decode(trimmed(line) or "{}")
         except (ValueError, RecursionError) as error:
             raise UserError(
                 f"{path}, line {number}: not JSON ({error}). Each line must be a whole object; "
