@@ -23,8 +23,8 @@ from sigmagraph import UserError
 
 if TYPE_CHECKING:
     from sigmagraph import Guess, Run
-    from sigmagraph.data.io.sheet import Sheet
     from sigmagraph.data.loading import CorpusOptions
+    from sigmagraph.data.tables.sheet import Sheet
 
 log = logging.getLogger("sigmagraph")
 
@@ -44,8 +44,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from sigmagraph.data.cells import first_answers
-    from sigmagraph.data.io.sheet import Entry, check_output
+    from sigmagraph.data.tables.cells import first_answers
+    from sigmagraph.data.tables.sheet import Entry, check_output
 
     if min(args.ask, args.check) < 0:
         raise UserError("--ask and --check take a number of cells")
@@ -81,7 +81,7 @@ def _opened(
 ) -> tuple["CorpusOptions", "Sheet"]:
     """The table, read by the run's own headers unless the overrides say otherwise."""
     from sigmagraph.config.overrides import Override
-    from sigmagraph.data.io.sheet import Sheet
+    from sigmagraph.data.tables.sheet import Sheet
     from sigmagraph.runs.folder import RunFolder
     from sigmagraph.runs.reading import first_that_reads, readings
 

@@ -44,8 +44,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Write the file, and print the command that trains it."""
     from sigmagraph.config.options import checked
-    from sigmagraph.data.io.tables import TableOptions
-    from sigmagraph.data.starter import write_graph_file
+    from sigmagraph.data.tables.reading import TableOptions
+    from sigmagraph.data.tables.starter import write_graph_file
 
     options = checked(TableOptions, {key: vars(args).get(key) for key in TableOptions.model_fields})
     out = write_graph_file(args.table, args.out, options, args.missing, args.force)

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from sigmagraph.data.audit import report_growth, report_overlap, report_unknown
 from sigmagraph.data.batches import Examples, Sequences
+from sigmagraph.data.checks.overlap import report_overlap
+from sigmagraph.data.checks.shapes import check_grammars, check_trees
+from sigmagraph.data.checks.tokens import report_growth, report_unknown
 from sigmagraph.data.corpus import Corpus, EvaluationSet, Split
-from sigmagraph.data.shapes import check_grammars, check_trees
 from sigmagraph.data.text.language import Language, LanguageOptions, learn_languages
 from sigmagraph.data.text.normalisation import clean
 from sigmagraph.errors import UserError

@@ -13,17 +13,17 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from sigmagraph.config.options import mistake
-from sigmagraph.data.cells import EVERY, with_answers, with_ranges_joined
 from sigmagraph.data.corpus import Corpus, Split
 from sigmagraph.data.divide import Division
-from sigmagraph.data.gaps import MarkCounter, without_marks
+from sigmagraph.data.guessing.gaps import MarkCounter
 from sigmagraph.data.io.grid import AnyColumn, Column, Mark, OneOrMore, as_list
 from sigmagraph.data.io.memory import AnyRows
 from sigmagraph.data.io.parts import are_parts, matching, read_aligned, read_parts
 from sigmagraph.data.io.rows import Row
-from sigmagraph.data.io.tables import TableOptions, read_table
 from sigmagraph.data.items import Grouping, is_running_text
 from sigmagraph.data.sources import AnySource, Source
+from sigmagraph.data.tables.cells import EVERY, with_answers, with_ranges_joined, without_marks
+from sigmagraph.data.tables.reading import TableOptions, read_table
 from sigmagraph.errors import UserError, unknown
 
 __all__ = ["CorpusOptions", "read_aligned", "read_corpus"]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from sigmagraph.data.audit import training_hashes
+from sigmagraph.data.checks.overlap import training_hashes
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.evaluation.report import as_report, evaluate
 from sigmagraph.graph.paths import Walk, is_multi_source, name_of, some_of

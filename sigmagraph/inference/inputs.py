@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sigmagraph.data.gaps import MarkCounter
+from sigmagraph.data.guessing.gaps import MarkCounter
 from sigmagraph.data.loading import CorpusOptions
 from sigmagraph.data.text.language import Language
 from sigmagraph.data.text.normalisation import clean

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 
 from sigmagraph.config.options import UNKNOWN_PART
-from sigmagraph.data.audit import Hashes
+from sigmagraph.data.checks.overlap import Hashes
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.data.items import Grouping
 from sigmagraph.data.loading import CorpusOptions

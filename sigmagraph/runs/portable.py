@@ -9,7 +9,7 @@ from typing import Any
 
 import safetensors.torch
 
-from sigmagraph.data.audit import listed_by_vocabulary
+from sigmagraph.data.checks.overlap import listed_by_vocabulary
 from sigmagraph.data.io.memory import PLACEHOLDER
 from sigmagraph.edges.pretrained.options import owners_of
 from sigmagraph.edges.spec import GraphSpec

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 from sigmagraph.config.options import checked
 from sigmagraph.data.io.grid import header_key
-from sigmagraph.data.io.tables import TableOptions
 from sigmagraph.data.loading import CorpusOptions
+from sigmagraph.data.tables.reading import TableOptions
 from sigmagraph.errors import UserError, unknown
 
 T = TypeVar("T")

@@ -13,7 +13,7 @@ import torch
 
 from sigmagraph.config.imports import import_plugins
 from sigmagraph.config.options import checked
-from sigmagraph.data.audit import report_seen
+from sigmagraph.data.checks.overlap import report_seen
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.data.loading import read_corpus
 from sigmagraph.edges.network import Network, choose_device

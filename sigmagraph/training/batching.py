@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sigmagraph.data.batches import by_length, by_weight, draw_batch, even_sample
-from sigmagraph.data.masking import MaskedRows
-from sigmagraph.data.renaming import interchangeable, renamed
+from sigmagraph.data.batches.masking import MaskedRows
+from sigmagraph.data.batches.renaming import interchangeable, renamed
 from sigmagraph.edges.multi_source import Cells, written_together
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.structured.hmm import HmmEdge

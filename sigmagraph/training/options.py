@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from sigmagraph.config.options import Amount, Count, Options, Positive, count_of
 from sigmagraph.config.ramp import Ramp
-from sigmagraph.data.noise import Noise
+from sigmagraph.data.batches.noise import Noise
 
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 

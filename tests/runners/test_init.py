@@ -144,7 +144,7 @@ def test_it_needs_no_torch(process, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     result = process("runners.init", write("t.csv", [["x", "z"], *PHONES]))
     assert result.stdout == "python -m runners.train t.yaml\n"
-    assert "sigmagraph.data.starter" in result.stderr and "torch" not in result.stderr
+    assert "sigmagraph.data.tables.starter" in result.stderr and "torch" not in result.stderr
 
 
 def test_a_pronouncing_dictionary_has_no_header(command):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple
 
-from sigmagraph.data.renaming import interchangeable
+from sigmagraph.data.batches.renaming import interchangeable
 from sigmagraph.data.text.order import order_kept
 from sigmagraph.data.text.subwords import Subwords
 from sigmagraph.graph.routes import AUTO, MULTI_SOURCE, SUPERVISED

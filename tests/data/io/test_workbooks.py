@@ -15,7 +15,8 @@ from openpyxl.styles import Font, PatternFill
 from openpyxl.worksheet.table import Table
 
 from sigmagraph import UserError
-from sigmagraph.data.io.formats import xlsx, xlsx_writer
+from sigmagraph.data.io.formats.xlsx import reader as xlsx
+from sigmagraph.data.io.formats.xlsx import writer as xlsx_writer
 from sigmagraph.data.io.grid import Address, Entry, Guessed, ReaderOptions
 
 MAIN = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"

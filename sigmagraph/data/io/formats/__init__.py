@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from sigmagraph.data.io.formats import delimited, jsonl, lexicon, parquet, translation_memory, xlsx
+from sigmagraph.data.io.formats import delimited, jsonl, lexicon, parquet, translation_memory
+from sigmagraph.data.io.formats.xlsx import reader as xlsx
 from sigmagraph.data.io.grid import Grid, ReaderOptions
 from sigmagraph.data.io.objects import Objects
 

@@ -5,7 +5,7 @@ from itertools import permutations
 import numpy as np
 
 from sigmagraph.data.batches import Sequences
-from sigmagraph.data.masking import MOST_CELLS, MaskedRows
+from sigmagraph.data.batches.masking import MOST_CELLS, MaskedRows
 
 
 def table(names, filled):

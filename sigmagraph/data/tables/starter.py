@@ -12,17 +12,18 @@ from typing import Any
 
 import yaml
 
-from sigmagraph.data.gaps import USUAL_MARK, MarkCounter, without_marks
+from sigmagraph.data.guessing.columns import Finding, survey
+from sigmagraph.data.guessing.gaps import USUAL_MARK, MarkCounter
+from sigmagraph.data.guessing.layout import Layout, find_columns, find_header
 from sigmagraph.data.io.formats.delimited import Delimited
 from sigmagraph.data.io.formats.lexicon import HEADERS, Lexicon
 from sigmagraph.data.io.grid import Column, Columns, Grid, header_key
-from sigmagraph.data.io.guessing import Layout, find_columns, find_header
 from sigmagraph.data.io.lines import unpacked_name
 from sigmagraph.data.io.objects import Objects, leaves
 from sigmagraph.data.io.outputs import Writer
 from sigmagraph.data.io.rows import Cell
-from sigmagraph.data.io.tables import TableOptions, data_records, open_table, read_table
-from sigmagraph.data.survey import Finding, survey
+from sigmagraph.data.tables.cells import without_marks
+from sigmagraph.data.tables.reading import TableOptions, data_records, open_table, read_table
 from sigmagraph.data.text.normalisation import clean
 from sigmagraph.data.text.spelling import is_spaced
 from sigmagraph.errors import UserError

@@ -14,8 +14,8 @@ from openpyxl.comments import Comment
 from openpyxl.styles import Font
 
 from sigmagraph import UserError
-from sigmagraph.data.io.sheet import Entry, Sheet, check_output
-from sigmagraph.data.io.tables import TableOptions
+from sigmagraph.data.tables.reading import TableOptions
+from sigmagraph.data.tables.sheet import Entry, Sheet, check_output
 from sigmagraph.data.text.normalisation import clean
 
 UNTIDY = """\

@@ -9,10 +9,10 @@ from openpyxl.styles.numbers import is_date_format, is_timedelta_format
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 from openpyxl.worksheet.cell_range import CellRange
 
-from sigmagraph.data.io.formats.xlsx_notes import address_of, as_noted, read_notes, reference
-from sigmagraph.data.io.formats.xlsx_package import Element, Package, tag
-from sigmagraph.data.io.formats.xlsx_styles import Style, read_styles
-from sigmagraph.data.io.formats.xlsx_text import (
+from sigmagraph.data.io.formats.xlsx.notes import address_of, as_noted, read_notes, reference
+from sigmagraph.data.io.formats.xlsx.package import Element, Package, tag
+from sigmagraph.data.io.formats.xlsx.styles import Style, read_styles
+from sigmagraph.data.io.formats.xlsx.text import (
     NotText,
     Runs,
     formatted,

@@ -8,19 +8,18 @@ from pathlib import Path
 
 from pydantic import field_validator
 
+from sigmagraph.data.guessing.layout import (
+    Layout,
+    find_columns,
+    guess_format,
+)
+from sigmagraph.data.guessing.quoting import checked_records, guess_quotes
 from sigmagraph.data.io.formats import FORMATS
 from sigmagraph.data.io.formats.delimited import Delimited
 from sigmagraph.data.io.formats.lexicon import PROBABILITY, VARIANT, Lexicon
-from sigmagraph.data.io.formats.xlsx import Worksheet
+from sigmagraph.data.io.formats.xlsx.reader import Worksheet
 from sigmagraph.data.io.grid import Columns, Grid, ReaderOptions, Record, header_key
 from sigmagraph.data.io.guess_marks import GuessMarks
-from sigmagraph.data.io.guessing import (
-    Layout,
-    checked_records,
-    find_columns,
-    guess_format,
-    guess_quotes,
-)
 from sigmagraph.data.io.objects import Objects
 from sigmagraph.data.io.rows import Row
 from sigmagraph.errors import UserError, unknown

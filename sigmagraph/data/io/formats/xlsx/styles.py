@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lxml import etree
 from openpyxl.styles.numbers import BUILTIN_FORMATS, BUILTIN_FORMATS_REVERSE
 
-from sigmagraph.data.io.formats.xlsx_package import (
+from sigmagraph.data.io.formats.xlsx.package import (
     MAIN,
     STYLES,
     Element,
@@ -15,7 +15,7 @@ from sigmagraph.data.io.formats.xlsx_package import (
     parse,
     tag,
 )
-from sigmagraph.data.io.formats.xlsx_text import Font
+from sigmagraph.data.io.formats.xlsx.text import Font
 
 _LEAST = """<styleSheet xmlns="{}">\
 <fonts><font><sz val="11"/><name val="Calibri"/></font></fonts>\

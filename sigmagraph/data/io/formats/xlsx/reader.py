@@ -6,13 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sigmagraph.data.io.formats.xlsx_text import NotText
+from sigmagraph.data.io.formats.xlsx.text import NotText
 from sigmagraph.data.io.grid import Address, Continued, Guessed, ReaderOptions, Record, header_key
 from sigmagraph.data.io.lines import opened
 from sigmagraph.errors import UserError, unknown
 
 if TYPE_CHECKING:
-    from sigmagraph.data.io.formats.xlsx_markup import Markup, Span, Tab, Workbook
+    from sigmagraph.data.io.formats.xlsx.markup import Markup, Span, Tab, Workbook
 
 MOST_BLANK = 100  # rows that are given of a blank stretch, which costs the file nothing
 
@@ -53,7 +53,7 @@ class Worksheet:
 
     def unshown(self) -> list[str]:
         """The cells whose stored text is not what they show."""
-        from sigmagraph.data.io.formats.xlsx_notes import reference
+        from sigmagraph.data.io.formats.xlsx.notes import reference
 
         return [
             reference(Address(line, place))
@@ -90,7 +90,7 @@ class Worksheet:
 
 def read(path: Path, options: ReaderOptions) -> list[Worksheet]:
     """The stated sheet, or else every visible one."""
-    from sigmagraph.data.io.formats.xlsx_markup import Workbook  # openpyxl is slow to import
+    from sigmagraph.data.io.formats.xlsx.markup import Workbook  # openpyxl is slow to import
 
     with opened(path, unzip=False) as file:
         content = file.read()

@@ -1,7 +1,7 @@
 import numpy as np
 
 from sigmagraph.data.batches import Batch
-from sigmagraph.data.renaming import interchangeable, renamed
+from sigmagraph.data.batches.renaming import interchangeable, renamed
 
 NAMES = [f"name{n}" for n in range(40)]
 

@@ -1,11 +1,22 @@
-"""Marks in cells that shape the rows: one between right answers, and one for a range of verses."""
+"""Marks in cells that shape the rows: for a gap, between right answers, and for a range."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from sigmagraph.data.io.rows import Cell, Row, texts_of
+from sigmagraph.data.text.normalisation import clean
 
 EVERY = "*"  # in place of a language
+
+
+def without_marks(rows: Iterable[Row], marks: Collection[str]) -> Iterator[Row]:
+    """The rows, with a gap wherever a whole text is one of the marks."""
+    marks = set(map(clean, marks))
+    for row in rows:
+        yield {
+            language: [text for text in texts_of(cell) if clean(text) not in marks]
+            for language, cell in row.items()
+        }
 
 
 def with_answers(rows: Iterable[Row], separators: Mapping[str, Sequence[str]]) -> Iterator[Row]:

@@ -7,7 +7,7 @@ from decimal import ROUND_HALF_UP, Decimal, localcontext
 from functools import cache
 from typing import NamedTuple
 
-from sigmagraph.data.io.formats.xlsx_package import Element
+from sigmagraph.data.io.formats.xlsx.package import Element
 from sigmagraph.errors import UserError
 
 _ESCAPE = re.compile("_x(00[01][0-9A-F]|005F|FFF[EF])_")

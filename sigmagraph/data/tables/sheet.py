@@ -9,16 +9,18 @@ from pathlib import Path
 
 from openpyxl.utils import get_column_letter
 
-from sigmagraph.data.io.formats import FORMATS, delimited_writer, xlsx_writer
+from sigmagraph.data.guessing.layout import Layout, find_columns, guess_format
+from sigmagraph.data.guessing.quoting import guess_quotes
+from sigmagraph.data.io.formats import FORMATS, delimited_writer
 from sigmagraph.data.io.formats.delimited import Delimited
 from sigmagraph.data.io.formats.delimited_writer import DelimitedCopy, inert, with_texts
-from sigmagraph.data.io.formats.xlsx import Worksheet
+from sigmagraph.data.io.formats.xlsx import writer as xlsx_writer
+from sigmagraph.data.io.formats.xlsx.reader import Worksheet
 from sigmagraph.data.io.grid import Address, Columns, Entry, Guessed, Record
 from sigmagraph.data.io.guess_marks import HEADER, GuessMarks
-from sigmagraph.data.io.guessing import Layout, find_columns, guess_format, guess_quotes
 from sigmagraph.data.io.objects import Objects
 from sigmagraph.data.io.outputs import Writer
-from sigmagraph.data.io.tables import TableOptions, data_records, open_table
+from sigmagraph.data.tables.reading import TableOptions, data_records, open_table
 from sigmagraph.data.text.normalisation import trimmed
 from sigmagraph.errors import UserError
 

@@ -9,10 +9,9 @@ from itertools import groupby, zip_longest
 from openpyxl.worksheet.cell_range import CellRange
 from rich.cells import cell_len
 
-from sigmagraph.data.io.formats.xlsx import Worksheet
-from sigmagraph.data.io.formats.xlsx_markup import MOST_COLUMNS, MOST_ROWS, cells_of, line_of
-from sigmagraph.data.io.formats.xlsx_notes import OURS, read_notes, reference, write_notes
-from sigmagraph.data.io.formats.xlsx_package import (
+from sigmagraph.data.io.formats.xlsx.markup import MOST_COLUMNS, MOST_ROWS, cells_of, line_of
+from sigmagraph.data.io.formats.xlsx.notes import OURS, read_notes, reference, write_notes
+from sigmagraph.data.io.formats.xlsx.package import (
     MAIN,
     RELATIONSHIPS,
     WORKBOOK,
@@ -24,8 +23,9 @@ from sigmagraph.data.io.formats.xlsx_package import (
     parse,
     tag,
 )
-from sigmagraph.data.io.formats.xlsx_styles import Stylesheet
-from sigmagraph.data.io.formats.xlsx_text import escaped
+from sigmagraph.data.io.formats.xlsx.reader import Worksheet
+from sigmagraph.data.io.formats.xlsx.styles import Stylesheet
+from sigmagraph.data.io.formats.xlsx.text import escaped
 from sigmagraph.data.io.grid import Address, Entry
 from sigmagraph.errors import UserError
 

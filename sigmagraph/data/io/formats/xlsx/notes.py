@@ -9,7 +9,7 @@ from lxml import etree
 from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter
 from rich.cells import cell_len
 
-from sigmagraph.data.io.formats.xlsx_package import (
+from sigmagraph.data.io.formats.xlsx.package import (
     COMMENTS,
     MAIN,
     RELATIONSHIPS,
@@ -20,7 +20,7 @@ from sigmagraph.data.io.formats.xlsx_package import (
     child,
     parse,
 )
-from sigmagraph.data.io.formats.xlsx_text import NotText, escaped, runs_of
+from sigmagraph.data.io.formats.xlsx.text import NotText, escaped, runs_of
 from sigmagraph.data.io.grid import Address, Entry, Guessed
 from sigmagraph.data.text.normalisation import clean
 

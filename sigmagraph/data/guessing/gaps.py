@@ -1,12 +1,11 @@
 """Marks that people write in a cell to say that it is empty, such as `?` or `NA`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import regex
 
 from sigmagraph.data.io.rows import Row, texts_of
-from sigmagraph.data.text.normalisation import clean
 
 FREQUENT = 0.01  # of the cells in a column
 
@@ -14,16 +13,6 @@ FREQUENT = 0.01  # of the cells in a column
 USUAL_MARK = regex.compile(r"[?？]+|\p{Dash}+|#?N/A|n/a|n\.a\.|NA|NaN|NULL|[Ø∅]")
 _PUNCTUATION = regex.compile(r"[\p{P}\p{Sm}]+")
 _LONGEST = 8  # characters of a mark, with any spaces around it
-
-
-def without_marks(rows: Iterable[Row], marks: Collection[str]) -> Iterator[Row]:
-    """The rows, with a gap wherever a whole text is one of the marks."""
-    marks = set(map(clean, marks))
-    for row in rows:
-        yield {
-            language: [text for text in texts_of(cell) if clean(text) not in marks]
-            for language, cell in row.items()
-        }
 
 
 class MarkCounter:

@@ -1,0 +1,1 @@
+"""Checks on whether the corpora and their scores will mean what they seem to."""

@@ -1,0 +1,1 @@
+"""A table by its languages: reading it, filling a copy, and writing its first graph file."""
