@@ -51,16 +51,16 @@ def guessed(data: Path, share: str, folder: Path) -> dict[str, Any]:
     if not (saved := folder / "guesses.json").exists():
         began, test = time.monotonic(), data / f"test-{share}.tsv"
         run = trained(data / f"training-{share}.tsv", folder)
-        found = sigmagraph("fill", run, test, "--missing", "?", "--json")
-        saved.write_text(json.dumps({"seconds": time.monotonic() - began, "guesses": found}))
+        filled = sigmagraph("fill", run, test, "--missing", "?", "--json")
+        saved.write_text(json.dumps({"seconds": time.monotonic() - began, "guesses": filled}))
     result = json.loads(saved.read_text())
-    by_cell = {(each["row"], each["language"]): each for each in result["guesses"]}
+    by_cell = {(guess["row"], guess["language"]): guess for guess in result["guesses"]}
     result["guesses"] = []
     for number, row in enumerate(read(data / f"solutions-{share}.tsv")):
         for language, answer in list(row.items())[1:]:
             if answer:  # a gap that was left counts as an empty guess
                 guess = by_cell.get((number, language), {"text": "", "probability": 0})
-                edits = Levenshtein.distance(*(_phones(each) for each in (guess["text"], answer)))
+                edits = Levenshtein.distance(*(_phones(text) for text in (guess["text"], answer)))
                 result["guesses"].append(guess | {"language": language, "edits": edits})
     return dict(result)
 
@@ -71,16 +71,16 @@ def _phones(text: str) -> list[str]:
 
 def edit_distance(guesses: Guesses) -> float:
     """The task's score: the mean over each language's words, and then over the languages."""
-    languages = {each["language"] for each in guesses}
+    languages = {guess["language"] for guess in guesses}
     return fmean(fmean(g["edits"] for g in guesses if g["language"] == name) for name in languages)
 
 
 def calibration(guesses: Guesses) -> str:
     """How often guesses are right, by their stated probability."""
-    stated = np.array([each["probability"] for each in guesses])
-    right = np.array([each["edits"] == 0 for each in guesses])
+    stated = np.array([guess["probability"] for guess in guesses])
+    right = np.array([guess["edits"] == 0 for guess in guesses])
     bins = np.minimum(stated * 10, 9).astype(int)
-    error = sum(abs((right - stated)[bins == each].sum()) for each in range(10)) / len(right)
+    error = sum(abs((right - stated)[bins == number].sum()) for number in range(10)) / len(right)
     near = abs(stated - 0.8) <= 0.05
     return (
         f"expected calibration error {error:.3f} over {len(right):,} guesses; of the "
@@ -116,8 +116,8 @@ def typos(data: Path, folder: Path) -> str:
     lines = ["\t".join(rows[0]), *("\t".join(row.values()) for row in rows)]
     (table := folder / "words.tsv").write_text("\n".join(lines) + "\n", encoding="utf-8")
     listed = sigmagraph("fill", trained(table, folder), table, "--check", 2 * TYPOS, "--json")
-    found = sum((each["row"], each["language"]) in planted for each in listed)
-    return f"{data.name}: the first {len(listed)} of {len(cells):,} cells hold {found} of {TYPOS}"
+    caught = sum((cell["row"], cell["language"]) in planted for cell in listed)
+    return f"{data.name}: the first {len(listed)} of {len(cells):,} cells hold {caught} of {TYPOS}"
 
 
 def main() -> None:
@@ -130,7 +130,7 @@ def main() -> None:
     add("--jobs", type=int, default=1, help="sets at once")
     add("--typos", action="store_true", help="plant typing mistakes and look for them instead")
     args = parser.parse_args()
-    names = args.sets or sorted(each.parent.name for each in args.data.glob("*/test-0.10.tsv"))
+    names = args.sets or sorted(file.parent.name for file in args.data.glob("*/test-0.10.tsv"))
     with ThreadPoolExecutor(args.jobs) as pool:
         if args.typos:
             print(
@@ -140,16 +140,17 @@ def main() -> None:
         for share in args.shares:
             folders = [args.out / f"{name}-{share}" for name in names]
             sets, data = [], [args.data / name for name in names]
-            for name, found in zip(
+            for name, result in zip(
                 names, pool.map(guessed, data, [share] * len(data), folders), strict=True
             ):
-                sets.append(found["guesses"])
+                sets.append(result["guesses"])
                 print(
-                    f"{share} {name}: {edit_distance(sets[-1]):.3f}, {found['seconds']:.0f} s",
+                    f"{share} {name}: {edit_distance(sets[-1]):.3f}, {result['seconds']:.0f} s",
                     flush=True,
                 )
             print(f"{share} mean: {fmean(map(edit_distance, sets)):.3f}")
-            print(calibration([guess for each in sets for guess in each]), asking(sets), sep="\n")
+            print(calibration([guess for guesses in sets for guess in guesses]))
+            print(asking(sets))
 
 
 if __name__ == "__main__":

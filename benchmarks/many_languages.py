@@ -30,12 +30,12 @@ def table(languages: int, kind: str) -> list[list[str]]:
     ]
     rows = [names]
     for number in range(ROWS):
-        word = [rng.choice(each) for each in (CONSONANTS, VOWELS) * rng.randint(2, 3)]
+        word = [rng.choice(sounds) for sounds in (CONSONANTS, VOWELS) * rng.randint(2, 3)]
         link, cells = number % (languages - 1), []
         for place, change in enumerate(changes):
-            own = "" if kind == "words" else str(place)
+            suffix = "" if kind == "words" else str(place)
             filled = rng.random() < 0.75 if kind == "words" else place in (link, link + 1)
-            cells.append(" ".join(change.get(sound, sound) + own for sound in word) * filled)
+            cells.append(" ".join(change.get(sound, sound) + suffix for sound in word) * filled)
         rows.append(cells)
     return rows
 

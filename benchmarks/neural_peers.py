@@ -104,8 +104,8 @@ def _watch(command: Sequence[object], folder: Path, score: str) -> Curve:
     ):
         for line in process.stdout or ():
             output.write(line)
-            if found := re.search(score, line):
-                curve.append((time.monotonic() - began, float(found[1])))
+            if matched := re.search(score, line):
+                curve.append((time.monotonic() - began, float(matched[1])))
     if process.returncode or not curve:
         raise SystemExit(f"the peer failed; see {folder / 'output.txt'}")
     return curve

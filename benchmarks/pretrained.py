@@ -35,7 +35,7 @@ def train(parts: Sequence[Part], folder: Path, **keys: Any) -> dict[str, float]:
     _, status, usage = os.wait4(subprocess.Popen(command, cwd=folder).pid, 0)
     if status:
         sys.exit(f"training in {folder} failed")
-    sizes = [each.stat().st_size for each in (folder / "run").glob("checkpoints/*")]
+    sizes = [checkpoint.stat().st_size for checkpoint in (folder / "run").glob("checkpoints/*")]
     return {
         "minutes": (time.monotonic() - began) / 60,
         "peak_mb": usage.ru_maxrss * 1024 / 1e6,
@@ -46,16 +46,16 @@ def train(parts: Sequence[Part], folder: Path, **keys: Any) -> dict[str, float]:
 
 def scores(folder: Path, test: Mapping[str, Sequence[str]], routes: Sequence[str]) -> Any:
     """Each route's chrF and speed."""
-    run, found = sigmagraph.load(folder / "run"), {}
+    run, figures = sigmagraph.load(folder / "run"), {}
     for route in routes:
         source, *via, target = route.split("-")
         began = time.monotonic()
         outputs = run.translate(test[source], source, target, via)
-        found[route] = {
+        figures[route] = {
             "lines_per_second": len(outputs) / (time.monotonic() - began),
             "chrf": METRICS["chrf"](outputs, test[target]),
         }
-    return found
+    return figures
 
 
 def pairs_alone(folder: Path, test: Mapping[str, Sequence[str]]) -> dict[str, float]:

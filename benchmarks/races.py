@@ -48,7 +48,7 @@ def against_release(data: Path, out: Path) -> Iterator[str]:
     def ice(folder: Path, code: Path = ROOT) -> dict[str, Any]:
         parts = TASKS["g2p_ice"].parts(data)
         graph: Any = graph_of(parts, folder)
-        [test] = (each for each in parts if each.split == "test")
+        [test] = (part for part in parts if part.split == "test")
         graph["corpora"]["test"] = corpus_of(test, folder, "test")
         if code == release:  # which does not choose tokenizers
             graph["languages"] = {"word": {"tokenizer": "char"}, "phones": {}}
@@ -60,12 +60,12 @@ def against_release(data: Path, out: Path) -> Iterator[str]:
             "two cores": kept(out / f"{name}_two", 2, run),
             "one core": kept(out / f"{name}_one", 1, run),
         }
-        for label, found in runs.items():
-            worst = min(found["routes"][route]["sentence_accuracy"] for route in routes)
-            ratio = found["seconds"] / runs["two cores"]["seconds"]
-            yield f"{name}, {label}: {found['seconds']:.0f} s ({ratio:.2f}×), accuracy {worst:.3f}"
+        for label, result in runs.items():
+            worst = min(result["routes"][route]["sentence_accuracy"] for route in routes)
+            ratio = result["seconds"] / runs["two cores"]["seconds"]
+            yield f"{name}, {label}: {result['seconds']:.0f} s ({ratio:.2f}×), accuracy {worst:.3f}"
             if times := [
-                each["time"] for each in found["validations"] if each["valid/score"] >= 0.99
+                record["time"] for record in result["validations"] if record["valid/score"] >= 0.99
             ]:
                 yield f"{name}, {label}: validation first scored .99 after {times[0]:.0f} s"
 
@@ -91,7 +91,7 @@ def against_peer(name: str, python: Path, data: Path, out: Path) -> Iterator[str
     ours = kept(out / f"{name}_ours", 1, lambda folder: train(graph_of(parts, folder), folder))
     key = f"valid/{'chrf' if task.metric == 'chrf' else 'sentence_accuracy'}/{task.routes[0]}"
     yield f"{name}, {PEERS[name]}: its best, {best:.4g}, after {theirs:.0f} s"
-    if times := [each["time"] for each in ours["validations"] if each[key] >= best]:
+    if times := [record["time"] for record in ours["validations"] if record[key] >= best]:
         yield f"{name}, we: as good after {times[0]:.0f} s ({theirs / times[0]:.1f}×)"
     yield f"{name}, we: {ours['validations'][-1][key]:.4g} at the end, {ours['seconds']:.0f} s"
 

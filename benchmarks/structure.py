@@ -95,9 +95,9 @@ def classes(estimator: str, data: Path, folder: Path) -> Figures:
     text, words, tags = _tagged(data)
     parts = [Part("train", {"text": text})]
     run, figures = trained(shipped("word_classes"), parts, folder, f"estimator={estimator}")
-    found = " ".join(run.translate(words, "text", "tags")).split()
-    single = many_to_one(repeat(0, len(found)), tags)
-    return figures | {"many_to_one": many_to_one(found, tags), "commonest_tag": single}
+    predicted = " ".join(run.translate(words, "text", "tags")).split()
+    single = many_to_one(repeat(0, len(predicted)), tags)
+    return figures | {"many_to_one": many_to_one(predicted, tags), "commonest_tag": single}
 
 
 def hmmlearn(data: Path, folder: Path) -> Figures:
@@ -157,8 +157,8 @@ def listops(graph: dict[str, Any], overrides: str, data: Path, folder: Path) -> 
     rows = [row for row in ListOps().rows(None) if row["expression"] not in public]
     given = ["expression", "value", *["tree"] * (graph.get("routes") == "tree-value")]
     parts = [
-        Part(split, {name: [str(row[name]) for row in own] for name in given})
-        for split, own in (("valid", rows[-500:]), ("train", rows[:-500]))
+        Part(split, {name: [str(row[name]) for row in examples] for name in given})
+        for split, examples in (("valid", rows[-500:]), ("train", rows[:-500]))
     ]
     run, figures = trained(graph, parts, folder, *overrides.split())
     if "tree" not in run.languages:
@@ -236,11 +236,12 @@ def main() -> None:
     add("--out", type=Path, default=Path("runs/structure"))
     add("--jobs", type=int, default=1, help="runs at once, each on one thread")
     args = parser.parse_intermixed_args()
-    if not (names := [name for each in args.trials for name in TRIALS if fnmatch(name, each)]):
+    names = [name for pattern in args.trials for name in TRIALS if fnmatch(name, pattern)]
+    if not names:
         parser.error(f"no trial has such a name; there are {', '.join(TRIALS)}")
     with ProcessPoolExecutor(args.jobs) as pool:
-        found = pool.map(measure, names, repeat(args.data), repeat(args.out))
-        for name, figures in zip(names, found, strict=True):
+        results = pool.map(measure, names, repeat(args.data), repeat(args.out))
+        for name, figures in zip(names, results, strict=True):
             print(name, figures, flush=True)
 
 

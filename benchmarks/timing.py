@@ -24,8 +24,8 @@ def race(contenders: Mapping[str, Work], rounds: int) -> dict[str, Any]:
             began = time.perf_counter()
             work()
             times[name].append(1000 * (time.perf_counter() - began))
-    return {name: median(each[1:]) for name, each in times.items()} | {
-        "spread": {name: [min(each[1:]), max(each[1:])] for name, each in times.items()}
+    return {name: median(laps[1:]) for name, laps in times.items()} | {
+        "spread": {name: [min(laps[1:]), max(laps[1:])] for name, laps in times.items()}
     }
 
 

@@ -27,7 +27,7 @@ class Names(Public):
         return "latin", "cyrillic", "katakana"
 
     def rows(self, data_dir: Path | None) -> Iterator[Row]:
-        cyrillic, katakana = (self._spellings(data_dir, each) for each in ("russian", "katakana"))
+        cyrillic, katakana = (self._spellings(data_dir, name) for name in ("russian", "katakana"))
         for name in sorted(cyrillic.keys() & katakana.keys()):
             yield {"latin": name, "cyrillic": cyrillic[name], "katakana": katakana[name]}
 

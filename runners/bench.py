@@ -53,14 +53,14 @@ def run(args: argparse.Namespace) -> None:
             "`supervised` needs --data-dir, a copy of https://github.com/multi30k/dataset"
         )
     torch.set_num_threads(args.threads)
-    found: dict[str, Any] = {"threads": args.threads, "torch": torch.__version__}
+    report: dict[str, Any] = {"threads": args.threads, "torch": torch.__version__}
     for part in parts:
         print(f"measuring: {part}", file=sys.stderr)
-        found |= (measured := _measure(part, args))
+        report |= (measured := _measure(part, args))
         for name, figures in () if args.json else measured.items():
             _print(name, figures)
     if args.json:
-        cli.print_json(found)
+        cli.print_json(report)
 
 
 def _measure(part: str, args: argparse.Namespace) -> dict[str, Any]:
@@ -85,9 +85,9 @@ def _measure(part: str, args: argparse.Namespace) -> dict[str, Any]:
             return {"flagship_seconds": whole.flagship_seconds()}
     writer = Writer("bench", args.force)
     writer.check(args.plot)
-    found = whole.scaling(args.rounds)
-    writer.write({args.plot: whole.plot_scaling(found)})
-    return found
+    figures = whole.scaling(args.rounds)
+    writer.write({args.plot: whole.plot_scaling(figures)})
+    return figures
 
 
 def _print(title: str, figures: Sequence[Mapping[str, Any]] | Mapping[str, float]) -> None:

@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
     Writer("compare", args.force).write(files)
     if args.json:
         about = {"metric": args.metric, "baseline": comparison.baseline.name}
-        cells, means = (list(map(asdict, each)) for each in (comparison.cells, comparison.means))
+        cells, means = (list(map(asdict, cells)) for cells in (comparison.cells, comparison.means))
         cli.print_json({**about, "cells": cells, "means": means})
     else:
         header, rows = comparison.table(args.all)

@@ -50,11 +50,11 @@ class Endless(Softmax):
 
 def our_edges(shape: Shape) -> tuple[Network, Transducer, Transducer]:
     """The network, an edge whose outputs all have the hidden length, and the edge back."""
-    own = {"max_length": shape.hidden - 1}
-    graph = {"languages": {"x": own, "z": own}, "model": shape.model(), "sharing": "edge"}
+    limit = {"max_length": shape.hidden - 1}
+    graph = {"languages": {"x": limit, "z": limit}, "model": shape.model(), "sharing": "edge"}
     spec, words = GraphSpec.model_validate(graph), Vocabulary(map(str, range(UNK + 1, SYMBOLS)))
     languages = {
-        n: Language(each, Words(), words, shape.hidden) for n, each in spec.languages.items()
+        n: Language(options, Words(), words, shape.hidden) for n, options in spec.languages.items()
     }
     there, back = (network := Network(spec, languages)).along(("x", "z", "x"))
     assert isinstance(there, Transducer) and isinstance(back, Transducer)

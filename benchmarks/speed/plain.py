@@ -35,11 +35,12 @@ def supervised_ms(shape: Shape, rounds: int, plan: Plan) -> dict[str, Any]:
     """Forward, backward and update, on the same English-German batches, which hold `tokens`."""
     rng, hop = np.random.default_rng(0), ("english", "german")
     drawn = (draw_batch(plan.examples[hop], rng, shape.batch, buckets=2) for _ in range(BATCHES))
-    batches = [(Symbols.of(each.sources), Symbols.of(each.targets)) for each in drawn]
+    batches = [(Symbols.of(batch.sources), Symbols.of(batch.targets)) for batch in drawn]
     languages = {name: plan.data.languages[name] for name in hop}
     graph = {"languages": dict.fromkeys(hop), "edges": "english -> german", "sharing": "edge"}
     network = Network(GraphSpec.model_validate(graph | {"model": shape.model(DROPOUT)}), languages)
-    peer = bart(shape, max(len(each.vocabulary) for each in languages.values()), DROPOUT).train()
+    symbols = max(len(language.vocabulary) for language in languages.values())
+    peer = bart(shape, symbols, DROPOUT).train()
 
     def steps(model: nn.Module, loss: Callable[[Symbols, Symbols], Tensor]) -> Work:
         optimizer = torch.optim.AdamW(model.parameters(), fused=True)
@@ -79,13 +80,13 @@ def translation_ms(shape: Shape, rounds: int, beam: int) -> dict[str, Any]:
         peer.generate(source.ids, attention_mask=source.mask, num_beams=beam, **lengths)
 
     fastest = ctranslate.translator(shape)
-    tokens = [[ctranslate.TOKENS[each] for each in row] for row in source.ids.tolist()]
+    tokens = [[ctranslate.TOKENS[number] for number in row] for row in source.ids.tolist()]
     # It takes a step for each of these, and ours one more, for EOS.
     limits = dict.fromkeys(["min_decoding_length", "max_decoding_length"], shape.hidden - 1)
 
     def ctranslate2() -> None:
-        found = fastest.translate_batch(tokens, beam_size=beam, **limits)
-        assert all(len(each.hypotheses[0]) == shape.hidden - 1 for each in found)
+        results = fastest.translate_batch(tokens, beam_size=beam, **limits)
+        assert all(len(result.hypotheses[0]) == shape.hidden - 1 for result in results)
 
     def ours() -> None:
         output = edge.search(source, beam, 1) if beam > 1 else edge.generate(source)

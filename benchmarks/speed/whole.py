@@ -54,7 +54,7 @@ def scaling(rounds: int) -> dict[str, Any]:
     """Step time and memory against the hidden length and the number of languages."""
     shapes = [replace(SHAPES[0], hidden=length) for length in LENGTHS]
     trainers = {str(count): _ring(count) for count in LANGUAGES}
-    times = race({name: partial(_steps, each) for name, each in trainers.items()}, rounds)
+    times = race({name: partial(_steps, trainer) for name, trainer in trainers.items()}, rounds)
     return {
         "length_ms": [cycle_ms(shape, rounds, ESTIMATORS) for shape in shapes],
         "length_mb": [cycle_mb(shape, ESTIMATORS) for shape in shapes],
@@ -88,7 +88,7 @@ def _ring_peak(count: int) -> float:
     return peak_megabytes(lambda: _steps(_ring(count)))
 
 
-def plot_scaling(found: Mapping[str, Any]) -> bytes:
+def plot_scaling(figures: Mapping[str, Any]) -> bytes:
     """Those figures as a PNG picture."""
     figure = Figure((9, 6), layout="constrained")
     units = {"ms": "milliseconds a step", "mb": "peak megabytes above idle"}
@@ -97,10 +97,10 @@ def plot_scaling(found: Mapping[str, Any]) -> bytes:
     ):
         for name in ESTIMATORS:
             by_length.plot(
-                LENGTHS, [each[name] for each in found[f"length_{unit}"]], "o-", label=name
+                LENGTHS, [row[name] for row in figures[f"length_{unit}"]], "o-", label=name
             )
         by_count.plot(
-            LANGUAGES, list(found[f"languages_{unit}"].values()), "o-C2", label="back_translation"
+            LANGUAGES, list(figures[f"languages_{unit}"].values()), "o-C2", label="back_translation"
         )
         for axes, across in (by_length, "hidden length"), (by_count, "languages"):
             axes.set(

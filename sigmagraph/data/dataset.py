@@ -53,19 +53,16 @@ class Dataset:
         def texts(name: str) -> Iterator[str]:
             return chain.from_iterable(c.texts[name] for c in training if name in c.texts)
 
-        for name, each in options.items():
-            if each.latent and each.latent.symbols and any(name in c.texts for c in training):
+        for name, settings in options.items():
+            latent = settings.latent
+            if latent and latent.symbols and any(name in c.texts for c in training):
                 raise UserError(
                     f"language '{name}' is latent, so no corpus can have text in it, "
                     "but for labels to score against in one with `split: test` or `valid`"
                 )
-            if not (each.latent or each.grammar or name in {**fixed, **earlier}) and not any(
-                texts(name)
-            ):
+            if not (latent or settings.grammar or name in {**fixed, **earlier} or any(texts(name))):
                 raise UserError(f"language '{name}' has no text in any training corpus")
-        new = learn_languages(
-            {n: each for n, each in options.items() if n not in fixed}, texts, earlier
-        )
+        new = learn_languages({n: options[n] for n in options if n not in fixed}, texts, earlier)
         languages = {name: fixed.get(name) or new[name] for name in options}
         ids, too_long = {}, {}
         for corpus in training:
@@ -84,43 +81,43 @@ class Dataset:
 
     def examples(self, source: str, target: str, held_out: bool = False) -> list[Examples]:
         """The training rows with both languages. For one language, that is all of its text."""
-        found = []
+        by_corpus = []
         for corpus in self.corpora:
             ids = self.ids.get(corpus.name, {})
             if source in ids and target in ids and (held_out or not corpus.held_out):
                 rows = np.flatnonzero((ids[source].lengths > 0) & (ids[target].lengths > 0))
                 if len(rows):
                     examples = ids[source], ids[target], rows.astype(np.int32)
-                    found.append(Examples(corpus.name, *examples, corpus.weight))
-        return found
+                    by_corpus.append(Examples(corpus.name, *examples, corpus.weight))
+        return by_corpus
 
     def explained(self, source: str, hidden: str, held_out: bool = False) -> list[Examples]:
         """All of a language's text, with the hidden language's where a row has it."""
         return [
             replace(
-                each,
-                target=self.ids[each.corpus].get(hidden)
-                or Sequences([()] * len(each.source.lengths), 0),
+                examples,
+                target=self.ids[examples.corpus].get(hidden)
+                or Sequences([()] * len(examples.source.lengths), 0),
             )
-            for each in self.examples(source, source, held_out)
+            for examples in self.examples(source, source, held_out)
         ]
 
     @property
     def supervision_ratio(self) -> float:
         """The share of the training rows that are parallel."""
         training = [corpus for corpus in self.corpora if corpus.split == "train"]
-        return sum(len(each) for each in training if len(each.texts) > 1) / sum(map(len, training))
+        return sum(len(c) for c in training if len(c.texts) > 1) / sum(map(len, training))
 
     @cached_property
     def digests(self) -> dict[str, str]:
         """A checksum of each corpus's text, whatever file it came from."""
-        found = {}
+        digests = {}
         for corpus in self.corpora:
             digest = hashlib.sha256()
-            for cell in chain.from_iterable(each.cells() for each in corpus.texts.values()):
+            for cell in chain.from_iterable(texts.cells() for texts in corpus.texts.values()):
                 digest.update("\r".join([*map(clean, cell), "\n"]).encode())
-            found[f"corpus '{corpus.name}'"] = digest.hexdigest()
-        return found
+            digests[f"corpus '{corpus.name}'"] = digest.hexdigest()
+        return digests
 
     def identity(self) -> dict[str, Any]:
         """What another process needs to come to the same ids, and to know that it has."""

@@ -76,10 +76,10 @@ def _found_again(corpus: Corpus, earlier: EvaluationSet) -> np.ndarray:
             alone = (counts == counts.max()).sum() == 1  # a label, say, is in many rows
             if counts.max() == len(row) or (alone and 2 * counts.max() >= len(row)):
                 matches.append(numbers[counts.argmax()])
-    found = np.unique(matches).astype(int)
+    matched = np.unique(matches).astype(int)
     # A few matches are chance: another corpus, that happens to have some of the same words.
     possible = sum(row.keys() <= corpus.texts.keys() for row in rows)
-    return found if possible <= 4 * len(found) else found[:0]
+    return matched if possible <= 4 * len(matched) else matched[:0]
 
 
 def _sparing(

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import scipy
@@ -52,8 +52,8 @@ class Grouping:
 
     def offered(self, texts: Mapping[str, Texts]) -> list[str]:
         """The sources that these columns have, or else each of the columns."""
-        own = [each for each in self.sources or () if texts.keys() >= set(each.split("+"))]
-        return own or list(texts)
+        present = [name for name in self.sources or () if texts.keys() >= set(name.split("+"))]
+        return present or list(texts)
 
     def items(self, texts: Mapping[str, Texts]) -> np.ndarray:
         """[rows]: the number of the first row of each row's item.
@@ -125,12 +125,12 @@ def pooled(
         places.setdefault(source, {}).setdefault(tuple(answers), []).append(place)
     if not stated and are_labels(len(places), sum(map(len, places.values()))):
         return {place: answers for place, (_, answers) in rows.items()}
-    found: dict[int, list[str]] = {}
-    for own in places.values():
-        commonest = max(own, key=lambda answers: len(own[answers]))
-        right = list(dict.fromkeys(text for answers in (commonest, *own) for text in answers))
-        found |= dict.fromkeys(own[commonest], right)
-    return dict(sorted(found.items()))
+    kept: dict[int, list[str]] = {}
+    for by_answers in places.values():
+        commonest = max(by_answers, key=lambda answers: len(by_answers[answers]))
+        right = list(dict.fromkeys(chain(commonest, *by_answers)))
+        kept |= dict.fromkeys(by_answers[commonest], right)
+    return dict(sorted(kept.items()))
 
 
 def shuffled(items: np.ndarray, seed: int) -> np.ndarray:

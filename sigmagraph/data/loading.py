@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def _paths(value: Any) -> Any:
-    if not all(isinstance(each, str | PathLike) for each in as_list(value)):
+    if not all(isinstance(path, str | PathLike) for path in as_list(value)):
         raise ValueError(f"expected a path or a list of paths, not {value!r:.60}")
     return value
 
@@ -99,7 +99,7 @@ def read_corpus(
     """
     counter, in_answers, named = MarkCounter(), MarkCounter(), options.missing or []
     try:
-        found, rows = _read_rows(options, languages, data_dir)
+        present, rows = _read_rows(options, languages, data_dir)
         if options.missing != [] and not options.source:
             rows = counter.watch(rows)
         if options.range_marker and not options.source:
@@ -110,7 +110,7 @@ def read_corpus(
             for language in separators.keys() - {EVERY, *languages}:
                 raise UserError(f"answer_separator: {unknown('language', language, languages)}")
             rows = without_marks(in_answers.watch(with_answers(rows, separators)), named)
-        corpus = Corpus.of(name, rows, found)
+        corpus = Corpus.of(name, rows, present)
     except UserError as error:
         raise UserError(f"corpus '{name}': {error}") from None
     if options.missing is None and (
@@ -153,8 +153,8 @@ def _read_rows(
     if options.table:
         paths = matching(options.tables)
         tables = [read_table(path, options, options.columns, languages) for path in paths]
-        found = dict.fromkeys(language for own, _ in tables for language in own)
-        return list(found), chain.from_iterable(rows for _, rows in tables)
+        present = dict.fromkeys(language for names, _ in tables for language in names)
+        return list(present), chain.from_iterable(rows for _, rows in tables)
     if options.rows:
         return options.rows.objects().select(options.columns, languages)
     assert options.source

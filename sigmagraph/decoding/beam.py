@@ -21,12 +21,12 @@ def beam_search(
     rows, size, limit = len(step) // width, step.shape[1], scorer.limit
     symbols = torch.arange(size, device=step.device)
     only_pad = (symbols == PAD).to(step).log()
-    found = symbols.new_full((rows, width, limit + 1), PAD)
-    found_log_probs = step.new_full((rows, width), -torch.inf)
+    outputs = symbols.new_full((rows, width, limit + 1), PAD)
+    output_log_probs = step.new_full((rows, width), -torch.inf)
 
     searching = torch.arange(rows).to(symbols)
     ids = symbols.new_zeros(rows, width, 0)
-    log_probs = found_log_probs.clone()
+    log_probs = output_log_probs.clone()
     log_probs[:, 0] = 0  # the beam starts with one hypothesis
     ended = log_probs.isinf()
     for position in range(limit + 1):
@@ -46,20 +46,20 @@ def beam_search(
 
         check = checks_for_end(position, ended.device) or position == limit
         if check and (done := ended.all(1)).any():
-            found[searching[done], :, : position + 1] = ids[done]
-            found_log_probs[searching[done]] = log_probs[done]
+            outputs[searching[done], :, : position + 1] = ids[done]
+            output_log_probs[searching[done]] = log_probs[done]
             searching, ids, log_probs, ended, origins = (
-                each[~done] for each in (searching, ids, log_probs, ended, origins)
+                tensor[~done] for tensor in (searching, ids, log_probs, ended, origins)
             )
             if done.all():
                 break
         step, state = scorer.step(scorer.select(state, origins.flatten()), ids[..., -1].flatten())
 
-    empty = found_log_probs.isinf()
-    found[empty] = PAD
-    found[..., 0][empty] = EOS
-    found = found[..., : position + 1].flatten(0, 1)
-    return Symbols(found, found != PAD, found_log_probs.flatten())
+    empty = output_log_probs.isinf()
+    outputs[empty] = PAD
+    outputs[..., 0][empty] = EOS
+    outputs = outputs[..., : position + 1].flatten(0, 1)
+    return Symbols(outputs, outputs != PAD, output_log_probs.flatten())
 
 
 def _explored(ranks: Tensor, width: int, share: float) -> Tensor:

@@ -29,7 +29,7 @@ def sampler(
     generators: Sequence[np.random.Generator], limit: int, temperature: float, top_k: int | None
 ) -> Pick:
     """Sampling with a generator for each row, so that a line gets the same result in any batch."""
-    uniform = torch.from_numpy(np.stack([each.random(limit + 1) for each in generators]))
+    uniform = torch.from_numpy(np.stack([generator.random(limit + 1) for generator in generators]))
 
     def pick(logits: Tensor, position: int) -> Tensor:
         nonlocal uniform

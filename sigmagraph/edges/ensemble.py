@@ -15,10 +15,10 @@ from sigmagraph.nn.symbols import Symbols
 class States(NamedTuple):
     """Each member's state."""
 
-    each: Sequence[Any]
+    members: Sequence[Any]
 
     def select(self, rows: Tensor) -> "States":
-        return States([state.select(rows) for state in self.each])
+        return States([state.select(rows) for state in self.members])
 
 
 @dataclass(frozen=True)
@@ -44,18 +44,19 @@ class Ensemble(LearnedEdge):
         return States([member.begin(source, steps) for member in self.members])
 
     def stepwise(self, state: States, steps: int) -> States:
-        both = zip(self.members, state.each, strict=True)
-        return States([member.stepwise(own, steps) for member, own in both])
+        both = zip(self.members, state.members, strict=True)
+        return States([member.stepwise(its_state, steps) for member, its_state in both])
 
     def decode(self, vectors: Tensor, state: States, dictionary: Tensor) -> Decoded:
-        both = zip(self.members, state.each, strict=True)
-        decoded = [member.decode(vectors, own, dictionary) for member, own in both]
+        both = zip(self.members, state.members, strict=True)
+        decoded = [member.decode(vectors, its_state, dictionary) for member, its_state in both]
         outputs, logits, states = zip(*decoded, strict=True)
         return Decoded(torch.stack(outputs).mean(0), torch.stack(logits).mean(0), States(states))
 
     def loss(self, source: Symbols, target: Symbols, smoothing: float = 0) -> Tensor:
         # On their mean's loss they would become one wide model, whose mistakes do not cancel.
-        return torch.stack([each.loss(source, target, smoothing) for each in self.members]).mean(0)
+        losses = [member.loss(source, target, smoothing) for member in self.members]
+        return torch.stack(losses).mean(0)
 
 
 def members_of(edge: object) -> Sequence[Transducer]:

@@ -119,8 +119,8 @@ class LearnedEdge(Edge):
         if grammar:
             logits = logits.masked_fill(~self.target.grammatical(target)[target.mask], -torch.inf)
         log_scores = self.log_scores(logits)
-        each = log_scores.gather(1, target.ids[target.mask][:, None])[:, 0]
-        return target.spread(each)
+        by_symbol = log_scores.gather(1, target.ids[target.mask][:, None])[:, 0]
+        return target.spread(by_symbol)
 
     def loss(self, source: Symbols, target: Symbols, smoothing: float = 0) -> Tensor:
         plain = self._is_plain and not smoothing
@@ -207,7 +207,7 @@ class LearnedEdge(Edge):
         )
         if not (passage and carried):
             return generated
-        vectors, scores = (torch.cat(each, 1) for each in zip(*carried, strict=True))
+        vectors, scores = (torch.cat(tensors, 1) for tensors in zip(*carried, strict=True))
         return _carrying(generated, vectors, scores, passage)
 
     def _replay(

@@ -77,7 +77,8 @@ class MultiSourceEdge(Transducer):
             if cell >= 0
         )
         members = zip(*(members_of(edges[hop]) for hop in hops), strict=True)
-        return Ensemble.of([cls._of(dict(zip(hops, own, strict=True)), cells) for own in members])
+        by_hop = (dict(zip(hops, readers, strict=True)) for readers in members)
+        return Ensemble.of([cls._of(readers, cells) for readers in by_hop])
 
     @classmethod
     def _of(cls, used: Mapping[Hop, Transducer], cells: Cells) -> "MultiSourceEdge":
@@ -91,7 +92,7 @@ class MultiSourceEdge(Transducer):
 
     def start(self, rows: int) -> Tensor:
         vectors = {name: edge.target.start() for name, edge in self.writers.items()}
-        return _each(vectors, self.targets)
+        return _by_name(vectors, self.targets)
 
     def begin(self, source: Symbols, steps: int) -> TransducerState:
         assert isinstance(source, Cells)
@@ -111,13 +112,14 @@ class MultiSourceEdge(Transducer):
         for cell, language in enumerate(cells.languages):
             edge = self.readers[language]
             groups.setdefault((edge.encoder, edge.source.dictionary), []).append(cell)
-        tags = _each({n: edge.source.start() for n, edge in self.readers.items()}, cells.languages)
+        starts = {name: edge.source.start() for name, edge in self.readers.items()}
+        tags = _by_name(starts, cells.languages)
         parts = []
-        for own in groups.values():
-            edge = self.readers[cells.languages[own[0]]]
-            vectors = F.embedding(cells.ids[own], edge.source.dictionary())
-            parts.append(edge.encoder.tagged(vectors, cells.mask[own], tags[own]))
-        order = torch.tensor([cell for own in groups.values() for cell in own]).argsort()
+        for rows in groups.values():
+            edge = self.readers[cells.languages[rows[0]]]
+            vectors = F.embedding(cells.ids[rows], edge.source.dictionary())
+            parts.append(edge.encoder.tagged(vectors, cells.mask[rows], tags[rows]))
+        order = torch.tensor([cell for rows in groups.values() for cell in rows]).argsort()
         return torch.cat(parts)[order] if len(parts) > 1 else parts[0]
 
 
@@ -144,7 +146,7 @@ def written_together(edges: Mapping[Hop, Edge], hops: Iterable[Hop]) -> list[lis
     return list(groups.values())
 
 
-def _each(vectors: Mapping[str, Tensor], names: Sequence[str]) -> Tensor:
+def _by_name(vectors: Mapping[str, Tensor], names: Sequence[str]) -> Tensor:
     """[names, 1, width] from a [1, width] vector for each distinct name."""
     places = {name: place for place, name in enumerate(vectors)}
     return torch.stack(list(vectors.values()))[[places[name] for name in names]]

@@ -88,7 +88,7 @@ class Network(nn.Module):
     def copy(self, weights: Mapping[str, Tensor] | None = None) -> "Network":
         """A copy that shares the languages and the fixed weights, with these others if given."""
         shared = self.spec, *self.languages.values(), *fixed_weights(self)
-        network = copy.deepcopy(self, {id(each): each for each in shared})
+        network = copy.deepcopy(self, {id(part): part for part in shared})
         if weights:
             load_learned(network, weights)
         return network
@@ -155,10 +155,10 @@ class Network(nn.Module):
 
     def _owners(self, hop: Hop, model: object, head: Bottleneck) -> tuple[str, str]:
         """Whose encoder and whose decoder an edge uses. Settings of its own unshare them."""
-        own = name_of(hop)
+        edge = name_of(hop)
         sharing = self.spec.sharing if model == self.spec.model else "edge"
-        reader, writer = {"edge": (own, own), "language": hop, "all": ("*", "*")}[sharing]
-        return reader, writer if head == self.spec.bottleneck else own
+        reader, writer = {"edge": (edge, edge), "language": hop, "all": ("*", "*")}[sharing]
+        return reader, writer if head == self.spec.bottleneck else edge
 
     def _copies(self, hop: Hop, options: EdgeOptions, head: Bottleneck, alike: bool) -> bool:
         wanted = self.spec.copy_head if options.copy_head is None else options.copy_head
@@ -190,8 +190,8 @@ class Network(nn.Module):
             if backbone.speaks(language, side) and backbone.reads(outer[-1].dictionary):
                 inner.append(outer[-1])
             else:
-                own = backbone.language(side, model.max_length)
-                inner.append(self._embeddings(name, own, backbone.dictionary))
+                spoken = backbone.language(side, model.max_length)
+                inner.append(self._embeddings(name, spoken, backbone.dictionary))
         edge = PretrainedEdge(inner[0], inner[1], head, backbone, backbone.cues[name_of(hop)])
         return edge if inner == outer else RetokenizedEdge(outer[0], outer[1], edge)
 

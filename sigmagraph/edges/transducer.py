@@ -71,10 +71,9 @@ class Transducer(LearnedEdge):
         return TransducerState(self.decoder.knowing(state, self.target.dictionary), copyable)
 
     def _logits(self, outputs: Tensor, dictionary: Tensor) -> Tensor:
-        own = self.decoder.gives_logits
-        return (outputs if own else self.bottleneck.logits(outputs, dictionary)).to(
-            dictionary.dtype
-        )
+        if not self.decoder.gives_logits:
+            outputs = self.bottleneck.logits(outputs, dictionary)
+        return outputs.to(dictionary.dtype)
 
     def short_cut(self, source: Symbols, target: Symbols) -> Tensor | None:
         single = type(source) is Symbols  # several sources' opinions are normalised again

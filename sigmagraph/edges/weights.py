@@ -12,7 +12,7 @@ from sigmagraph.edges.pretrained.backbone import Backbone
 
 def fixed_weights(module: nn.Module) -> list[Tensor]:
     """The pretrained weights under adapters, and those of frozen models."""
-    return [w for each in module.modules() if isinstance(each, Backbone) for w in each.fixed]
+    return [w for part in module.modules() if isinstance(part, Backbone) for w in part.fixed]
 
 
 def fingerprint(module: nn.Module) -> float:

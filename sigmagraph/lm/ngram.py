@@ -37,7 +37,7 @@ class NGramModel(nn.Module):
         batches = (
             Symbols.of(listed[start : start + 4096]) for start in range(0, len(listed), 4096)
         )
-        self.prefixes = _Counts(torch.cat([_prefixes(each.ids)[each.mask] for each in batches]))
+        self.prefixes = _Counts(torch.cat([_prefixes(batch.ids)[batch.mask] for batch in batches]))
 
     def saved(self) -> dict[str, Tensor]:
         """What a run stores of it: counts of hashes, and no text."""
@@ -77,30 +77,30 @@ class NGramModel(nn.Module):
     def _chances(self, ids: Tensor, following: Tensor) -> Tensor:
         chances = torch.full((), 1 / self.symbols, device=ids.device)
         contexts = _contexts(ids, len(self.concentrations))
-        for each, concentration in zip(contexts, self.concentrations, strict=True):
-            own = self.grams.of(_extended(context := each[..., None], following))
-            chances = _smoothed(own, self.contexts.of(context), chances, concentration)
+        for hashes, concentration in zip(contexts, self.concentrations, strict=True):
+            counts = self.grams.of(_extended(context := hashes[..., None], following))
+            chances = _smoothed(counts, self.contexts.of(context), chances, concentration)
         return chances
 
 
 def _ngrams(rows: Iterable[Sequence[int]], order: int) -> tuple[Tensor, Tensor]:
     """[orders, symbols in the text]: the hashes of the contexts, alone and with their symbols."""
     ending = [EOS, *[PAD] * (order - 1)]  # end to end, since one long row would pad all the others
-    ids = torch.tensor([[each for row in rows for each in (*row, *ending)]])
-    contexts = torch.stack([each[ids != PAD] for each in _contexts(ids, order)])
+    ids = torch.tensor([[symbol for row in rows for symbol in (*row, *ending)]])
+    contexts = torch.stack([hashes[ids != PAD] for hashes in _contexts(ids, order)])
     return contexts, _extended(contexts, ids[ids != PAD])
 
 
 def _best_concentrations(rows: Iterable[Sequence[int]], symbols: int, order: int) -> list[float]:
-    totals, counts = (_Counts(each).of(each) - 1 for each in _ngrams(rows, order))
+    totals, counts = (_Counts(hashes).of(hashes) - 1 for hashes in _ngrams(rows, order))
     concentrations, chances = list[float](), torch.tensor(1 / symbols)
-    for own, total in zip(counts, totals, strict=True):
+    for count, total in zip(counts, totals, strict=True):
         fits = [
-            _smoothed(own, total, chances, concentration).log().mean().item()
+            _smoothed(count, total, chances, concentration).log().mean().item()
             for concentration in CONCENTRATIONS
         ]
         concentrations.append(CONCENTRATIONS[fits.index(max(fits))])
-        chances = _smoothed(own, total, chances, concentrations[-1])
+        chances = _smoothed(count, total, chances, concentrations[-1])
     return concentrations
 
 

@@ -95,7 +95,7 @@ class SelfAttention(nn.Module):
         queries, keys, values = _split(packing.pad(self.project(x)), 3, self.heads)
         rotation = torch.stack([rotation] * self.heads, -2)  # broadcasting it would be slower
         turned = _rotate(queries, rotation), _rotate(keys, rotation), values
-        queries, keys, values = (each.transpose(1, 2) for each in turned)
+        queries, keys, values = (tensor.transpose(1, 2) for tensor in turned)
         seen = KeysValues(keys, values) if past is None else past.extended(keys, values)
         mixed = F.scaled_dot_product_attention(queries, seen.keys, seen.values, visible)
         return self.output(packing.pack(mixed.transpose(1, 2).flatten(2))), seen

@@ -53,8 +53,8 @@ class Symbols:
     def with_rows(self, rows: Tensor, others: "Symbols") -> "Symbols":
         """The bare symbols, with `others` in the place of these rows."""
         length = max(self.ids.shape[1], others.ids.shape[1])
-        own, new = (F.pad(s.ids, (0, length - s.ids.shape[1]), value=PAD) for s in (self, others))
-        ids = own.index_put((rows,), new)
+        old, new = (F.pad(s.ids, (0, length - s.ids.shape[1]), value=PAD) for s in (self, others))
+        ids = old.index_put((rows,), new)
         return Symbols(ids, ids != PAD)
 
     def spread(self, values: Tensor) -> Tensor:
@@ -63,7 +63,7 @@ class Symbols:
 
     def repeat(self, times: int) -> "Symbols":
         """The bare symbols, with each row that many times in succession."""
-        return Symbols(*(each.repeat_interleave(times, 0) for each in (self.ids, self.mask)))
+        return Symbols(*(tensor.repeat_interleave(times, 0) for tensor in (self.ids, self.mask)))
 
 
 def eos_mask(ids: Tensor) -> Tensor:

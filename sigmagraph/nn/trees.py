@@ -48,9 +48,9 @@ class RecursiveEncoder(Encoder):
         All nodes of one depth are made at once, and a subtree that recurs is made once.
         """
         depths, nodes, roots = [0] * len(leaves), dict[tuple[int, int], int](), []
-        for row, own in trees:
+        for row, heights in trees:
             stack, waiting = [row[0]], list[int]()
-            for word, height in zip([*row[1:], -1], [*own, 1 << 30], strict=True):
+            for word, height in zip([*row[1:], -1], [*heights, 1 << 30], strict=True):
                 while waiting and waiting[-1] < height:
                     waiting.pop()
                     right, left = stack.pop(), stack.pop()

@@ -25,7 +25,7 @@ def save_checkpoint(folder: RunFolder, step: int, state: dict[str, Any]) -> None
     """Write a checkpoint, whole or not at all. It and the one before it are kept."""
     tensors: dict[str, Tensor] = {}
     outline = json.dumps({"format_version": FORMAT_VERSION, "state": _outline(state, tensors)})
-    if not all(each.isfinite().all() for each in tensors.values()):
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise Failure(
             f"the weights are no longer finite at step {step:,}, so they are not saved. "
             "Train again with a lower train.learning_rate."
@@ -36,7 +36,7 @@ def save_checkpoint(folder: RunFolder, step: int, state: dict[str, Any]) -> None
     name = f"step_{step:09}.safetensors"
     with folder.replacing(f"{FOLDER}/{name}") as path:
         safetensors.torch.save_file(tensors, path, metadata)
-    for old in [each for each in _saved(folder) if each.name <= name][:-2]:
+    for old in [file for file in _saved(folder) if file.name <= name][:-2]:
         old.unlink()
 
 
@@ -84,7 +84,7 @@ def _outline(value: Any, tensors: dict[str, Tensor]) -> Any:
         return {"dict": [_outline([*item], tensors) for item in value.items()]}
     if isinstance(value, tuple):
         return {"tuple": _outline([*value], tensors)}
-    return [_outline(each, tensors) for each in value] if isinstance(value, list) else value
+    return [_outline(item, tensors) for item in value] if isinstance(value, list) else value
 
 
 def _filled(outline: Any, tensors: dict[str, Tensor]) -> Any:
@@ -96,5 +96,5 @@ def _filled(outline: Any, tensors: dict[str, Tensor]) -> Any:
         case {"tuple": items}:
             return tuple(_filled(items, tensors))
         case list():
-            return [_filled(each, tensors) for each in outline]
+            return [_filled(item, tensors) for item in outline]
     return outline

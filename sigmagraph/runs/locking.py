@@ -31,7 +31,7 @@ def fresh_folder(graph: str) -> Path:
 
 def check_unused(out: Path) -> None:
     """Refuse a folder that already holds something."""
-    if out.is_dir() and all(each.name in (LOCK, PARTIAL, STAGE) for each in out.iterdir()):
+    if out.is_dir() and all(file.name in (LOCK, PARTIAL, STAGE) for file in out.iterdir()):
         return
     if out.exists():
         advice = "remove it"

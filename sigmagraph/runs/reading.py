@@ -28,31 +28,31 @@ def readings(
     for name in *options.files, *options.columns:
         if name not in languages:
             raise UserError(unknown("language", name, languages))
-    marks = [mark for each in training for mark in each.missing or ()]
-    separators = {n: s for each in training for n, s in (each.answer_separator or {}).items()}
+    marks = [mark for corpus in training for mark in corpus.missing or ()]
+    separators = {n: s for corpus in training for n, s in (corpus.answer_separator or {}).items()}
     missing = marks or ([] if any(corpus.missing == [] for corpus in training) else None)
     usual: dict[str, Any] = {"missing": missing, "answer_separator": separators or None}
-    if len(markers := {each.range_marker for each in training}) == 1:
+    if len(markers := {corpus.range_marker for corpus in training}) == 1:
         usual["range_marker"] = markers.pop()
-    headers = {n: c for each in training for n, c in each.columns.items() if isinstance(c[0], str)}
+    headers = {n: c for way in training for n, c in way.columns.items() if isinstance(c[0], str)}
     ways: list[dict[str, Any]] = [{}]
     if options.rows and not options.columns:
         keys = set(map(header_key, options.rows.objects().order))
-        present = {name: own for name, own in headers.items() if header_key(str(own[0])) in keys}
+        present = {n: c for n, c in headers.items() if header_key(str(c[0])) in keys}
         named = {name: [name] for name in languages if header_key(name) in keys}
         ways = [{"columns": named | present} if present else {}]
     elif options.table:
         layouts = {
-            table.name: each.model_dump(include={*TableOptions.model_fields, "columns"})
-            for each in training
-            for table in each.tables
+            table.name: corpus.model_dump(include={*TableOptions.model_fields, "columns"})
+            for corpus in training
+            for table in corpus.tables
         }
         name = options.tables[0].name
-        same = [layouts[own] for own in layouts if own == name or fnmatchcase(name, own)]
+        same = [layouts[known] for known in layouts if known == name or fnmatchcase(name, known)]
         ways = [*same, {"columns": headers}, {}, *layouts.values()]
     for way in ways:
-        own = {"columns": way.get("columns", {}) | options.columns} if merge else {}
-        yield checked(CorpusOptions, usual | way | given | own)
+        merged = {"columns": way.get("columns", {}) | options.columns} if merge else {}
+        yield checked(CorpusOptions, usual | way | given | merged)
 
 
 def first_that_reads(ways: Iterable[CorpusOptions], read: Callable[[CorpusOptions], T]) -> T:

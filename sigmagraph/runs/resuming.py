@@ -42,7 +42,7 @@ def saved_state(folder: RunFolder, experiment: Experiment) -> tuple[Settled, dic
 
 def _check_same_config(folder: RunFolder, saved: Experiment, experiment: Experiment) -> None:
     """Files may have moved, since what they hold is compared."""
-    before, now = (dict(flat(each.model_dump(mode="json"))) for each in (saved, experiment))
+    before, now = (dict(flat(version.model_dump(mode="json"))) for version in (saved, experiment))
     changes = [
         f"{key} was {before.get(key, 'not set')} and is now {now.get(key, 'not set')}"
         for key in before | now

@@ -64,7 +64,7 @@ def derivations(
         # Wide parts score far below narrow ones, so a product of each side's best would underflow.
         scale = right.detach().amax(-1, keepdim=True)
         children = semiring.matmul((left + scale).mT, right - scale)
-        found = semiring.matmul(children.flatten(2), parents)
-        return F.pad(found, (0, preterminals), value=IMPOSSIBLE)
+        totals = semiring.matmul(children.flatten(2), parents)
+        return F.pad(totals, (0, preterminals), value=IMPOSSIBLE)
 
     return fill(words, merge)

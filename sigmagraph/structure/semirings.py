@@ -54,9 +54,9 @@ def marginals(total: Callable[[Tensor], Tensor], scores: Tensor) -> Tensor:
     """
     with torch.inference_mode(False), torch.enable_grad():
         scores = scores.detach().clone().requires_grad_()
-        if not (found := total(scores).sum()).requires_grad:  # one word has no parts
+        if not (summed := total(scores).sum()).requires_grad:  # one word has no parts
             return torch.zeros_like(scores)
-        return torch.autograd.grad(found, scores, materialize_grads=True)[0]
+        return torch.autograd.grad(summed, scores, materialize_grads=True)[0]
 
 
 def possible(log_probs: Tensor) -> Tensor:

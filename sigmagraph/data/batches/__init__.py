@@ -74,7 +74,7 @@ def draw_batch(
     `buckets` batches, and one of those is taken, so every row is as likely as any other. Nothing
     is remembered between calls: a batch follows from `rng` alone.
     """
-    examples = by_weight(choices, [each.weight * len(each.rows) for each in choices], rng)
+    examples = by_weight(choices, [choice.weight * len(choice.rows) for choice in choices], rng)
     available = len(examples.rows)
     if tokens is None:
         wanted = min(buckets, max(1, available // size)) * size
@@ -94,15 +94,16 @@ def even_sample(choices: Sequence[Examples], tokens: int, piece: int | None) -> 
 
     Rows with a target come first. A target is kept only where it is as long as its source.
     """
-    found = list[Pair]()
-    for each in choices:
-        for source, target in ((each.source[row], each.target[row]) for row in each.rows):
+    pairs = list[Pair]()
+    for examples in choices:
+        for row in examples.rows:
+            source, target = examples.source[row], examples.target[row]
             count = -(-len(source) // (piece or len(source)))
             target = target if len(target) == len(source) else target[:0]
-            found += zip(np.array_split(source, count), np.array_split(target, count), strict=True)
-    found = [found[place] for place in np.random.default_rng(0).permutation(len(found))]
-    found.sort(key=lambda pair: not len(pair[1]))
-    return found[: 1 + np.cumsum([len(source) for source, _ in found]).searchsorted(tokens)]
+            pairs += zip(np.array_split(source, count), np.array_split(target, count), strict=True)
+    pairs = [pairs[place] for place in np.random.default_rng(0).permutation(len(pairs))]
+    pairs.sort(key=lambda pair: not len(pair[1]))
+    return pairs[: 1 + np.cumsum([len(source) for source, _ in pairs]).searchsorted(tokens)]
 
 
 def by_length(pairs: Sequence[Pair], tokens: int) -> Iterator[tuple[list[np.ndarray], ...]]:

@@ -34,11 +34,11 @@ class MaskedRows:
         hide: float = 0.05,  # of the source symbols, so that an unknown one is no surprise later
     ) -> None:
         self._ids, self._names, self._hide = ids, list(ids), hide
-        self._filled = np.stack([each.lengths > 0 for each in ids.values()], 1)
+        self._filled = np.stack([sequences.lengths > 0 for sequences in ids.values()], 1)
         self._reads = np.array([[b in targets and (a, b) in hops for a in ids] for b in ids])
         self._predictable = self._filled & (self._filled @ self._reads.T)
         self._rows = np.flatnonzero(self._predictable.any(1))
-        self._lengths = np.max([each.lengths for each in ids.values()], 0)
+        self._lengths = np.max([sequences.lengths for sequences in ids.values()], 0)
         cells = self._predictable.sum(1)
         self.weight = weight * int(cells.sum())
         self._per_row = cells.clip(max=MOST_CELLS).sum() / max(1, len(self._rows))
@@ -68,7 +68,7 @@ class MaskedRows:
         draws = np.where(readable, rng.random(readable.shape), np.inf)
         kept = readable & (draws <= np.maximum(shares, draws.min(1))[:, None])
         return [
-            Masked(list(compress(cells, own)), name, self._ids[name][row])
-            for name, own in zip(names, kept.tolist(), strict=True)
-            if any(own)
+            Masked(list(compress(cells, chosen)), name, self._ids[name][row])
+            for name, chosen in zip(names, kept.tolist(), strict=True)
+            if any(chosen)
         ]

@@ -30,12 +30,12 @@ def interchangeable(pairs: Iterable[tuple[Iterable[T], Iterable[T]]]) -> list[T]
         right.update(target.keys())
         both.update(token for token in source if token in target)
         rows += 1
-    found = [token for token in both if left[token] == right[token] == both[token] < RARE * rows]
+    tokens = [token for token in both if left[token] == right[token] == both[token] < RARE * rows]
     for side in left, right:
         rare = [token for token in side if side[token] < RARE * rows]
         if len(copied := [t for t in rare if side[t] == both[t]]) > NEARLY_ALL * len(rare):
-            found = max(found, copied, key=len)
-    return found if len(found) >= FEWEST else []
+            tokens = max(tokens, copied, key=len)
+    return tokens if len(tokens) >= FEWEST else []
 
 
 def renamed(batch: Batch, ids: Sequence[int], symbols: int, rng: np.random.Generator) -> Batch:

@@ -36,11 +36,11 @@ def report_seen(
 ) -> None:
     """Warn of each of these corpora that has rows, or sides of rows, that training had."""
     for corpus in held:
-        own = _hashes(corpus, languages)
+        hashes = _hashes(corpus, languages)
         pairs = np.zeros(len(corpus), bool)
-        for pair in combinations(own, 2):
-            pairs |= _seen(own, training, pair)
-        sides = {name: int(_seen(own, training, (name,)).sum()) for name in own}
+        for pair in combinations(hashes, 2):
+            pairs |= _seen(hashes, training, pair)
+        sides = {name: int(_seen(hashes, training, (name,)).sum()) for name in hashes}
         if seen := [f"{count:,} in {name}" for name, count in sides.items() if count]:
             log.warning(
                 f"corpus '{corpus.name}' overlaps the training data: of its {len(corpus):,} "
@@ -74,16 +74,16 @@ def _hash(text: str) -> int:
     return int.from_bytes(digest, signed=True)
 
 
-def _seen(own: Hashes, others: Sequence[Hashes], names: Sequence[str]) -> np.ndarray:
+def _seen(held: Hashes, others: Sequence[Hashes], names: Sequence[str]) -> np.ndarray:
     """[rows]: whether some other row has the same texts in all these languages."""
 
     def joined(hashes: Hashes) -> np.ndarray:
         return np.sum([hashes[name] * (2 * place + 1) for place, name in enumerate(names)], axis=0)
 
-    wanted = joined(own)
+    wanted = joined(held)
     seen = np.zeros(len(wanted), bool)
     for other in others:
         if all(name in other for name in names):
             known = np.sort(joined(other))
             seen |= known[np.searchsorted(known, wanted) % len(known)] == wanted
-    return seen & np.all([own[name] != 0 for name in names], axis=0)
+    return seen & np.all([held[name] != 0 for name in names], axis=0)

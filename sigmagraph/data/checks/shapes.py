@@ -32,8 +32,8 @@ def check_grammars(
             raise UserError(
                 f"languages.{name}.grammar allows no text of up to {language.limit} of its tokens"
             )
-        for corpus, own in ((corpus, own[name]) for corpus, own in ids.items() if name in own):
-            texts = [own[row].tolist() for row in np.flatnonzero(own.lengths)[:CHECKED]]
+        for corpus, sequences in ((c, ids[c][name]) for c in ids if name in ids[c]):
+            texts = [sequences[row].tolist() for row in np.flatnonzero(sequences.lengths)[:CHECKED]]
             if broken := [text for text in texts if not grammar.accepts(text)]:
                 log.warning(
                     f"corpus '{corpus}': {len(broken):,} of {len(texts):,} {name} texts break its "

@@ -40,7 +40,7 @@ def report_unknown(
         for split, statistics in counts.items()
     }
     worst = [(*max((rates[s].get(name, 0), s) for s in rates), name) for name in languages]
-    many = sorted((each for each in worst if each[0] > MANY_UNKNOWN), reverse=True)
+    many = sorted((entry for entry in worst if entry[0] > MANY_UNKNOWN), reverse=True)
     for rate, split, name in many[:MOST_NAMED]:
         log.warning(
             f"{rate:.0%} of the {name} tokens in the {split} rows are unknown. A finer "
@@ -62,8 +62,8 @@ def report_growth(
     gained: dict[str, None] = {}
     for name, before in earlier.items():
         gained |= dict.fromkeys(languages[name].vocabulary.tokens[len(before.vocabulary.tokens) :])
-        texts = [own[name] for own in ids.values() if name in own]
-        longest = max((int(each.lengths.max()) for each in texts), default=0)
+        texts = [columns[name] for columns in ids.values() if name in columns]
+        longest = max((int(sequences.lengths.max()) for sequences in texts), default=0)
         if longest > languages[name].limit:
             log.warning(
                 f"some {name} texts have {longest} tokens, but {name} is frozen, so "

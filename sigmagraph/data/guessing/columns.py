@@ -66,9 +66,9 @@ def survey(headers: Sequence[str], columns: Sequence[Sequence[str]]) -> list[Fin
         for header, name, cells in zip(headers, language_names(headers), columns, strict=True)
     ]
     # A graph needs two languages, so beside only one, the glosses or the numbers are the other.
-    doubtful = [place for place, each in enumerate(findings) if each.left_out and columns[place]]
+    doubtful = [place for place, cells in enumerate(columns) if cells and findings[place].left_out]
     doubtful.sort(key=lambda place: _is_clerical(headers[place]))
-    for place in doubtful[: max(0, 2 - sum(not each.left_out for each in findings))]:
+    for place in doubtful[: max(0, 2 - sum(not finding.left_out for finding in findings))]:
         if not _is_clerical(headers[place]):
             findings[place] = replace(findings[place], left_out=None)
     return findings

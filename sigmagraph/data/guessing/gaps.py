@@ -39,17 +39,17 @@ class MarkCounter:
 
     def marks(self, *, rare: bool = False) -> Counter[str]:
         """The frequent marks and their counts, and with `rare` any other that cannot be a word."""
-        found: Counter[str] = Counter()
+        totals: Counter[str] = Counter()
         frequent, running = set(), set[str]()
         for language, counts in self._marks.items():
             others = self._punctuation[language]
             if len(others) > 1 and 2 * others.total() >= counts.total():
                 running.update(counts)  # a column of running tokens, in which punctuation is text
                 continue
-            found += counts
+            totals += counts
             for mark, count in counts.items():
                 if count >= max(2, FREQUENT * self._rows) or (rare and not mark.isalpha()):
                     frequent.add(mark)
         if rare:  # a mark holds for all columns, and would take that text away
             frequent -= running
-        return Counter({mark: count for mark, count in found.most_common() if mark in frequent})
+        return Counter({mark: count for mark, count in totals.most_common() if mark in frequent})

@@ -41,19 +41,19 @@ def guess_format(path: Path) -> str:
         return "parquet"
     if suffix in OTHER_FORMATS:
         raise UserError(f"{path}: {suffix} files cannot be read; {OTHER_FORMATS[suffix]}")
-    return next((name for name, each in FORMATS.items() if suffix in each.suffixes), "tsv")
+    return next((name for name, kind in FORMATS.items() if suffix in kind.suffixes), "tsv")
 
 
 def find_columns(
     path: Path, grids: Sequence[Grid], wanted: Columns, *, optional: bool, header: bool | None
 ) -> Layout:
     """The grid and the row that have the wanted columns, or if they are `optional`, the most."""
-    by_position = all(isinstance(column, int) for each in wanted.values() for column in each)
+    by_position = all(isinstance(column, int) for columns in wanted.values() for column in columns)
     fits = []
     for grid in grids:
         head = _head(grid)
-        if found := _by_position(head, wanted) if by_position else _by_name(head, wanted, optional):
-            fits.append(Layout(grid, *found))
+        if start := _by_position(head, wanted) if by_position else _by_name(head, wanted, optional):
+            fits.append(Layout(grid, *start))
     if not fits:
         raise _not_found(path, grids[0], wanted, by_position)
     most = max(len(fit.places) for fit in fits)
@@ -138,7 +138,7 @@ def _under(header: Record, headed: dict[str, list[int]], column: Column) -> list
 def _by_position(head: Sequence[Record], wanted: Columns) -> tuple[Record, Places] | None:
     """The first row that is no title, if most rows reach as far as the columns do."""
     places = {language: [int(c) - 1 for c in columns] for language, columns in wanted.items()}
-    reach = max(max(each) for each in places.values())
+    reach = max(max(indices) for indices in places.values())
     wide = [row for row in head if len(row.cells) > reach]
     first = next((row for row in wide if row.filled >= min(2, reach + 1)), None)
     return (first, places) if first and 2 * len(wide) >= len(head) else None
@@ -159,7 +159,7 @@ def _refuse_twins(path: Path, layout: Layout, wanted: Columns) -> None:
 
 def _has_header(path: Path, layout: Layout) -> bool:
     first = layout.first
-    cells = {language: str(first.cells[each[0]]) for language, each in layout.places.items()}
+    cells = {language: str(first.cells[indices[0]]) for language, indices in layout.places.items()}
     if any(header_key(cell) == header_key(language) for language, cell in cells.items()):
         return True
     log.warning(

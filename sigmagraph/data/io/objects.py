@@ -29,8 +29,8 @@ class Objects:
     ) -> tuple[list[str], Iterator[Row]]:
         """The languages that have a field, and their rows. A list is several right answers."""
         wanted = {
-            language: list(map(self._key, each))
-            for language, each in (columns or {name: [name] for name in languages}).items()
+            language: list(map(self._key, names))
+            for language, names in (columns or {name: [name] for name in languages}).items()
         }
         seen: dict[Column, None] = {}
         for fields in map(_fields, self.read()):
@@ -39,17 +39,17 @@ class Objects:
                 break
         if not seen:
             raise UserError(f"{self.name} is empty")
-        found = {name: keys for name, keys in wanted.items() if all(key in seen for key in keys)}
-        if not found or (columns and found != wanted):
+        present = {name: keys for name, keys in wanted.items() if all(key in seen for key in keys)}
+        if not present or (columns and present != wanted):
             missing = [key for keys in wanted.values() for key in keys if key not in seen]
             raise UserError(
                 f"{self.name}: no {self.unit} has {missing}; its keys are {list(seen)[:12]}. "
                 "Set `columns`."
             )
-        return list(found), (
+        return list(present), (
             {
                 name: [text for key in keys for text in self._texts(fields.get(key), key, number)]
-                for name, keys in found.items()
+                for name, keys in present.items()
             }
             for number, fields in enumerate(map(self._facts, self.read()), 1)
         )
@@ -69,14 +69,14 @@ class Objects:
         return header_key(self.aliases.get(header_key(column), column))
 
     def _texts(self, value: Any, key: Column, number: int) -> Iterator[str]:
-        for each in value if isinstance(value, list) else [value]:
-            if isinstance(each, bool):
-                yield str(each).lower()
-            elif isinstance(each, str) and not re.search("[\ud800-\udfff]", each):
-                yield each
-            elif each is not None:
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, bool):
+                yield str(item).lower()
+            elif isinstance(item, str) and not re.search("[\ud800-\udfff]", item):
+                yield item
+            elif item is not None:
                 raise UserError(
-                    f"{self.name}, {self.unit} {number}: {key!r} holds {ascii(each)[:60]}, not text"
+                    f"{self.name}, {self.unit} {number}: {key!r} holds {ascii(item)[:60]}, not text"
                 )
 
 

@@ -12,11 +12,11 @@ from sigmagraph.errors import UserError
 
 def matching(paths: Iterable[Path]) -> list[Path]:
     """The paths, where a name with `*` stands for the files that match it, in sorted order."""
-    found = []
+    files = []
     for path in paths:
         is_pattern = "*" in path.name and "**" not in path.name and not lexists(path)
-        found += (is_pattern and sorted(path.parent.glob(path.name))) or [path]
-    return found
+        files += (is_pattern and sorted(path.parent.glob(path.name))) or [path]
+    return files
 
 
 def are_parts(files: dict[str, list[Path]]) -> bool:

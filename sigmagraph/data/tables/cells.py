@@ -66,7 +66,7 @@ def _joined(verses: Sequence[Row], marker: str, gaps: Collection[str]) -> Row:
     row: dict[str, list[str]] = {}
     for language in verses[0]:
         row[language] = []
-        for version in zip(*(texts_of(each.get(language, "")) for each in verses), strict=False):
+        for version in zip(*(texts_of(verse.get(language, "")) for verse in verses), strict=False):
             texts = [text.strip() for text in version]
             said = [text for text in texts if text != marker]
             if texts[0] != marker and all(text and text not in gaps for text in said):

@@ -64,7 +64,7 @@ def read_table(
     if options.format is None:
         _report_other_conventions(path, layout)
     return list(places), (
-        {language: [row.text(place) for place in each] for language, each in places.items()}
+        {language: [row.text(place) for place in indices] for language, indices in places.items()}
         for row in data_records(path, layout, report=True)
     )
 
@@ -73,7 +73,7 @@ def _report_other_conventions(path: Path, layout: Layout) -> None:
     """Warn of the first line that a lexicon's reader would not take for plain text."""
     if not isinstance(grid := layout.grid, Delimited) or isinstance(grid, Lexicon):
         return
-    used = {place for each in layout.places.values() for place in each}
+    used = {place for indices in layout.places.values() for place in indices}
     lexicon = "If this is a pronouncing dictionary, say `format: lexicon`"
     for row in islice(data_records(path, layout), 2000):
         first, second = row.text(0).strip(), row.text(1).strip()
@@ -100,7 +100,7 @@ def data_records(path: Path, layout: Layout, *, report: bool = False) -> Iterato
     grid, first, places, header = layout
     marks = GuessMarks(first.cells)
     keys = [header_key(str(cell)) for cell in first.cells]
-    used = [place for each in places.values() for place in each]
+    used = [place for indices in places.values() for place in indices]
     header_end = grid.last_line(first.line, used) if isinstance(grid, Worksheet) else first.line
     repeats, rows, overlong = 0, 0, list[int]()
     for row in checked_records(guess_quotes(grid)):

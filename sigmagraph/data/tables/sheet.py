@@ -56,10 +56,10 @@ class Sheet:
         grids = open_table(path, options)
         assert not isinstance(grids, Objects)
         wanted = {name: columns[name][:1] for name in languages if name in columns}
-        if not wanted or any(isinstance(each[0], str) for each in wanted.values()):
+        if not wanted or any(isinstance(headers[0], str) for headers in wanted.values()):
             wanted = {name: wanted.get(name, [name]) for name in languages}
         layout = find_columns(path, grids, wanted, optional=True, header=options.header)
-        places = sorted((each[0], name) for name, each in layout.places.items())
+        places = sorted((indices[0], name) for name, indices in layout.places.items())
         records = [
             row
             for row in data_records(path, layout)
@@ -187,9 +187,9 @@ def check_output(
     table: Path, out: Path | None, options: TableOptions | None = None, force: bool = False
 ) -> str:
     """The format in which a copy of `table` goes to `out`, or a UserError if it cannot go there."""
-    own = _check_input(table, options or TableOptions())
+    kind = _check_input(table, options or TableOptions())
     if out is None:
-        return "tsv" if own == "xlsx" else own
+        return "tsv" if kind == "xlsx" else kind
     if os.path.exists(out) and os.path.exists(table) and out.samefile(table):  # noqa: PTH110
         raise UserError(f"{out} is the table itself, which is never written over. Name a new file.")
     if out.suffix.lower() not in _WRITTEN:

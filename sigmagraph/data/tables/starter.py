@@ -53,13 +53,13 @@ def write_graph_file(
 def _graph_file(table: Path, folder: Path, options: TableOptions, missing: Sequence[str]) -> str:
     opened = open_table(table, options)
     if isinstance(opened, Objects):
-        found = _survey_objects(opened, missing)
-        columns = _language_columns(table, found)
+        findings = _survey_objects(opened, missing)
+        columns = _language_columns(table, findings)
     else:
         header = options.header is not False and not isinstance(opened[0], Lexicon)
         layout = find_header(table, opened, header)
-        found = _survey_grid(table, layout, missing)
-        columns = _language_columns(table, found)
+        findings = _survey_grid(table, layout, missing)
+        columns = _language_columns(table, findings)
         options = _pinned(table, options, opened, layout, columns)
     path = Path(os.path.relpath(table.parent.resolve() / table.name, folder)).as_posix()
     keys = {"table": f"./{path}" if path.startswith("~") else path}
@@ -67,13 +67,13 @@ def _graph_file(table: Path, folder: Path, options: TableOptions, missing: Seque
     lines = [
         "# Training prints the settings that it chooses from the data. A key here overrides them.",
         "languages:",
-        *(_language_line(each) for each in found.values()),
+        *(_language_line(finding) for finding in findings.values()),
         "",
         "corpora:",
         "  main:",
         *(f"    {key}: {_scalar(value)}" for key, value in keys.items()),
         *_gap_lines(table, options, columns, missing),
-        *_column_lines(found),
+        *_column_lines(findings),
     ]
     return "\n".join(lines) + "\n"
 
@@ -103,9 +103,11 @@ def _survey_grid(table: Path, layout: Layout, missing: Sequence[str]) -> dict[Co
         return {place: Finding(name, name, None) for place, name in enumerate(HEADERS, 1)}
     counts = Counter(map(header_key, headers))
     return {
-        each.header if each.header and counts[header_key(each.header)] == 1 else place + 1: each
-        for place, each in enumerate(survey(headers, columns))
-        if each.header or columns[place]
+        finding.header
+        if finding.header and counts[header_key(finding.header)] == 1
+        else place + 1: finding
+        for place, finding in enumerate(survey(headers, columns))
+        if finding.header or columns[place]
     }
 
 
@@ -115,15 +117,15 @@ def _texts(cells: Sequence[Any], missing: Sequence[str]) -> list[str]:
     return [text for text in texts if text.strip("?-") and text not in missing]
 
 
-def _language_columns(table: Path, found: dict[Column, Finding]) -> Columns:
-    for column, each in found.items():
-        if each.left_out:
-            log.info(f"left out column {column!r}: {each.left_out}")
-    columns = {each.name: [column] for column, each in found.items() if not each.left_out}
+def _language_columns(table: Path, findings: dict[Column, Finding]) -> Columns:
+    for column, finding in findings.items():
+        if finding.left_out:
+            log.info(f"left out column {column!r}: {finding.left_out}")
+    columns = {f.name: [column] for column, f in findings.items() if not f.left_out}
     if len(columns) < 2:
         raise UserError(
             f"{table}: a graph needs two languages, each with a column of text under its name, "
-            f"but of the columns {list(found)[:12]} this leaves {', '.join(columns) or 'none'}"
+            f"but of the columns {list(findings)[:12]} this leaves {', '.join(columns) or 'none'}"
         )
     log.info(f"{len(columns)} languages: {', '.join(columns)}")
     return columns
@@ -134,7 +136,7 @@ def _pinned(
 ) -> TableOptions:
     """The options, and those that training needs to find the same table in the file."""
     grid, more = layout.grid, dict[str, Any]()
-    by_position = all(isinstance(each[0], int) for each in columns.values())
+    by_position = all(isinstance(headers[0], int) for headers in columns.values())
     if by_position:
         more["header"] = layout.header
     if isinstance(grid, Delimited) and (by_position or grid is not grids[0]):
@@ -160,10 +162,10 @@ def _gap_lines(
     by_filled = Counter(sum(map(_has_text, row.values())) for row in counter.watch(rows))
     if by_filled.total() == by_filled[0]:
         raise UserError(f"{table} has no text under the headers of its languages")
-    found = counter.marks(rare=True)
-    for mark, count in found.items():
+    counts = counter.marks(rare=True)
+    for mark, count in counts.items():
         log.info(f"{mark!r} is taken for a gap (cells: {count:,}); if it is text, edit `missing`")
-    if marks := list(dict.fromkeys([*missing, *found])):
+    if marks := list(dict.fromkeys([*missing, *counts])):
         yield f"    missing: {_scalar(marks)}  # cells that stand for a gap"
     if by_filled[1]:
         yield "    single_cells: true  # a row with text in only one language is unpaired text"
@@ -178,11 +180,12 @@ def _language_line(finding: Finding) -> str:
     return f"  # {line}  # left out: {finding.left_out}" if finding.left_out else f"  {line}"
 
 
-def _column_lines(found: dict[Column, Finding]) -> Iterator[str]:
-    if any(header_key(str(column)) != header_key(each.name) for column, each in found.items()):
+def _column_lines(findings: dict[Column, Finding]) -> Iterator[str]:
+    if any(header_key(str(column)) != header_key(findings[column].name) for column in findings):
         yield "    columns:  # each language's header, or its position from 1"
-        for column, each in found.items():
-            yield f"      {'# ' if each.left_out else ''}{_scalar(each.name)}: {_scalar(column)}"
+        for column, finding in findings.items():
+            comment = "# " if finding.left_out else ""
+            yield f"      {comment}{_scalar(finding.name)}: {_scalar(column)}"
 
 
 def _scalar(value: str | int | bool | list[str]) -> str:

@@ -25,7 +25,7 @@ def _checked(rules: dict[str, list[str]]) -> dict[str, list[str]]:
         if not options or not all(map(str.strip, options)):
             raise ValueError(f"'{name}' needs one or more alternatives, and none can be empty")
     for name in list(rules)[1:]:
-        if name not in _words({other: own for other, own in rules.items() if other != name}):
+        if name not in _words({other: rules[other] for other in rules if other != name}):
             raise ValueError(f"no other rule uses '{name}', so it may be mistyped in one")
     for word in filter(_is_pattern, _words(rules)):
         try:
@@ -71,7 +71,7 @@ class Grammar:
     """Rules over a vocabulary. The first name stands for a whole text."""
 
     def __init__(self, rules: Rules, vocabulary: Vocabulary) -> None:
-        self._rules = {name: [tuple(each.split()) for each in own] for name, own in rules.items()}
+        self._rules = {name: [tuple(option.split()) for option in rules[name]] for name in rules}
         self._size = len(vocabulary)
         self._ids = {
             word: set(vocabulary.encode(_matching(word, vocabulary.tokens))) - {UNK}
@@ -82,7 +82,7 @@ class Grammar:
         self._shortest |= {word: 1 for word, ids in self._ids.items() if ids}
         for _ in rules:
             for name, options in self._rules.items():
-                self._shortest[name] = min(self._needs((each, None)) for each in options)
+                self._shortest[name] = min(self._needs((option, None)) for option in options)
         self._states: dict[frozenset[_Item], _State] = {}
         self._start = self._state(frozenset([((next(iter(rules)),), None)]))
         self.shortest = self._shortest[next(iter(rules))]
@@ -102,11 +102,11 @@ class Grammar:
 
     def _after(self, ids: Iterable[int]) -> _State:
         state = self._start
-        for each in ids:
-            if each not in state.after:
-                read = ((w[1:], call) for w, call in state.waiting if each in self._ids[w[0]])
-                state.after[each] = self._state(frozenset(read))
-            state = state.after[each]
+        for symbol in ids:
+            if symbol not in state.after:
+                read = ((w[1:], call) for w, call in state.waiting if symbol in self._ids[w[0]])
+                state.after[symbol] = self._state(frozenset(read))
+            state = state.after[symbol]
         return state
 
     def _needs(self, item: _Item) -> float:

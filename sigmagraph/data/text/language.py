@@ -211,13 +211,13 @@ def learn_languages(
     """
     groups: dict[str, dict[str, LanguageOptions]] = {}
     learned: dict[str, Language] = {}
-    for name, each in options.items():
-        if not each.latent:
-            groups.setdefault(each.vocabulary or name, {})[name] = each
+    for name, settings in options.items():
+        if not settings.latent:
+            groups.setdefault(settings.vocabulary or name, {})[name] = settings
     for group in groups.values():
         learned |= _learn_together(group, texts, {n: earlier[n] for n in group if n in earlier})
     written = {**earlier, **learned}
-    return {n: _latent(each, written) if each.latent else learned[n] for n, each in options.items()}
+    return {name: learned.get(name) or _latent(options[name], written) for name in options}
 
 
 def _latent(options: LanguageOptions, written: Mapping[str, Language]) -> Language:
@@ -238,13 +238,13 @@ def _learn_together(
 ) -> dict[str, Language]:
     """Languages with one vocabulary. Those that ask for the same tokenizer train it jointly."""
 
-    forms = {n: _form(n, each, partial(texts, n), earlier.get(n)) for n, each in group.items()}
+    forms = {n: _form(n, group[n], partial(texts, n), earlier.get(n)) for n in group}
 
     def folded(name: str) -> Iterator[str]:
         return map(forms[name], map(group[name].fold, filter(None, texts(name))))
 
-    default = next((each.tokenizer for each in group.values() if each.tokenizer), Words())
-    asked = {name: each.tokenizer or default for name, each in group.items()}
+    default = next((options.tokenizer for options in group.values() if options.tokenizer), Words())
+    asked = {name: options.tokenizer or default for name, options in group.items()}
     # One that learned nothing from the earlier text may learn from this.
     kept = {asked[n]: e.tokenizer for n, e in earlier.items() if e.tokenizer != asked[n]}
     fitted = {
@@ -252,22 +252,23 @@ def _learn_together(
         or tokenizer.fit(chain.from_iterable(folded(n) for n in group if asked[n] == tokenizer))
         for tokenizer in dict.fromkeys(asked.values())
     }
-    inventory = [token for each in fitted.values() for token in each.inventory()]
+    inventory = [token for tokenizer in fitted.values() for token in tokenizer.inventory()]
     counts = Counter(dict.fromkeys(inventory, 0))
     longest = {name: earlier[name].longest if name in earlier else 0 for name in group}
-    kept_unseen = {n: [*each.tokens, *literals(each.grammar or {})] for n, each in group.items()}
-    own = {name: {*inventory, *kept_unseen[name]} for name in group}
+    kept_unseen = {n: [*group[n].tokens, *literals(group[n].grammar or {})] for n in group}
+    native = {name: {*inventory, *kept_unseen[name]} for name in group}
     for name, language in earlier.items():
-        own[name] |= set(language.vocabulary.tokens).difference(language.foreign)
-    for name, each in group.items():
+        native[name] |= set(language.vocabulary.tokens).difference(language.foreign)
+    for name, options in group.items():
         for tokens in map(fitted[asked[name]].split, folded(name)):
-            if len(tokens) <= each.max_length:
+            if len(tokens) <= options.max_length:
                 counts.update(tokens)
-                own[name].update(tokens)
+                native[name].update(tokens)
                 longest[name] = max(longest[name], len(tokens))
-    rarest = max(each.min_count for each in group.values())
+    rarest = max(options.min_count for options in group.values())
     most = min(
-        (each.max_vocabulary for each in group.values() if each.max_vocabulary), default=None
+        (options.max_vocabulary for options in group.values() if options.max_vocabulary),
+        default=None,
     )
     common = sorted((t for t in counts if counts[t] >= rarest), key=lambda t: (-counts[t], t))
     old = next((language.vocabulary.tokens for language in earlier.values()), [])
@@ -275,15 +276,16 @@ def _learn_together(
     vocabulary = Vocabulary(dict.fromkeys(chain(seen, *kept_unseen.values())))
     return {
         name: Language(
-            each,
+            options,
             fitted[asked[name]],
             vocabulary,
-            longest[name] or (each.max_length if each.grammar else 0),  # a grammar needs no text
+            longest[name]
+            or (options.max_length if options.grammar else 0),  # a grammar needs no text
             forms[name],
-            [token for token in vocabulary.tokens if token not in own[name]],
+            [token for token in vocabulary.tokens if token not in native[name]],
             are_single_words(texts(name)) and (name not in earlier or earlier[name].single_words),
         )
-        for name, each in group.items()
+        for name, options in group.items()
     }
 
 

@@ -51,7 +51,7 @@ class NormalForm(Options):
         text = unicodedata.normalize(self.base, text) if self.base else text
         if not self.exceptions:
             return text
-        return _LETTER.sub(lambda found: self.exceptions.get(found[0], found[0]), text)
+        return _LETTER.sub(lambda letter: self.exceptions.get(letter[0], letter[0]), text)
 
     @classmethod
     def of(cls, texts: Callable[[], Iterable[str]]) -> "NormalForm":

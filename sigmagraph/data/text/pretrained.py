@@ -81,8 +81,8 @@ class PretrainedTokenizer(Subwords):
         if self.two_sided:
             tokens = getattr(backend, f"spm_{self.side}").encode(text, out_type=str)
         elif backend.is_fast:
-            [found] = backend(text, **plainly).encodings
-            places = zip(found.ids, found.tokens, found.offsets, strict=True)
+            [encoding] = backend(text, **plainly).encodings
+            places = zip(encoding.ids, encoding.tokens, encoding.offsets, strict=True)
             unknown = backend.unk_token_id
             tokens = [text[a:b].strip() or " " if n == unknown else t for n, t, (a, b) in places]
         else:

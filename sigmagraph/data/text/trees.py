@@ -103,7 +103,7 @@ class Brackets(Tokenizer):
 
     def join(self, tokens: Sequence[str]) -> str:
         words = list(tokens[::2])
-        heights = [int(each.split()[1]) if " " in each else 0 for each in tokens[1:-1:2]]
+        heights = [int(gap.split()[1]) if " " in gap else 0 for gap in tokens[1:-1:2]]
         for start, end in spans_of(heights) or [(0, 1)] * len(words):
             words[start] = f"( {words[start]}"
             words[end - 1] += " )"

@@ -34,8 +34,8 @@ class Twins:
 
     def among(self, tokens: Sequence[str]) -> dict[str, str]:
         """The unknown ones of these tokens that have a twin, each with it."""
-        found = ((t, self._twin(t)) for t in dict.fromkeys(tokens) if t not in self.known)
-        return {token: twin for token, twin in found if twin is not None and twin != token}
+        pairs = ((t, self._twin(t)) for t in dict.fromkeys(tokens) if t not in self.known)
+        return {token: twin for token, twin in pairs if twin is not None and twin != token}
 
     def _twin(self, token: str) -> str | None:
         """What to read in a token's place: a twin, several, or nothing for an invisible mark."""

@@ -86,8 +86,8 @@ class Backbone(nn.Module):
             return embed(self.model, ids)
         ids = ids.to(self.model.device)
         vectors = embed(self.model, ids.masked_fill(new := ids >= self.size, self.special[UNK]))
-        own = self.new_inputs[ids[new] - self.size] * self.scale
-        return vectors.index_put((new,), own.to(vectors), accumulate=True)
+        differences = self.new_inputs[ids[new] - self.size] * self.scale
+        return vectors.index_put((new,), differences.to(vectors), accumulate=True)
 
     def logits(self, **inputs: Any) -> tuple[Tensor, Any]:
         """[rows, steps, the model's ids and the new ones], and the model's cache."""
@@ -102,8 +102,8 @@ class Backbone(nn.Module):
 
     def has_tokens_of(self, language: Language) -> bool:
         """Whether a language has the model's tokens."""
-        own = isinstance(language.tokenizer, PretrainedTokenizer | HuggingFace)
-        return own and set(language.tokenizer.inventory()) == self._ids.keys()
+        has_subwords = isinstance(language.tokenizer, PretrainedTokenizer | HuggingFace)
+        return has_subwords and set(language.tokenizer.inventory()) == self._ids.keys()
 
     def speaks(self, language: Language, side: Side) -> bool:
         """Whether it is also split as the model splits that side."""
@@ -113,7 +113,7 @@ class Backbone(nn.Module):
 
     def language(self, side: Side, max_length: int) -> Language:
         """The model's own tokens as a language."""
-        letters = (each for each in self.added if len(each) == 1)
+        letters = (token for token in self.added if len(token) == 1)
         vocabulary = Vocabulary([*sorted(self._ids, key=self._ids.__getitem__), *letters])
         tokenizer = self.tokenizer.model_copy(update={"side": side})
         return Language(LanguageOptions(max_length=max_length), tokenizer, vocabulary, max_length)
@@ -122,8 +122,8 @@ class Backbone(nn.Module):
         """The model's id for each of the language's."""
         ids = {token: self.size + number for number, token in enumerate(self.added)}
         ids |= {t: n for t, n in self._ids.items() if n < self.size}  # some tokens have no row
-        own = (ids.get(token, self.special[UNK]) for token in language.vocabulary.tokens)
-        return torch.tensor([*self.special, *own])
+        columns = (ids.get(token, self.special[UNK]) for token in language.vocabulary.tokens)
+        return torch.tensor([*self.special, *columns])
 
     def dictionary(self, language: Language) -> Dictionary:
         """The model's embeddings, for a language that has its tokens."""
@@ -135,8 +135,8 @@ class Backbone(nn.Module):
         if not isinstance(dictionary, Borrowed):
             return self.habits.copies_embeddings and dictionary.width == self.width
         ours, theirs = (
-            (each.options.name, each.options.keeps_weights, each.added)
-            for each in (self, dictionary.backbone)
+            (backbone.options.name, backbone.options.keeps_weights, backbone.added)
+            for backbone in (self, dictionary.backbone)
         )
         return dictionary.backbone is self or (ours == theirs and not self.added)
 
@@ -151,7 +151,7 @@ class Backbone(nn.Module):
                 log.warning(f"{name} can neither read nor write the letters {letters}.{way}")
         if not isinstance(tokenizer, PretrainedTokenizer):
             return
-        for tag in (each for each in self.added if len(each) > 1):
+        for tag in (token for token in self.added if len(token) > 1):
             others = self._family(None).nearest(tag[1:-1])
             log.warning(f"{name} gets the new tag {tag}. Its nearest are {', '.join(others)}")
         for edge, cue in list(self.cues.items())[:6]:
@@ -162,8 +162,8 @@ class Backbone(nn.Module):
         assert isinstance(self.tokenizer, PretrainedTokenizer)
         decode = self.tokenizer.backend.decode
         return "".join(
-            "".join(self.added[n - self.size] for n in own) if new else decode(list(own))
-            for new, own in groupby(ids, lambda n: n >= self.size)
+            "".join(self.added[n - self.size] for n in stretch) if new else decode(list(stretch))
+            for new, stretch in groupby(ids, lambda n: n >= self.size)
         )
 
     def _add(self, token: str) -> int:
@@ -173,10 +173,10 @@ class Backbone(nn.Module):
 
     def _lacking(self, languages: Iterable[Language]) -> list[str]:
         """The letters of these languages that the tokenizer has no token for, commonest first."""
-        vocabularies = dict.fromkeys(each.vocabulary for each in languages)
-        tokens = (t for each in vocabularies for t in each.tokens if t not in self._ids)
+        vocabularies = dict.fromkeys(language.vocabulary for language in languages)
+        tokens = (t for vocabulary in vocabularies for t in vocabulary.tokens if t not in self._ids)
         letters = dict.fromkeys("".join("".join(tokens).split()))
-        return [each for each in letters if not self._ids.keys() >= set(self.tokenizer.split(each))]
+        return [char for char in letters if not self._ids.keys() >= set(self.tokenizer.split(char))]
 
     def _family(self, start: int | None) -> Family:
         assert isinstance(self.tokenizer, PretrainedTokenizer)
@@ -186,7 +186,7 @@ class Backbone(nn.Module):
         self, saved: SavedConfig, edges: Mapping[Hop, Pretrained], languages: Mapping[str, Language]
     ) -> dict[str, Cue]:
         """An edge keeps the cue that it has learned with."""
-        cues = {name: Cue(*each) for name, each in saved["cues"].items()}
+        cues = {name: Cue(*cue) for name, cue in saved["cues"].items()}
         several = len({target for _, target in edges}) > 1
         return cues | {
             name_of(hop): self._family(saved["start"]).cue(

@@ -40,7 +40,7 @@ class Checkpoint:
         saved = {
             "config": model.config.to_dict(),
             "tokenizer": tokenizer.model_dump(include={"kind", "learned"}),
-            "special": [end if each is None else each for each in special],
+            "special": [end if number is None else number for number in special],
             "start": start,
             "scale": float(embed(model, torch.arange(backend.vocab_size)).detach().std()),
             "untied": [key for key, _ in model.named_parameters()],
@@ -63,7 +63,7 @@ class Checkpoint:
     def twin(self) -> Any:
         """A model with these very weights, which must then stay as they are."""
         fixed = self.model.requires_grad_(False).parameters()
-        return copy.deepcopy(self.model, {id(each): each for each in fixed})
+        return copy.deepcopy(self.model, {id(weight): weight for weight in fixed})
 
 
 def embed(model: Any, ids: Tensor) -> Tensor:

@@ -82,9 +82,9 @@ class Family:
 
     def _continuing(self, source: str, target: str, model: Pretrained) -> Cue:
         """A decoder-only model's. Line breaks part the texts, so each is split as it is alone."""
-        own = bool(model.prefix) or not model.prompt
+        unprompted = bool(model.prefix) or not model.prompt
         if _end_of_turn(self._tokenizer) == self._end:
-            asked = model.prefix if own else f"Translate from {source} to {target}:\n"
+            asked = model.prefix if unprompted else f"Translate from {source} to {target}:\n"
             head, _, tail = self._tokenizer.apply_chat_template(
                 [{"role": "user", "content": asked + "\0"}],
                 tokenize=False,
@@ -93,7 +93,7 @@ class Family:
             ).partition("\0")
             before = self._leading(head)
         else:
-            head, tail = (model.prefix, "\n") if own else (f"{source}:\n", f"\n{target}:\n")
+            head, tail = (model.prefix, "\n") if unprompted else (f"{source}:\n", f"\n{target}:\n")
             before = self._around("text")[0] + self._leading(head)
         *after, last = self._ids(tail) or [self._end]
         return Cue(before, after, [last])

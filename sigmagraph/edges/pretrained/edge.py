@@ -66,8 +66,8 @@ class PretrainedEdge(LearnedEdge):
     @torch.inference_mode(False)
     def _columns(self) -> tuple[Tensor, Tensor]:
         """For each id of the target: the model's, and itself or the special id that it spells."""
-        own, language = self.target.dictionary, self.target.language
-        columns = own.columns if isinstance(own, Borrowed) else self.backbone.columns(language)
+        table, language = self.target.dictionary, self.target.language
+        columns = table.columns if isinstance(table, Borrowed) else self.backbone.columns(language)
         same = torch.arange(len(columns))
         for special in PAD, UNK, EOS:  # a model may have one id for all three
             same[columns == columns[special]] = special
@@ -81,14 +81,14 @@ class PretrainedEdge(LearnedEdge):
 
     def begin(self, source: Symbols, steps: int) -> _State:
         backbone, (before, after, opening), rows = self.backbone, self.cue, len(source)
-        own = source.mask
+        read = source.mask
         if after[:1] == [backbone.special[EOS]]:
             after = after[1:]
         else:
-            own = own & (source.ids != EOS)
+            read = read & (source.ids != EOS)
         text = self.source.embed(source).to(backbone.model.dtype) * backbone.scale
         vectors = torch.cat([self._vectors(before, rows), text, self._vectors(after, rows)], 1)
-        mask = F.pad(own, (len(before), len(after)), value=True)
+        mask = F.pad(read, (len(before), len(after)), value=True)
         # The padding moves out of the middle: to the end for an encoder, and else to the start.
         encodes = backbone.model.config.is_encoder_decoder
         order = mask.byte().argsort(dim=1, descending=encodes, stable=True)
@@ -181,9 +181,9 @@ class PretrainedEdge(LearnedEdge):
     def _recall(self, source: Symbols) -> Symbols:
         rows, device = list(map(tuple, source.rows())), source.ids.device
         if new := [row for row in dict.fromkeys(rows) if row not in self.remembered]:
-            found = self.search(Symbols.of(new, device), 1)
-            assert found.log_prob is not None
-            outputs = zip(found.rows(), found.log_prob.tolist(), strict=True)
+            written = self.search(Symbols.of(new, device), 1)
+            assert written.log_prob is not None
+            outputs = zip(written.rows(), written.log_prob.tolist(), strict=True)
             self.remembered.update(zip(new, outputs, strict=True))
         ids, log_probs = zip(*(self.remembered[row] for row in rows), strict=True)
         return replace(Symbols.of(ids, device), log_prob=torch.tensor(log_probs, device=device))

@@ -43,7 +43,7 @@ class Structured(Model):
     def edge(self, site: Site) -> Edge:
         """Its edge at this place."""
 
-    def own(self, site: Site, build: Callable[[], Any], part: str = "") -> Any:
+    def module(self, site: Site, build: Callable[[], Any], part: str = "") -> Any:
         """A module that no other edge shares."""
         return site.module(f"{self.kind}{part}:{name_of(site.hop)}", build)
 
@@ -107,11 +107,11 @@ class StructuredEdge(Edge):
         # A source's outputs are all equally long, so a penalty would change nothing.
         choices = beam_search(self.scorer(source, MAX), width, 0, self.explore)
         assert choices.log_prob is not None
-        found = self.written(sources := source.repeat(width), choices)
+        texts = self.written(sources := source.repeat(width), choices)
         if not self.searches_exactly:
-            return found
-        scores = self.score(sources, found).masked_fill(choices.log_prob.isinf(), -torch.inf)
-        return replace(found, log_prob=scores)
+            return texts
+        scores = self.score(sources, texts).masked_fill(choices.log_prob.isinf(), -torch.inf)
+        return replace(texts, log_prob=scores)
 
     def score(self, source: Symbols, target: Symbols) -> Tensor:
         log_prob = roll_out(self.scorer(source, LOG), self.forced(source, target)).log_prob

@@ -36,7 +36,7 @@ class Pyramid(Structured):
 
     def edge(self, site: Site) -> Edge:
         check_parses(site, self.kind)
-        policy = self.own(site, lambda: Policy(site.source.dictionary.width, self))
+        policy = self.module(site, lambda: Policy(site.source.dictionary.width, self))
         return BottomUp(site.source, site.target, site.bottleneck, policy)
 
 
@@ -96,7 +96,7 @@ class Merging:
         self.limit = leaves.shape[1] - 3
 
     def start(self, copies: int) -> tuple[Tensor, Forest]:
-        return self._next(Forest(*(each.repeat_interleave(copies, 0) for each in self._first)))
+        return self._next(Forest(*(tensor.repeat_interleave(copies, 0) for tensor in self._first)))
 
     def step(self, state: Forest, ids: Tensor) -> tuple[Tensor, Forest]:
         nodes, starts, scores, merges, _ = state
@@ -115,12 +115,12 @@ class Merging:
         return self._next(Forest(nodes, starts, scores, merges - 1, chosen - 1))
 
     def select(self, state: Forest, rows: Tensor) -> Forest:
-        return Forest(*(each[rows] for each in state))
+        return Forest(*(tensor[rows] for tensor in state))
 
     def _next(self, state: Forest) -> tuple[Tensor, Forest]:
-        own = self._policy.log_probs(state.scores, state.merges, state.top)
-        gaps = own.new_full((len(own), self.limit + 1), IMPOSSIBLE)
-        gaps = gaps.scatter(1, state.starts[:, 1:-1] - 1, own)
+        log_probs = self._policy.log_probs(state.scores, state.merges, state.top)
+        gaps = log_probs.new_full((len(log_probs), self.limit + 1), IMPOSSIBLE)
+        gaps = gaps.scatter(1, state.starts[:, 1:-1] - 1, log_probs)
         return as_choices(gaps, state.merges[:, 0] <= 0), state
 
 

@@ -29,8 +29,8 @@ class Recursive(Structured):
         if self.width % 4:
             raise site.refuse("the width must be a multiple of 4")
         gru = Gru(width=self.width, layers=1, heads=1, dropout=0)
-        encoder = self.own(site, lambda: RecursiveEncoder(reads, self.width), "_encoder")
-        decoder = self.own(site, lambda: gru.decoder(writes), "_decoder")
+        encoder = self.module(site, lambda: RecursiveEncoder(reads, self.width), "_encoder")
+        decoder = self.module(site, lambda: gru.decoder(writes), "_decoder")
         return Composer(site.source, site.target, site.bottleneck, encoder, decoder)
 
 
@@ -53,7 +53,7 @@ class Composer(Transducer):
         heights = heights_of(trees, words.shape[1] - 1)
         if trees.vectors is None:
             rows = zip(words.tolist(), heights.tolist(), counts.tolist(), strict=True)
-            return encoder.along(leaves, [(own[:n], gaps[: n - 1]) for own, gaps, n in rows])
+            return encoder.along(leaves, [(row[:n], gaps[: n - 1]) for row, gaps, n in rows])
         if trees.vectors.dim() == 4:
             return encoder.charted(leaves[words], counts, trees.vectors)
         return encoder.merged(leaves[words], heights, trees.vectors[..., : heights.shape[1]])

@@ -76,7 +76,7 @@ class Hmm(Generative):
                 f"its tables would have over {MOST_WEIGHTS:,} entries. Lower model.restarts, or "
                 f"languages.{site.hop[0]}.max_vocabulary."
             )
-        tables = self.own(site, lambda: Tables(self, (restarts, states, tokens), bool(latent)))
+        tables = self.module(site, lambda: Tables(self, (restarts, states, tokens), bool(latent)))
         return HmmEdge(site.source, site.target, tables, bool(latent and latent.max_length == 1))
 
 
@@ -204,10 +204,10 @@ class HmmEdge(GenerativeEdge):
 
     def _tables(self, restarts: slice, counting: bool = False) -> tuple[Tensor, Tensor]:
         emissions, transitions = self.tables.emissions, self.tables.transitions
-        own = restarts if len(transitions) > 1 else slice(None)
+        running = restarts if len(transitions) > 1 else slice(None)
         return (
             _normalised(emissions[restarts], UNK, counting),
-            _normalised(transitions[own], UNK + 1, counting),
+            _normalised(transitions[running], UNK + 1, counting),
         )
 
     def _emitted(self, emissions: Tensor, source: Symbols) -> Tensor:

@@ -43,7 +43,7 @@ class Pcfg(Generative):
 
     def posterior(self, site: Site) -> "PcfgEdge":
         check_parses(site, self.kind)
-        rules = self.own(site, lambda: NeuralRules(self, site.source.dictionary.width))
+        rules = self.module(site, lambda: NeuralRules(self, site.source.dictionary.width))
         return PcfgEdge(site.source, site.target, rules)
 
 
@@ -62,8 +62,8 @@ class Rules(NamedTuple):
 
     def select(self, rows: Tensor) -> "Rules":
         with torch.inference_mode(False):  # marginals need a backward pass, also in translation
-            own = (each.expand(len(self.roots), *each.shape[1:])[rows] for each in self)
-            rules = Rules(*(each.detach().clone() for each in own))
+            selected = (tensor.expand(len(self.roots), *tensor.shape[1:])[rows] for tensor in self)
+            rules = Rules(*(tensor.detach().clone() for tensor in selected))
         return rules._replace(binary=rules.binary[:1]) if len(self.binary) == 1 else rules
 
 
@@ -172,8 +172,8 @@ class PcfgEdge(GenerativeEdge, Parser):
 
         def splits(cuts: Cuts, first: Tensor, last: Tensor) -> Tensor:
             # The labels tie the splits together, so each needs the marginals given the earlier.
-            own = rules.select(cuts.rows[:, 0])
-            chances = _marginals(own, _forcing(cuts.heights, own))
+            cut = rules.select(cuts.rows[:, 0])
+            chances = _marginals(cut, _forcing(cuts.heights, cut))
             rows = torch.arange(len(first)).to(first)[:, None]
             chances = chances[rows, first, (last - first).clamp_min(0), (gaps - first).clamp_min(0)]
             return chances.clamp_min(1e-30).log()
@@ -184,7 +184,7 @@ class PcfgEdge(GenerativeEdge, Parser):
     def tree_score(self, source: Symbols, target: Symbols) -> Tensor:
         rules, heights = self._rules(source), 1 + heights_of(target, len(gaps_of(source)))
         batches = ((rules.select(rows), heights[rows]) for rows in _batches(rules))
-        return torch.cat([own.total(_forcing(gaps, own)) - own.total() for own, gaps in batches])
+        return torch.cat([few.total(_forcing(gaps, few)) - few.total() for few, gaps in batches])
 
     def channel(self) -> Channel:
         return Leaves(self.target, self.source)
@@ -198,9 +198,10 @@ def _forcing(heights: Tensor, rules: Rules) -> Tensor:
     """Scores of splits that rule out all trees but those which are cut at the gaps above 0."""
     size = heights.shape[1]
     splits = rules.words.new_zeros(len(heights), size, size, size)
-    for row, (own, words) in enumerate(zip(heights.tolist(), rules.lengths.tolist(), strict=False)):
-        for gap, (start, end) in enumerate(spans_of(own[: words - 1])):
-            if own[gap]:
+    trees = zip(heights.tolist(), rules.lengths.tolist(), strict=False)
+    for row, (gaps, words) in enumerate(trees):
+        for gap, (start, end) in enumerate(spans_of(gaps[: words - 1])):
+            if gaps[gap]:
                 splits[row, start, end - start - 1] = IMPOSSIBLE
                 splits[row, start, end - start - 1, gap - start] = 0
     return splits
@@ -213,7 +214,7 @@ def _batches(rules: Rules) -> Sequence[Tensor]:
 
 def _marginals(rules: Rules, splits: Tensor) -> Tensor:
     totals = ((rules.select(rows).total, splits[rows]) for rows in _batches(rules))
-    return torch.cat([marginals(*each) for each in totals])
+    return torch.cat([marginals(*batch) for batch in totals])
 
 
 @dataclass(frozen=True)
@@ -230,4 +231,4 @@ class Leaves(Channel):
 
     def spelled(self, source: Sequence[str], ids: Sequence[int]) -> list[str]:
         tokens = zip(source[::2], super().spelled(source, ids), ids, strict=True)
-        return [own if number == UNK else known for own, known, number in tokens]
+        return [word if number == UNK else known for word, known, number in tokens]

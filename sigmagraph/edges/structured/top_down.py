@@ -40,7 +40,7 @@ class Chart(Structured):
 
     def _spans(self, site: Site) -> "SpanScores":
         check_parses(site, self.kind)
-        return self.own(site, lambda: SpanScores(site.source.dictionary.width, self.width))
+        return self.module(site, lambda: SpanScores(site.source.dictionary.width, self.width))
 
 
 @MODELS.add

@@ -87,7 +87,7 @@ def call(
     getattr(kernel(dtype), name)(*map(_in_c, arguments))
 
 
-def _in_c(each: torch.Tensor | ctypes.Array | int | None) -> object:
-    if isinstance(each, int):
-        return ctypes.c_long(each)
-    return ctypes.c_void_p(each.data_ptr()) if isinstance(each, torch.Tensor) else each
+def _in_c(argument: torch.Tensor | ctypes.Array | int | None) -> object:
+    if isinstance(argument, int):
+        return ctypes.c_long(argument)
+    return ctypes.c_void_p(argument.data_ptr()) if isinstance(argument, torch.Tensor) else argument

@@ -81,7 +81,7 @@ class Tape:
         self.slots: Tensor | None = None  # where the kernel has each row, once they have moved
         # Which slot each slot's source came from, and then its key and value at each position.
         self.origins = np.arange(rows)[:, None].repeat(1 + self.steps, 1)
-        widest = max(len(each.enter) + each.leave.in_features for each in sublayers)
+        widest = max(len(sublayer.enter) + sublayer.leave.in_features for sublayer in sublayers)
         self.room = like.new_empty(GROUP, 2 * width + widest)
         bias, turns = _in_lanes(visible.to(like).log()), torch.view_as_real(rotations)
         for place, (kind, norm, enter, enter_bias, leave, source) in enumerate(sublayers):
@@ -120,11 +120,11 @@ class Tape:
         """Pass a position's [rows, width] through the layers, or its gradient back."""
         assert x.shape == self.shape and position < self.steps
         dtype, slots = self.like.dtype, self.slots
-        own = x.to(dtype, memory_format=torch.contiguous_format, copy=True)
+        stream = x.to(dtype, memory_format=torch.contiguous_format, copy=True)
         if slots is not None:
-            own = torch.empty_like(own).index_copy_(0, slots, own)
-        call("step", dtype, self.fields, len(self.fields), position, backward, own, self.room)
-        return (own if slots is None else own.index_select(0, slots)).to(x.dtype)
+            stream = torch.empty_like(stream).index_copy_(0, slots, stream)
+        call("step", dtype, self.fields, len(self.fields), position, backward, stream, self.room)
+        return (stream if slots is None else stream.index_select(0, slots)).to(x.dtype)
 
     @property
     def gives_output(self) -> bool:
@@ -158,23 +158,23 @@ class Tape:
         """Get ready to go back through this many positions."""
         assert self.keeps
         self.positions = positions
-        for place, own in enumerate(self.tensors):
-            self._give(place, enter_back=own["enter"].T, leave_back=own["leave"].T)
-            if "keys" in own:
-                by_keys, by_values = (torch.zeros_like(own["keys"]) for _ in range(2))
+        for place, tensors in enumerate(self.tensors):
+            self._give(place, enter_back=tensors["enter"].T, leave_back=tensors["leave"].T)
+            if "keys" in tensors:
+                by_keys, by_values = (torch.zeros_like(tensors["keys"]) for _ in range(2))
                 self._give(place, by_keys=by_keys, by_values=by_values)
 
     def gradients(self) -> list[Tensor]:
         """Those of the leaves, once every position has been gone back through."""
-        found = []
-        for own in self.tensors:
+        gradients = []
+        for tensors in self.tensors:
             for by, kept in ("by_inner", "kept_normed"), ("by_output", "kept_mixed"):
                 gradient, inputs = (
-                    own[name][: self.positions].flatten(0, 1) for name in (by, kept)
+                    tensors[name][: self.positions].flatten(0, 1) for name in (by, kept)
                 )
-                found += [gradient.T @ inputs, gradient.sum(0)]
-            found += [own["by_keys"], own["by_values"]] if "bias" in own else []
-        return found
+                gradients += [gradient.T @ inputs, gradient.sum(0)]
+            gradients += [tensors["by_keys"], tensors["by_values"]] if "bias" in tensors else []
+        return gradients
 
 
 class KernelState(NamedTuple):

@@ -92,11 +92,11 @@ class Alignment(NamedTuple):
     def select(self, rows: Tensor) -> "Alignment":
         sources, origins = self.sources, self.origins[rows]
         if not origins.equal(self.origins):  # a beam mostly reorders rows of the same sources
-            sources = Sources(*(each.index_select(0, rows) for each in sources))
-        own: dict[str, Any] = {
+            sources = Sources(*(tensor.index_select(0, rows) for tensor in sources))
+        selected: dict[str, Any] = {
             n: x.index_select(0, rows) for n, x in self._asdict().items() if torch.is_tensor(x)
         }
-        return self._replace(sources=sources, **own)
+        return self._replace(sources=sources, **selected)
 
 
 class AlignerDecoder(WithDropout, Decoder[Alignment]):
@@ -161,14 +161,14 @@ class AlignerDecoder(WithDropout, Decoder[Alignment]):
         pooled = (read.unflatten(-1, (heads, -1)) * gates[..., :-1, None]).sum(1).flatten(2)
         copied = (attention * gates[..., -1:]).transpose(1, 2).flatten(2) @ symbols.flatten(1, 2)
         combined = F.gelu(self.combine(torch.cat([self.drop(2 * pooled), x], -1)))
-        own, copying = self.mix(self.drop(combined)).split([width, 1], -1)
+        generating, copying = self.mix(self.drop(combined)).split([width, 1], -1)
         state = state._replace(
             hidden=hidden.transpose(0, 1),
             place=attention[:, :, -1],
             fit=total[..., -1:],
             done=state.done + len(counts),
         )
-        return self.output(own + copying.sigmoid() * copied), state
+        return self.output(generating + copying.sigmoid() * copied), state
 
     def _for_target(self, state: Alignment, tag: Tensor) -> Alignment:
         """Work out once what depends on the target's language, and not on its symbols."""

@@ -61,7 +61,7 @@ class MonotonicEncoder(WithDropout, Encoder):
         inputs = [dictionary_width, *[2 * width] * (options.layers - 1)]
         # Two plain LSTMs, since packing the rows for a bidirectional one is several times slower.
         self.onward, self.backward = (
-            nn.ModuleList(LSTM(each, width) for each in inputs) for _ in "><"
+            nn.ModuleList(LSTM(size, width) for size in inputs) for _ in "><"
         )
         self.output = nn.Linear(2 * width + dictionary_width, width)
 
@@ -91,8 +91,8 @@ class Places(NamedTuple):
     joint: Tensor | None = None
 
     def select(self, rows: Tensor) -> "Places":
-        own = (item for item in self._asdict().items() if item[0] not in ("dictionary", "table"))
-        return self._replace(**{name: x.index_select(0, rows) for name, x in own if x is not None})
+        by_row = (item for item in self._asdict().items() if item[0] not in ("dictionary", "table"))
+        return self._replace(**{n: x.index_select(0, rows) for n, x in by_row if x is not None})
 
 
 class MonotonicDecoder(WithDropout, Decoder[Places]):
@@ -146,10 +146,10 @@ class MonotonicDecoder(WithDropout, Decoder[Places]):
                 place = place / place.sum(-1, keepdim=True)
             places.append(place := (place[..., None] * move).sum(-2))
         where = torch.stack(places)
-        each = ((where[..., None, :] @ emissions)[..., 0, :] + 1e-30).log()
-        present = F.normalize(mask[..., :1].to(each), 1, 1)
+        log_probs = ((where[..., None, :] @ emissions)[..., 0, :] + 1e-30).log()
+        present = F.normalize(mask[..., :1].to(log_probs), 1, 1)
         joint = (emissions[-1] + 1e-20).mul_(where[-1, ..., None])
-        logits = (each * present).sum(2).transpose(0, 1)
+        logits = (log_probs * present).sum(2).transpose(0, 1)
         return logits, state._replace(recurrent=recurrent, joint=joint)
 
     def log_probs(self, vectors: Tensor, state: Places, target: Symbols) -> Tensor:

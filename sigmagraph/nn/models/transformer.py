@@ -94,13 +94,13 @@ class Layer(WithDropout):
 
     def sublayers(self, source: KeysValues) -> list[Sublayer]:
         """The same sums as `forward` without dropout, for the kernel."""
-        own, other, scale = self.attention, self.source_attention, self.options.head_width**-0.5
-        queries, keys, values = own.project.weight.chunk(3)
+        inner, other, scale = self.attention, self.source_attention, self.options.head_width**-0.5
+        queries, keys, values = inner.project.weight.chunk(3)
         project, query = torch.cat([queries * scale, keys, values]), other.query.weight * scale
         norm, enter, _, leave = cast(Any, self.feed_forward)
         read = source.keys, source.values
         return [
-            Sublayer(Kind.ATTEND_TO_PAST, self.norm, project, None, own.output),
+            Sublayer(Kind.ATTEND_TO_PAST, self.norm, project, None, inner.output),
             Sublayer(Kind.ATTEND_TO_SOURCE, self.source_norm, query, None, other.output, read),
             Sublayer(Kind.FEED_FORWARD, norm, enter.weight, enter.bias, leave),
         ]
@@ -164,7 +164,7 @@ class TransformerDecoder(WithDropout, Decoder[Cache | KernelState]):
         if not (like.is_cpu and suits_kernel(self.options.width) and kernel(dtype)):
             return state
         layers = zip(self.layers, state.source, strict=True)
-        sublayers = [each for layer, own in layers for each in cast(Layer, layer).sublayers(own)]
+        sublayers = [part for layer, seen in layers for part in cast(Layer, layer).sublayers(seen)]
         norm, output = cast(Any, self.output)
         if not torch.is_grad_enabled() and output.in_features == output.out_features:
             weight, bias = output.weight.to(dtype), output.bias.to(dtype)

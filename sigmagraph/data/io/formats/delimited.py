@@ -83,9 +83,9 @@ def _unpadded(line: str) -> str:
 def _uncommented(row: Record, comment: re.Pattern[str]) -> Record:
     """The row up to its comment, and the mark of its guesses, which `fill` puts after that."""
     for place, cell in enumerate(map(str, row.cells)):
-        if found := comment.search(cell):
+        if begun := comment.search(cell):
             marks = [mark for mark in row.cells[place + 1 :] if MARK.match(str(mark))]
-            return row._replace(cells=[*row.cells[:place], cell[: found.start()].rstrip(), *marks])
+            return row._replace(cells=[*row.cells[:place], cell[: begun.start()].rstrip(), *marks])
     return row
 
 

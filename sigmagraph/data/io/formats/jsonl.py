@@ -45,14 +45,14 @@ def _rows(value: Any) -> list[Any]:
         return value if _holds_rows(value) else [value]
     if len(arrays := list(filter(_holds_rows, value.values()))) == 1:
         return list(arrays[0])
-    sizes = {len(each) if isinstance(each, list) else 0 for each in value.values()}
+    sizes = {len(column) if isinstance(column, list) else 0 for column in value.values()}
     if len(sizes) == 1 and sizes != {0}:
         return [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
     return [value]
 
 
 def _holds_rows(value: Any) -> bool:
-    return isinstance(value, list) and {type(each) for each in value} in ({dict}, {list})
+    return isinstance(value, list) and {type(item) for item in value} in ({dict}, {list})
 
 
 def _objects(path: Path, encoding: str | None) -> Iterator[Object]:
