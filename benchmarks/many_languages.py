@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import sigmagraph
 from benchmarks.commands import command
 
 CONSONANTS, VOWELS = "ptkbdgmnslrfh", "aeiou"
@@ -55,7 +56,20 @@ def cost(languages: int, kind: str, steps: int, folder: Path) -> str:
     seconds = time.monotonic() - began
     return (
         f"{kind}, {languages} languages: {seconds:.0f} s, run {run:.1f} MB, MLflow {store:.1f} MB"
-    )
+    ) + (filling(folder / "run", languages) if kind == "words" else "")
+
+
+def filling(run: Path, languages: int) -> str:
+    """The processor time of opening a run, and of filling ten rows: the least of five tries."""
+    header, *rows = table(languages, "words")
+    gapped, opened, filled = [dict(zip(header, row, strict=True)) for row in rows[:10]], [], []
+    for _ in range(5):
+        began = time.process_time()
+        trained = sigmagraph.load(run)
+        opened.append((ready := time.process_time()) - began)
+        trained.fill(gapped)
+        filled.append(time.process_time() - ready)
+    return f"; opens in {min(opened):.3f} s, fills ten rows in {min(filled):.3f} s"
 
 
 if __name__ == "__main__":

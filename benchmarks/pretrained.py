@@ -18,7 +18,8 @@ import sigmagraph
 from benchmarks.commands import kept
 from benchmarks.measuring import METRICS, graph_of
 from benchmarks.tasks import TASKS, Part
-from sigmagraph.graph.paths import walk_of
+from sigmagraph.graph import paths
+from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import Translator
 from sigmagraph.runs.checkpoints import load_checkpoint
 from sigmagraph.runs.folder import RunFolder
@@ -62,10 +63,10 @@ def pairs_alone(folder: Path, test: Mapping[str, Sequence[str]]) -> dict[str, fl
     """The chrF of the weights that the run's first stage ended with, before any unpaired text."""
     run = RunFolder(folder / "run")
     weights = (load_checkpoint(run) or {})["loop"]["kept"][PAIRS]
-    translator = Translator(run.network(trust_code=False).copy(weights).eval())
+    translator = Translator(System(run.network(trust_code=False).copy(weights).eval()))
     return {
-        "-".join(walk): METRICS["chrf"](translator.best(test[walk[0]], walk), test[walk[-1]])
-        for walk in map(walk_of, ROUTES)
+        path.name: METRICS["chrf"](translator.best(test[path.sources[0]], path), test[path.target])
+        for path in map(paths.Path.named, ROUTES)
     }
 
 

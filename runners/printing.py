@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sigmagraph.evaluation.metrics import METRICS, overall_of
-from sigmagraph.graph.paths import is_multi_source, walk_of
+from sigmagraph.graph.paths import Path
 from sigmagraph.reports.scored import group_of
 
 MOST_ROWS = 40  # of a table, unless everything is asked for
@@ -109,10 +109,10 @@ def _summary(routes: Mapping[str, Mapping[str, Any]]) -> dict[str, Mapping[str, 
     """The multi-source routes if they are few, and the mean, best and worst of each kind."""
     kinds: dict[str, list[str]] = {}
     for name in routes:
-        kinds.setdefault(group_of(walk_of(name)), []).append(name)
+        kinds.setdefault(group_of(Path.named(name)), []).append(name)
     shown: dict[str, Mapping[str, Any]] = {}
     for kind, names in kinds.items():
-        if not (is_multi_source(walk_of(names[0])) and len(names) <= MOST_ROWS):
+        if not (Path.named(names[0]).is_multi_source and len(names) <= MOST_ROWS):
             ranked = sorted(names, key=lambda name: overall_of(routes[name]))
             shown |= {
                 f"best: {ranked[-1]}": routes[ranked[-1]],
@@ -120,11 +120,11 @@ def _summary(routes: Mapping[str, Mapping[str, Any]]) -> dict[str, Mapping[str, 
             }
         else:
             shown |= {name: routes[name] for name in names}
-        own = [routes[name] for name in names]
+        alike = [routes[name] for name in names]
         means = {
-            m: fmean(e[m] for e in own) for m in (*METRICS, "rows") if all(m in e for e in own)
+            m: fmean(s[m] for s in alike) for m in (*METRICS, "rows") if all(m in s for s in alike)
         }
-        shown[f"mean of {len(own):,} {kind}"] = means | {"grounded": True, "intervals": {}}
+        shown[f"mean of {len(alike):,} {kind}"] = means | {"grounded": True, "intervals": {}}
     return shown
 
 
@@ -133,7 +133,7 @@ def print_report(
 ) -> None:
     """The scores of routes and of round trips, as two tables. A long one is summarised."""
     every = [scores for section in report.values() for scores in section.values()]
-    multi_source = sum(is_multi_source(walk_of(name)) for name in report["routes"])
+    multi_source = sum(Path.named(name).is_multi_source for name in report["routes"])
     if short := not everything and (len(every) > MOST_ROWS or multi_source > 3):
         report = {section: _summary(routes) for section, routes in report.items()}
 

@@ -106,15 +106,16 @@ def run(args: argparse.Namespace) -> None:
     size = max(1, min(CHUNK, HYPOTHESES // (decoding.samples or decoding.beam)))
     done, escaped, looked_up, tally = 0, 0, 0, Tally()
     chunks, copies = tee(as_they_come(lines, size))
-    searched = trained.stream(copies, *request, decoding, vote=args.vote)
-    for chunk, found in zip(chunks, searched, strict=True):
-        for number, (line, hypotheses) in enumerate(zip(chunk, found, strict=True), done + 1):
+    as_json = bool(args.json or several)
+    searched = trained.stream(copies, *request, decoding, vote=args.vote, calibrated=as_json)
+    for chunk, beams in zip(chunks, searched, strict=True):
+        for number, (line, hypotheses) in enumerate(zip(chunk, beams, strict=True), done + 1):
             best = hypotheses[0]
             tally.add(number, best.flags)
             looked_up += best.looked_up
-            if args.json or several:
+            if as_json:
                 record = {"source": line, "route": name, **best.record()}
-                listed = [each.record() for each in hypotheses[: args.n_best]]
+                listed = [other.record() for other in hypotheses[: args.n_best]]
                 cli.print_json(record | {"hypotheses": listed} if several else record)
             else:
                 shown = [*best.intermediate, best.text] if args.show_route else [best.text]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sigmagraph.inference.filling import Guess
-from sigmagraph.inference.translator import Decoding, Hypothesis
+from sigmagraph.inference.hypothesis import Decoding, Hypothesis
 from sigmagraph.runs.run import Run
 
 __all__ = ["Decoding", "Guess", "Hypothesis", "Run", "dry_run", "load", "log_model", "train"]

@@ -16,6 +16,9 @@ from sigmagraph.data.text.vocabulary import Vocabulary
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.estimators.base import ESTIMATORS
+from sigmagraph.inference.hypothesis import Decoding
+from sigmagraph.inference.system import System
+from sigmagraph.inference.translator import Translator
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.config import Experiment
 from sigmagraph.training.plan import Plan
@@ -112,6 +115,26 @@ def write_graph(folder, config):
     path = folder / "graph.yaml"
     path.write_text(json.dumps(config, ensure_ascii=False), encoding="utf-8")
     return path
+
+
+def assert_agreement(run, rows, sources, target):
+    """`fill` writes what `translate` does, as sure of it, and `evaluate` scores those texts."""
+    lines = rows if sources[1:] else [row[sources[0]] for row in rows]
+    best = [beam[0] for beam in run.search(lines, sources, target)]
+    guesses = run.fill([{name: row[name] for name in sources} | {target: ""} for row in rows])
+    guesses = [guess for guess in guesses if guess.language == target]
+    texts = [guess.text for guess in guesses]
+    assert (
+        texts == [hypothesis.text for hypothesis in best] == run.translate(lines, sources, target)
+    )
+    assert [g.probability for g in guesses] == pytest.approx([h.probability for h in best])
+    name = "-".join(run.route(sources, target))
+    written = [row | {target: text} for row, text in zip(rows, texts, strict=True)]
+    assert run.evaluate(written, routes=[name])["routes"][name]["sentence_accuracy"] == 1
+
+
+def translator_of(network, **decoding):
+    return Translator(System(network), Decoding(**decoding))
 
 
 def plan_of(config, train=(), **changes):

@@ -16,7 +16,7 @@ from sigmagraph.data.batches import draw_batch
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.experiment.job import Job
-from sigmagraph.inference.translator import for_inference
+from sigmagraph.inference.system import for_inference
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.plan import Plan
 

@@ -2,18 +2,19 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from sigmagraph.data.corpus import EvaluationSet
-from sigmagraph.edges.function import FunctionEdge
-from sigmagraph.edges.spec import SMALL_GRAPH
 from sigmagraph.edges.structured.base import StructuredEdge
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.bootstrap import intervals
 from sigmagraph.evaluation.metrics import BLEU_TOKENIZERS, METRICS, Outputs, Unsuited, kind_of
-from sigmagraph.graph.paths import Walk, is_multi_source, name_of, sources_of
-from sigmagraph.inference.routing import Router
-from sigmagraph.inference.translator import Input, Translator
+from sigmagraph.graph.budget import ONCE, Budget
+from sigmagraph.graph.paths import Hop, Path
+from sigmagraph.inference.hypothesis import Input
+from sigmagraph.inference.proposing import forced_hits, function_of
+from sigmagraph.inference.translator import Translator
 from sigmagraph.progress import announced
 
 log = logging.getLogger(__name__)
@@ -29,66 +30,83 @@ class Scored(NamedTuple):
     translations: Sequence[str]
 
 
-def rows_for(
-    walk: Walk, rows: EvaluationSet, readable: Mapping[str, Sequence[str]]
-) -> tuple[Sequence[Input], list[list[str]]]:
-    """The sources, and for each its references, of the items that have both ends of a route.
+def covered_by(rows: EvaluationSet) -> set[Hop]:
+    """The pairs of languages that some row has, and (a, a) where one has a."""
+    shapes = {frozenset(row) for row in rows.rows}
+    return {pair for languages in shapes for pair in product(languages, languages)}
 
-    `readable` has, for each target, the languages that a multi-source hop into it can read.
+
+def references_for(
+    path: Path, rows: EvaluationSet, together: Mapping[str, Sequence[str]]
+) -> tuple[list[str], dict[int, list[str]]]:
+    """A path's sources, and by row the references of the items that have both its ends.
+
+    `*` stands for the languages that its first stop has learned to read `together`, or else all.
     """
-    if not is_multi_source(walk):
-        return rows.between(walk[0], walk[-1])
-    names = sources_of(walk, readable.get(walk[1], ()))
-    references = rows.references(names, walk[-1])
-    found = (rows.rows[place] for place in references)
-    cells = [tuple((n, row[n][0]) for n in names if n in row) for row in found]
+    every = (name for row in rows.rows for name in row)
+    names = list(dict.fromkeys(path.sources_among(together.get(path.stops[0]) or every)))
+    return names, rows.references(names, path.target)
+
+
+def rows_for(
+    path: Path, rows: EvaluationSet, together: Mapping[str, Sequence[str]]
+) -> tuple[Sequence[Input], list[list[str]]]:
+    """The inputs of those items, and their references."""
+    if not path.is_multi_source:
+        return rows.between(*path.ends)
+    names, references = references_for(path, rows, together)
+    items = (rows.rows[place] for place in references)
+    cells = [tuple((n, row[n][0]) for n in names if n in row) for row in items]
     return cells, list(references.values())
 
 
 def evaluate(
     translator: Translator,
-    router: Router,
     rows: EvaluationSet,
-    walks: Sequence[Walk],
+    paths: Sequence[Path],
     bleu_tokenizer: str = "auto",
-) -> dict[Walk, Scored]:
-    """Score those of the walks that the rows cover."""
+    resampled: Budget = ONCE,
+) -> dict[Path, Scored]:
+    """Score those of the paths that the rows cover.
+
+    Resampling costs more than translating, so only the first routes may get intervals.
+    """
     if bleu_tokenizer not in BLEU_TOKENIZERS:
         raise UserError(unknown("BLEU tokenizer", bleu_tokenizer, BLEU_TOKENIZERS))
-    found = {}
-    for walk in announced(walks, "routes scored"):
-        sources, references = rows_for(walk, rows, router.multi_source)
-        start = translator.network.languages.get(walk[0])
-        labels = start and kind_of(start) == "classes"  # which are not its symbols
-        if not sources or labels or not _runnable(translator, walk):
+    router, languages, scored = translator.router, translator.languages, dict[Path, Scored]()
+    for path in announced(paths, "routes scored"):
+        sources, references = rows_for(path, rows, router.multi_source)
+        # Their labels are not their symbols.
+        labels = any(kind_of(languages[name]) == "classes" for name in path.sources)
+        if not sources or labels or not _runnable(translator, path):
             continue
-        texts, hits = translator.best(sources, walk), None
-        hop = walk[0], walk[1]
-        edge = translator.network.edges.get(hop) if len(walk) == 2 else None
+        texts, hits, network = (
+            translator.best(sources, path),
+            None,
+            translator.system.network_of(path),
+        )
+        edge = network.edges[path.ends] if path.is_edge else None
         if edge and edge.learns and not isinstance(edge, StructuredEdge):
-            hits = translator.forced_hits(sources, [right[0] for right in references], hop)
-        language = translator.network.languages[walk[-1]]
-        # Resampling costs more than translating, which tells where edges are many.
-        resample = not router.spec.is_large or len(walks) <= SMALL_GRAPH or is_multi_source(walk)
-        scores = _scores(Outputs(texts, references, language, bleu_tokenizer, hits), resample)
-        found[walk] = Scored(scores | {"grounded": router.is_grounded(walk)}, texts)
-    return found
+            targets = [right[0] for right in references]
+            hits = forced_hits(network, path, sources, targets, translator.decoding)
+        outputs = Outputs(texts, references, languages[path.target], bleu_tokenizer, hits)
+        scores = _scores(outputs, resample=len(scored) < resampled.routes)
+        scored[path] = Scored(scores | {"grounded": router.is_grounded(path)}, texts)
+    return scored
 
 
-def as_report(scored: Mapping[Walk, Scored]) -> Report:
+def as_report(scored: Mapping[Path, Scored]) -> Report:
     """The scores as they are shown and stored."""
     report: Report = {"routes": {}, "round_trips": {}}
-    for walk, each in scored.items():
-        report["round_trips" if walk[0] == walk[-1] else "routes"][name_of(walk)] = each.scores
+    for path, (scores, _) in scored.items():
+        report["round_trips" if path.is_round_trip else "routes"][path.name] = scores
     return report
 
 
-def _runnable(translator: Translator, walk: Walk) -> bool:
-    for edge in translator.network.along(walk[is_multi_source(walk) :]):
-        if isinstance(edge, FunctionEdge) and not edge.function:
-            log.warning(
-                f"{name_of(walk)} is left out: it calls {edge.name}, which needs --trust-code"
-            )
+def _runnable(translator: Translator, path: Path) -> bool:
+    for leg in path.legs:
+        if (edge := function_of(translator.system.network, leg)) and not edge.function:
+            log.warning(f"{path.name} is left out: it calls {edge.name}, which needs --trust-code")
             return False
     return True
 
@@ -102,9 +120,9 @@ def _scores(outputs: Outputs, resample: bool) -> dict[str, Any]:
         except Unsuited as reason:
             notes[name] = str(reason)
     return {
-        **{name: each.value() for name, each in statistics.items()},
+        **{name: counts.value() for name, counts in statistics.items()},
         "rows": len(outputs.texts),
         "intervals": intervals(statistics) if resample else {},
-        "signatures": {name: each.signature for name, each in statistics.items() if each.signature},
+        "signatures": {name: s.signature for name, s in statistics.items() if s.signature},
         "notes": notes,  # why a metric is left out
     }

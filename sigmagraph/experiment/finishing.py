@@ -7,10 +7,11 @@ from dataclasses import replace
 from itertools import islice
 
 from sigmagraph.data.checks.overlap import training_hashes
-from sigmagraph.data.corpus import EvaluationSet
-from sigmagraph.evaluation.report import as_report, evaluate
-from sigmagraph.graph.paths import Walk, is_multi_source, name_of, some_of
-from sigmagraph.inference.routing import MOST_NAMED, Router
+from sigmagraph.evaluation.report import as_report, covered_by, evaluate
+from sigmagraph.graph.budget import OFTEN
+from sigmagraph.graph.paths import name_of
+from sigmagraph.inference.routing import MOST_NAMED
+from sigmagraph.inference.translator import Translator
 from sigmagraph.runs.folder import RunFolder, RunInfo
 from sigmagraph.runs.systems import save_system
 from sigmagraph.training.loop import Loop
@@ -18,7 +19,6 @@ from sigmagraph.training.outcome import Outcome
 
 log = logging.getLogger(__name__)
 
-MOST_EDGES = 900  # that are scored; thirty languages have 870
 SCORES = "results.json", "translations.json"
 
 
@@ -36,12 +36,14 @@ def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Outcome:
         supervision_ratio=plan.data.supervision_ratio,
         data=hashlib.sha256("".join(plan.data.digests.values()).encode()).hexdigest(),
         multi_source={target: list(sources) for target, sources in router.multi_source.items()},
+        nearest={target: list(sources) for target, sources in router.nearest.items()},
         rows={name_of(ends): plan.rows(*ends) for ends in plan.examples},
         pairs_alone={name: dict(scores) for name, scores in outcome.pairs_alone.items()},
         kept_alone=list(system.pairs_alone),
         rerankers={name_of(hop): dict(weights) for hop, weights in system.rerankers.items()},
         looks_up=bool(system.attested.rows),
         refitted=outcome.refitted,
+        calibration=dict(system.calibration.curves),
     )
     if loop.skipped:
         log.warning(f"{loop.skipped:,} steps had no finite loss; lower train.learning_rate")
@@ -87,22 +89,16 @@ def score_run(folder: RunFolder, loop: Loop, outcome: Outcome) -> None:
     router = outcome.router
     for split, system in ("test", outcome.final), ("valid", outcome.validated):
         if (rows := folder.evaluation_set(split)).rows:
-            walks = _walks(router, rows)
-            translator = system.for_inference(loop.trainer.device).translator()
+            translator = Translator(system.for_inference(loop.trainer.device), router=router)
             log.info(f"scoring the weights of step {max(loop.kept_steps):,} on the {split} rows")
-            if scored := evaluate(translator, router, rows, walks):
-                texts = {name_of(walk): each.translations for walk, each in scored.items()}
+            paths = router.scored_paths(covered := covered_by(rows))
+            if left := len(covered.intersection(router.spec.graph().edges)) - sum(
+                p.is_edge for p in paths
+            ):
+                log.info(f"{left:,} of the edges are left out; `evaluate` scores them all")
+            if scored := evaluate(translator, rows, paths, resampled=OFTEN):
+                texts = {path.name: translations for path, (_, translations) in scored.items()}
                 folder.write("translations.json", texts)
                 folder.write("results.json", {"split": split, **as_report(scored)})
                 return
     log.warning("no test or validation rows fit a route, so the run has no scores")
-
-
-def _walks(router: Router, rows: EvaluationSet) -> list[Walk]:
-    if len(walks := router.scored_walks()) <= MOST_EDGES or not router.spec.is_large:
-        return walks
-    edges = [w for w in walks if not is_multi_source(w) and rows.between(w[0], w[-1])[0]]
-    if len(edges) <= MOST_EDGES:
-        return walks
-    log.info(f"{MOST_EDGES} of the {len(edges):,} edges are scored; `evaluate` scores them all")
-    return router.multi_source_walks + some_of(edges, MOST_EDGES)

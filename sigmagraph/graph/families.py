@@ -10,17 +10,9 @@ from pydantic import Field, NonNegativeFloat
 
 from sigmagraph.config.options import Options
 from sigmagraph.errors import UserError
+from sigmagraph.graph.budget import ONCE
 from sigmagraph.graph.grounding import grounded_by, learned_hops
-from sigmagraph.graph.paths import (
-    OTHERS,
-    Hop,
-    Walk,
-    hops_of,
-    is_multi_source,
-    name_of,
-    parse_walk,
-    sources_of,
-)
+from sigmagraph.graph.paths import Hop, Path, Walk, hops_of, name_of
 from sigmagraph.graph.routes import (
     AUTO,
     CYCLES,
@@ -36,7 +28,6 @@ from sigmagraph.graph.routes import (
 from sigmagraph.graph.topology import Topology
 from sigmagraph.graph.walks import AnyOf, Cycles, RandomWalks, Sampler
 
-MOST_LISTED = 1_000  # routes of a family; beyond this they are drawn, and share one name
 DETOUR_WEIGHT = 0.1
 WALK_HOPS = 6
 FAMILIES = AUTO, SUPERVISED, DENOISING, MULTI_SOURCE, RANDOM_WALKS
@@ -51,9 +42,12 @@ class RouteEntry(Options):
 
 
 def plan_routes(
-    entries: Mapping[str, RouteEntry], topology: Topology, most_listed: int = MOST_LISTED
+    entries: Mapping[str, RouteEntry], topology: Topology, most_listed: int = ONCE.routes
 ) -> list[Route]:
-    """The routes that a graph file asks for. A named route overrides its family."""
+    """The routes that a graph file asks for. A named route overrides its family.
+
+    A family of more than `most_listed` routes is drawn from at each step, under one name.
+    """
     for text, options in entries.items():
         if text != RANDOM_WALKS and options.max_hops != WALK_HOPS:
             raise UserError(
@@ -62,14 +56,14 @@ def plan_routes(
         if text in FAMILIES and options.imitates:
             raise UserError(f"routes.{text}: `imitates` is for a route of one hop, such as a-b")
     named = [_named(text, each, topology) for text, each in entries.items() if text not in FAMILIES]
-    own = {route.walk for route in named}
+    taken = {route.walk for route in named if not isinstance(route, MultiSourceRoute)}
     # Nothing else can teach a generative model, so its route need not be asked for.
     found: list[Route] = [UnpairedRoute(walk) for walk in topology.explaining]
     found += [
         route
         for family in (AUTO, SUPERVISED, DENOISING, MULTI_SOURCE)
         if family in entries
-        for route in _family(family, entries[family].weight, topology, most_listed, own)
+        for route in _family(family, entries[family].weight, topology, most_listed, taken)
     ]
     routes = [each for each in {r.name: r for r in [*found, *named]}.values() if each.weight]
     if (walking := entries.get(RANDOM_WALKS)) and walking.weight:
@@ -98,7 +92,7 @@ def _family(
         hops = tuple(topology.supervised)
         # It stands for a route into each language.
         weight *= len({target for _, target in hops})
-        return [MultiSourceRoute((OTHERS, OTHERS), weight, family, hops=hops)]
+        return [MultiSourceRoute(hops[0], weight, family, hops=hops)] if hops else []
     if family == SUPERVISED:
         walks: list[Walk] = [*topology.supervised]
     else:
@@ -187,23 +181,28 @@ def _possible(graph: nx.DiGraph, covered: Set[Hop], max_hops: int) -> Iterator[W
 
 def _named(text: str, options: RouteEntry, topology: Topology) -> Route:
     try:
-        walk, weight = parse_walk(text, topology.graph), options.weight
+        path, weight = Path.parse(text, topology.graph), options.weight
+        if path.is_multi_source:
+            return _multi_source(path, text, options, topology)
+        walk = path.walk
         if options.imitates:
             return _imitation(UnpairedRoute(walk, weight, text), options.imitates, topology)
-        for own in topology.explaining:
-            if walk in (own, own[:2]):
-                return UnpairedRoute(own, weight, text)
-        if not is_multi_source(walk):
-            _check(walk, weight, topology)
-            return Route(walk, weight, text)
-        if len(walk) > 2:
-            raise UserError("training takes a route from several languages one hop only")
-        hops = tuple((source, walk[1]) for source in sources_of(walk, topology.graph))
-        for hop in hops:
-            _check(hop, weight, topology)
-        return MultiSourceRoute(walk, weight, text, hops=hops)
+        for explaining in topology.explaining:
+            if walk in (explaining, explaining[:2]):
+                return UnpairedRoute(explaining, weight, text)
+        _check(walk, weight, topology)
+        return Route(walk, weight, text)
     except UserError as error:
         raise UserError(f"routes.{text}: {error}") from None
+
+
+def _multi_source(path: Path, text: str, options: RouteEntry, topology: Topology) -> Route:
+    if path.pivots or options.imitates:
+        raise UserError("training takes a route from several languages one hop only, on its pairs")
+    hops = tuple((source, path.target) for source in path.sources_among(topology.graph))
+    for hop in hops:
+        _check(hop, options.weight, topology)
+    return MultiSourceRoute(hops[0], options.weight, text, hops=hops, path=path)
 
 
 def _imitation(route: UnpairedRoute, language: str, topology: Topology) -> Route:

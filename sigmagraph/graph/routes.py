@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sigmagraph.graph.paths import OTHERS, Hop, Walk, name_of, walk_of
+from sigmagraph.graph.paths import Hop, Path, Walk, name_of
 from sigmagraph.graph.walks import Sampler
 
 AUTO, SUPERVISED, DENOISING = "auto", "supervised", "denoising"
@@ -95,11 +95,12 @@ class DrawnRoute(Route):
 class MultiSourceRoute(Route):
     """Predicts a row's cells from any subset of its other cells, along these edges at once."""
 
-    hops: tuple[Hop, ...]
+    hops: tuple[Hop, ...]  # `walk` is the first of them
+    path: Path | None = None  # the family, which writes every language, has none
 
     @property
     def name(self) -> str:
-        return MULTI_SOURCE if self.walk[-1] == OTHERS else name_of(self.walk)
+        return self.path.name if self.path else MULTI_SOURCE
 
     @property
     def walks(self) -> list[Walk]:
@@ -112,6 +113,8 @@ class MultiSourceRoute(Route):
 
 def kind_of(name: str) -> str:
     """The kind of a route whose name was stored."""
-    if name in (SUPERVISED, MULTI_SOURCE):
+    if name in (CYCLES, RANDOM_WALKS):
+        return "cycle"
+    if name in (SUPERVISED, MULTI_SOURCE) or (path := Path.named(name)).is_multi_source:
         return SUPERVISED
-    return "cycle" if name in (CYCLES, RANDOM_WALKS) else Route(walk_of(name)).kind
+    return Route(path.walk).kind

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +35,16 @@ class Flags:
             too_long=len(reading.tokens) > language.limit,
             input_cut=len(reading.tokens) > language.options.max_length,
         )
+
+    @classmethod
+    def of_cells(
+        cls, cells: Iterable[tuple[str, str]], languages: Mapping[str, Language]
+    ) -> "Flags":
+        """Those of several texts, each after the name of its language."""
+        flags = cls()
+        for name, text in cells:
+            flags |= cls.of(languages[name].reading(text), languages[name])
+        return flags
 
     def raised(self) -> dict[str, Any]:
         """The flags that are set, by name."""

@@ -96,10 +96,7 @@ class Inputs:
         """Count, in one warning, the rows that are unlike the training text."""
         tally = Tally(unit)
         for number, row in enumerate(rows, 1):
-            flags = Flags()
-            for name, text in row.items():
-                flags |= Flags.of(self._languages[name].reading(text), self._languages[name])
-            tally.add(number, flags)
+            tally.add(number, Flags.of_cells(row.items(), self._languages))
         tally.warn()
 
     def _row(self, cells: Mapping[str, str]) -> dict[str, str]:

@@ -1,13 +1,15 @@
 """Noisy-channel reranking (Yee et al. 2019): choosing from a beam by more than the edge's score."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from sigmagraph.edges.network import Network
-from sigmagraph.graph.paths import Hop
-from sigmagraph.inference.text_edge import Input, Output
-from sigmagraph.inference.translator import Decoding, Translator
+from sigmagraph.graph.paths import Path
+from sigmagraph.inference.hypothesis import Beam, Decoding, Input
+from sigmagraph.inference.proposing import log_probs, propose
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.symbols import Symbols
 
@@ -20,50 +22,54 @@ Weights = Mapping[str, float]
 
 def candidates(
     network: Network,
-    hop: Hop,
+    edge: Path,
     texts: Sequence[Input],
     decoding: Decoding,
     listing: NGramModel | None = None,
-) -> list[list[Output]]:
+) -> list[Beam]:
     """Each text's beam, and its likeliest outputs in `listing`'s word list. None stands twice."""
-    width = max(decoding.beam, 10 if network.languages[hop[1]].longest <= SHORT else 5)
+    width = max(decoding.beam, 10 if network.languages[edge.target].longest <= SHORT else 5)
     wide = decoding.model_copy(update={"beam": width})
-    beams = Translator(network, wide).outputs(hop, texts)
+    beams = propose(network, edge, texts, wide)
     if listing:
         wide = wide.model_copy(update={"length_penalty": 0})
-        listed = Translator(network, wide, listing.continuing).outputs(hop, texts)
-        beams = [[*own, *more] for own, more in zip(beams, listed, strict=True)]
-    return [list({each.text: each for each in beam[::-1]}.values())[::-1] for beam in beams]
+        listed = propose(network, edge, texts, wide, allowed=listing.continuing)
+        beams = [[*free, *more] for free, more in zip(beams, listed, strict=True)]
+    return [list({output.text: output for output in beam[::-1]}.values())[::-1] for beam in beams]
 
 
 def features(
     network: Network,
     model: NGramModel | None,
-    hop: Hop,
+    edge: Path,
     texts: Sequence[Input],
-    beams: Sequence[Sequence[Output]],
+    beams: Sequence[Beam],
     wanted: Collection[str],
 ) -> list[np.ndarray]:
     """For each text, [candidates, wanted features]."""
-    outputs = [each for beam in beams for each in beam]
-    columns = {"edge": [e.log_prob for e in outputs], "length": [e.length for e in outputs]}
+    outputs = list(chain(*beams))
+    written = [output.text for output in outputs]
+    columns = {"edge": [o.log_prob for o in outputs], "length": [o.length for o in outputs]}
     if "way_back" in wanted:
         sources = [str(text) for text, beam in zip(texts, beams, strict=True) for _ in beam]
-        written = [each.text for each in outputs]
-        columns["way_back"] = Translator(network).score(written, sources, hop[::-1])
+        columns["way_back"] = log_probs(network, Path.of(*edge.ends[::-1]), written, sources)
     if model:
-        batch = Symbols.of([network.languages[hop[1]].read(each.text) for each in outputs])
+        batch = Symbols.of(list(map(network.languages[edge.target].read, written)))
         columns["language_model"] = model.log_probs(batch).double().sum(1).tolist()
         columns["word_list"] = model.lists(batch).tolist()
     table = np.array([columns[name] for name in wanted], float).T.clip(min=-1e4)
     return np.split(table, np.cumsum(list(map(len, beams)))[:-1])
 
 
-def reranked(beam: Sequence[Output], table: np.ndarray, weights: Weights) -> list[Output]:
-    """The beam by merit. Each then scores the log of its share, which needs no length penalty."""
+def reranked(beam: Beam, table: np.ndarray, weights: Weights) -> Beam:
+    """The beam by merit. Each then scores the log of its share, which needs no length penalty.
+
+    They share out the probability that the edge gave them all, since a right one may be missing.
+    """
     merits = table @ np.array(list(weights.values()))
     shares = merits - np.logaddexp.reduce(merits)
+    chances = (np.exp(shares) * sum(output.probability for output in beam)).tolist()
     return [
-        beam[place]._replace(length=1, bonus=shares[place] - beam[place].log_prob)
-        for place in np.argsort(-shares, kind="stable")
+        replace(beam[n], length=1, bonus=shares[n] - beam[n].log_prob, probability=chances[n])
+        for n in np.argsort(-shares, kind="stable")
     ]

@@ -1,27 +1,19 @@
 """Which route a translation takes, and which routes are worth scoring."""
 
 import logging
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import permutations
+from random import Random
 from typing import Any
 
 import networkx as nx
 
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.errors import UserError, unknown
-from sigmagraph.graph.paths import (
-    OTHERS,
-    Hop,
-    Walk,
-    hops_of,
-    is_multi_source,
-    name_of,
-    paths_between,
-    sources_of,
-    walk_of,
-)
+from sigmagraph.graph.budget import ONCE, some_of
+from sigmagraph.graph.paths import Hop, Path, name_of, paths_between
 
 log = logging.getLogger(__name__)
 
@@ -43,43 +35,47 @@ class Router:
     multi_source: Mapping[str, Sequence[str]] = field(default_factory=dict)
     validation: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # by route
     drawn: Collection[str] = ()  # the names of the routes that training took
-    _warned: set[Hop] = field(default_factory=set)
+    # For each target with more relatives than are read at once: those, the most like it first.
+    nearest: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    fewest_together: int = (
+        2  # cells that are read together; fewer are translated as from one source
+    )
+    _warned: set[Hop] = field(default_factory=set, init=False)
+    _voters: dict[tuple[str, str, bool], list[Path]] = field(default_factory=dict, init=False)
 
-    def route(self, sources: Sequence[str], target: str, via: Via = None) -> Walk:
-        """The route of a request. Several sources get a multi-source hop."""
-        pivots = self._pivots(sources, target, via)
-        if len(sources) == 1:
-            walk = self._best(sources[0], target) if via is None else (*sources, *pivots, target)
-        else:
-            walk = "+".join(sources), *pivots, target
-            for source in set(sources) - set(self.multi_source.get(walk[1], ())):
-                self._best(source, walk[1])  # it will vote, so it needs a route of its own
-        for hop in _single_hops(walk):
+    def route(self, sources: Sequence[str], target: str, via: Via = None) -> Path:
+        """The path of a request."""
+        path = Path(tuple(sources), tuple(self._pivots(sources, target, via)), target)
+        if via is None and not path.is_multi_source:
+            path = self._best(*path.ends)
+        self.check(path)
+        return path
+
+    def check(self, path: Path) -> None:
+        """Refuse a path that the run cannot take."""
+        stop = path.stops[0]
+        for source in path.sources if path.is_multi_source else ():
+            if source not in self.multi_source.get(stop, ()):
+                self._best(source, stop)  # it will vote, so it needs a route of its own
+        for hop in path.hops:
             self._check_hop(hop)
-        return walk
 
-    def check(self, walk: Walk) -> None:
-        """Refuse a route that the run cannot take as it stands."""
-        self.check_reads(walk)
-        for hop in _single_hops(walk):
-            self._check_hop(hop)
-
-    def check_reads(self, walk: Walk) -> None:
-        """Refuse a multi-source hop that training has not taught."""
-        taught = self.multi_source.get(walk[1], ())
-        if is_multi_source(walk) and not (taught and set(sources_of(walk, taught)) <= set(taught)):
-            raise UserError(
-                f"this run has not learned to read {walk[0]} together into {walk[1]}, so these "
-                "sources can only vote on a translation, without pivots or samples. "
-                "Train with the route `multi_source` for more."
-            )
-
-    def voters(self, source: str, target: str) -> list[Walk]:
-        """Every grounded route of up to two hops, or else the one that `route` gives."""
-        graph, best = self._grounded, self.route([source], target)
-        pivots = graph.successors(source) if source in graph else ()
-        walks = [(source, target), *((source, pivot, target) for pivot in pivots)]
-        return [walk for walk in walks if self.is_grounded(walk)] or [best]
+    def voters(self, source: str, target: str, every_route: bool = False) -> list[Path]:
+        """The paths of one cell among several: its best if it has any, or every short one."""
+        if (key := (source, target, every_route)) not in self._voters:
+            graph, paths = self._grounded, []
+            if every_route and source in graph:
+                paths = [
+                    Path.of(source, target),
+                    *(Path.of(source, p, target) for p in graph[source]),
+                ]
+            paths = list(filter(self.is_grounded, paths))
+            if not paths and self.ways(source, target):
+                paths = [self._best(source, target)]
+            elif not paths and source in self.multi_source.get(target, ()):  # still in training
+                paths = [Path.of(source, target)]
+            self._voters[key] = paths
+        return self._voters[key]
 
     def _pivots(self, sources: Sequence[str], target: str, via: Via) -> list[str]:
         """A request's pivots, once its languages are known to make sense."""
@@ -94,61 +90,73 @@ class Router:
             raise UserError(f"source and target are both '{target}'; a round trip needs a pivot")
         return pivots
 
-    def ways(self, source: str, target: str) -> list[Walk]:
-        """The routes that a translation chooses among."""
+    def ways(self, source: str, target: str) -> list[Path]:
+        """The paths that a translation chooses among."""
         hops = self.spec.max_hops
-        if walks := list(paths_between(self._grounded, source, target, hops)):
-            return walks
+        if paths := list(paths_between(self._grounded, source, target, hops)):
+            return paths
         # No pairs can ground a latent language, nor a graph that has none.
         excepted = not self.grounded or not {source, target}.issubset(self.spec.written)
         trained = paths_between(nx.DiGraph(list(self.trained)), source, target, hops)
-        return [walk for walk in trained if excepted or name_of(walk) in self.drawn]
+        return [path for path in trained if excepted or path.name in self.drawn]
 
     def reaches(self, source: str, target: str) -> bool:
         """Whether grounded edges lead from one language to the other."""
         graph = self._grounded
         return {source, target} <= graph.nodes and nx.has_path(graph, source, target)
 
-    def is_grounded(self, walk: Walk) -> bool:
+    def is_grounded(self, path: Path) -> bool:
         """Whether pairs have taught every hop, directly or through other edges, or the whole."""
-        whole = name_of(walk) in self.drawn and walk in self.through_latent([name_of(walk)])
-        return whole or all(self._grounded.has_edge(*hop) for hop in _single_hops(walk))
+        whole = path.name in self.drawn and path in self.through_latent([path.name])
+        return whole or all(self._grounded.has_edge(*hop) for hop in path.hops)
 
     @property
-    def multi_source_walks(self) -> list[Walk]:
+    def multi_source_paths(self) -> list[Path]:
         """Into each target that has learned to read several languages, from all of them."""
         return [
-            ("+".join(sources) if len(sources) == 2 else OTHERS, target)
+            Path(tuple(sources) if len(sources) == 2 else (), (), target)
             for target, sources in self.multi_source.items()
             if len(sources) > 1
         ]
 
-    @property
-    def pivot_walks(self) -> list[Walk]:
-        """The routes through pivots that a translation may take, over grounded edges."""
+    def pivot_paths(self, covered: Set[Hop], most: int) -> list[Path]:
+        """The paths through pivots that translations between `covered` languages may take.
+
+        Of more than `most` it is a sample, in which two languages have all of theirs or none.
+        """
         graph, hops = self._grounded, self.spec.max_hops
-        return [
-            walk
-            for source, target in permutations(self.spec.languages, 2)
-            if hops > 1 or not graph.has_edge(source, target)
-            for walk in paths_between(graph, source, target, hops)
-            if len(walk) > 2
-        ]
+        pairs = [pair for pair in permutations(self.spec.languages, 2) if pair in covered]
+        pairs = [pair for pair in pairs if hops > 1 or not graph.has_edge(*pair)]
+        taken: dict[Hop, list[Path]] = {}
+        for pair in Random(0).sample(pairs, len(pairs)):
+            paths = [path for path in paths_between(graph, *pair, hops) if path.pivots]
+            if (most := most - len(paths)) < 0:
+                break
+            taken[pair] = paths
+        return [path for pair in pairs for path in taken.get(pair, ())]
 
-    def through_latent(self, names: Iterable[str]) -> list[Walk]:
+    def through_latent(self, names: Iterable[str]) -> list[Path]:
         """Those of the named routes that translate by way of a latent language."""
-        walks = (walk for walk in map(walk_of, names) if walk[0] != walk[-1])
-        return [walk for walk in walks if not set(walk[1:-1]) <= set(self.spec.written)]
+        paths = (Path.named(name) for name in names if "-" in name)  # a family has no path
+        written = set(self.spec.written)
+        return [p for p in paths if not (p.is_round_trip or written.issuperset(p.pivots))]
 
-    def scored_walks(self, everything: bool = False) -> list[Walk]:
-        """Multi-source routes and every edge; in a small graph also pivots and round trips."""
+    def scored_paths(self, covered: Set[Hop], every_edge: bool = False) -> list[Path]:
+        """Multi-source paths, and as the budget lasts the edges, round trips and pivot paths.
+
+        `covered` has the pairs of languages that some row has, and (a, a) where one has a.
+        """
         edges, place = self._edges, {name: n for n, name in enumerate(self.spec.languages)}
-        if self.spec.is_large and not everything:
-            return [*self.multi_source_walks, *edges]
-        walks = {*edges, *self.pivot_walks, *self.through_latent(self.drawn)}
-        routes = sorted(walks, key=lambda walk: (len(walk), [*map(place.get, walk)]))
-        round_trips = [(a, b, a) for a, b in edges if (b, a) in edges]
-        return [*self.multi_source_walks, *routes, *round_trips]
+        paths = [Path.of(*hop) for hop in edges if hop in covered]
+        paths = paths if every_edge else some_of(paths, ONCE.routes)
+        trips = [Path.of(a, b, a) for a, b in edges if (b, a) in edges and (a, a) in covered]
+        trips = some_of(trips, ONCE.routes - len(paths))
+        paths += self.pivot_paths(covered, ONCE.routes - len(paths) - len(trips))
+        ordered = sorted(
+            {*paths, *self.through_latent(self.drawn)},
+            key=lambda path: (len(path.pivots), [*map(place.get, path.walk)]),
+        )
+        return [*self.multi_source_paths, *ordered, *trips]
 
     @cached_property
     def _grounded(self) -> nx.DiGraph:
@@ -158,26 +166,26 @@ class Router:
     def _edges(self) -> Collection[Hop]:
         return self.spec.graph().edges
 
-    def _best(self, source: str, target: str) -> Walk:
+    def _best(self, source: str, target: str) -> Path:
         """The best on validation of the shortest routes, and of those that clearly beat them."""
-        if not (walks := self.ways(source, target)):
+        if not (paths := self.ways(source, target)):
             raise UserError(
                 f"'{target}' is unreachable from '{source}' along the edges that training "
                 f"grounded: {listed(self.grounded) or 'none'}. Train with pairs that "
                 "link them, or insist on a route with --direct or --via."
             )
-        scores = {walk: self.validation.get(name_of(walk), {}) for walk in walks}
-        proven = [walk for walk in walks if scores[walk].get("p_value", 0) < SIGNIFICANT]
+        scores = {path: self.validation.get(path.name, {}) for path in paths}
+        proven = [path for path in paths if scores[path].get("p_value", 0) < SIGNIFICANT]
         # Of equals the first is the shortest.
-        return max(proven, key=lambda w: (scores[w].get("score", 0), self._is_first_hand(w)))
+        return max(proven, key=lambda p: (scores[p].get("score", 0), self._is_first_hand(p)))
 
-    def _is_first_hand(self, walk: Walk) -> bool:
+    def _is_first_hand(self, path: Path) -> bool:
         """Whether all its edges with adapters had pairs.
 
         Adapting takes few steps, too few for round trips alone to bring an edge up to its pivot.
         """
         models = self.spec.pretrained
-        adapted = (hop for hop in hops_of(walk) if hop in models and models[hop].lora)
+        adapted = (hop for hop in path.hops if hop in models and models[hop].lora)
         return all(name_of(hop) in self.drawn for hop in adapted)
 
     def _check_hop(self, hop: Hop) -> None:
@@ -187,17 +195,12 @@ class Router:
                 f"the graph has no edge {hop[0]} -> {hop[1]}"
             )
         latent = set(hop) - set(self.spec.written)
-        if not (self.is_grounded(hop) or latent or hop in self._warned):
+        if not (self._grounded.has_edge(*hop) or latent or hop in self._warned):
             self._warned.add(hop)
             log.warning(
                 f"the edge {name_of(hop)} is not grounded: no pairs taught it, directly or "
                 "through other edges, so what it writes may not be a translation"
             )
-
-
-def _single_hops(walk: Walk) -> list[Hop]:
-    """A route's hops that are edges of the graph: all but a multi-source one at its start."""
-    return hops_of(walk[1:] if is_multi_source(walk) else walk)
 
 
 def listed(hops: Collection[Hop]) -> str:

@@ -1,24 +1,23 @@
 """All that a run translates with: its network, and what it keeps beside that."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 
 from sigmagraph.edges.network import Network
-from sigmagraph.graph.paths import Hop
-from sigmagraph.inference.flags import Flags
+from sigmagraph.graph.paths import Hop, Path
+from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.lookup import Attested
-from sigmagraph.inference.reranking import Weights, candidates, features, reranked
-from sigmagraph.inference.text_edge import Input, Output
-from sigmagraph.inference.translator import GREEDY, Decoding, Translator, for_inference
+from sigmagraph.inference.reranking import Weights
 from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.nn.kernel.compiler import kernel, suits_kernel
+from sigmagraph.nn.kernel.linear import Linear
 
 
 @dataclass(frozen=True)
 class System:
-    """A network, with language models, rerankers and pairs to look up."""
+    """A network, with language models, rerankers, pairs to look up and a calibration."""
 
     network: Network
     # For the edges that were better before unpaired text: the network as it then was.
@@ -26,10 +25,11 @@ class System:
     rerankers: Mapping[Hop, Weights] = field(default_factory=dict)
     language_models: Mapping[str, NGramModel] = field(default_factory=dict)
     attested: Attested = field(default_factory=Attested)
+    calibration: Calibration = field(default_factory=Calibration)
 
-    def translator(self, decoding: Decoding = GREEDY) -> Translator:
-        """A translator that uses all of it."""
-        return _Translator(self, decoding)
+    def network_of(self, leg: Path) -> Network:
+        """The network that takes this hop."""
+        return self.pairs_alone.get(leg.ends, self.network) if leg.is_edge else self.network
 
     def for_inference(self, device: torch.device) -> "System":
         """The same system, with its networks made ready in place."""
@@ -38,40 +38,19 @@ class System:
         return self
 
 
-class _Translator(Translator):
-    def __init__(self, system: System, decoding: Decoding) -> None:
-        super().__init__(system.network, decoding)
-        self._system = system
+def for_inference(network: Network, device: torch.device) -> Network:
+    """The network ready to translate, in double precision on the CPU. Most GPUs are slow at that.
 
-    def _network_of(self, hop: Hop) -> Network:
-        return self._system.pairs_alone.get(hop, self.network)
-
-    def outputs(
-        self, hop: Hop, texts: Sequence[Input], generators: Sequence[np.random.Generator] = ()
-    ) -> list[list[Output]]:
-        system, decoding, network = self._system, self.decoding, self._network_of(hop)
-        if generators or not texts or hop not in network.edges or not network.edges[hop].learns:
-            return super().outputs(hop, texts, generators)
-        if decoding.rerank and decoding.length_penalty == 1 and hop in system.rerankers:
-            weights, model = system.rerankers[hop], system.language_models.get(hop[1])
-            beams = candidates(
-                network, hop, texts, decoding, model if "word_list" in weights else None
-            )
-            tables = features(network, model, hop, texts, beams, weights)
-            beams = [reranked(*each, weights) for each in zip(beams, tables, strict=True)]
-        else:
-            beams = super().outputs(hop, texts)
-        if decoding.lookup:
-            self._look_up(hop, texts, beams)
-        return [beam[: decoding.beam] for beam in beams]
-
-    def _look_up(self, hop: Hop, texts: Sequence[Input], beams: list[list[Output]]) -> None:
-        """Put each attested answer at the head of its beam, with the highest score, which is 0."""
-        found = (self._system.attested.answer(str(t), hop, self.network.languages) for t in texts)
-        answers = {row: answer for row, answer in enumerate(found) if answer}
-        scores = self.score([texts[row] for row in answers], list(answers.values()), hop)
-        source = self.network.languages[hop[0]]
-        for (row, answer), score in zip(answers.items(), scores, strict=True):
-            others = [each for each in beams[row] if each.text != answer]
-            flags = Flags.of(source.reading(str(texts[row])), source)
-            beams[row] = [Output(answer, 1, score, flags, -score, looked_up=True), *others]
+    In single precision, rounding differs with a batch's shape and can flip a close choice.
+    The kernel works on each row alone, so the weights that it takes can stay in single precision.
+    So do pretrained models, which would take twice the time and the memory.
+    """
+    network.to(device, torch.float32).eval()
+    if device.type != "cpu":
+        return network
+    uses = [names for hop, names in network.uses.items() if hop not in network.spec.pretrained]
+    for name in set[str]().union(*uses):
+        for module in network.get_submodule(name).double().modules():
+            if isinstance(module, Linear) and suits_kernel(min(module.weight.shape)):
+                module.to(torch.float32 if kernel(torch.float32) else torch.float64)
+    return network

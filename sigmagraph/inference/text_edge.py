@@ -15,29 +15,15 @@ from sigmagraph.edges.multi_source import Cells, MultiSourceEdge
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.retokenized import RetokenizedEdge
 from sigmagraph.edges.structured.base import StructuredEdge
-from sigmagraph.graph.paths import Hop, is_multi_source
+from sigmagraph.graph.paths import Path
 from sigmagraph.inference.flags import Flags
+from sigmagraph.inference.hypothesis import Beam, Hypothesis, Input, cells_of
 from sigmagraph.nn.symbols import Symbols
 
-Row = tuple[tuple[str, str], ...]
-"""Languages, each with its text: what a multi-source hop reads."""
-
-Input = str | Row
-Beam = list[tuple[list[int], float]]  # ids, and their log-probability
+Outputs = list[tuple[list[int], float]]  # ids, and their log-probability
 
 Generate = Callable[[Edge, Symbols, Sequence[int]], Symbols]
 """Gives the same number of outputs for each row of a batch. The last argument numbers the rows."""
-
-
-class Output(NamedTuple):
-    """What one edge wrote."""
-
-    text: str
-    length: int  # in symbols, with EOS
-    log_prob: float
-    flags: Flags = Flags()
-    bonus: float = 0.0  # what reranking adds to `log_prob`
-    looked_up: bool = False
 
 
 class Source(NamedTuple):
@@ -50,19 +36,20 @@ class Source(NamedTuple):
 class TextEdge:
     """The edge of a hop, or the edges of a multi-source hop, with the way to their ids and back."""
 
-    def __init__(self, network: Network, hop: Hop) -> None:
-        self._network, self._hop, self.languages = network, hop, network.languages
-        if not is_multi_source(hop):
-            edge = network.edges[hop]  # one with tokenizers of its own is given text directly
+    def __init__(self, network: Network, leg: Path) -> None:
+        self._network, self._leg, self.languages = network, leg, network.languages
+        self._edge: Edge | None = None  # several sources get theirs with each batch
+        if not leg.is_multi_source:
+            edge = network.edges[leg.ends]  # one with tokenizers of its own is given text directly
             self._edge = edge.inner if isinstance(edge, RetokenizedEdge) else edge
             ends = self._edge.source.language, self._edge.target.language
-            self.languages = dict(zip(hop, ends, strict=True))
-        self.target = self.languages[hop[1]]
+            self.languages = dict(zip(leg.ends, ends, strict=True))
+        self.target = self.languages[leg.target]
 
     def read(self, text: Input) -> Source:
         """The tokens that are read of an input, and what was unusual about them."""
         cells, flags = [], Flags()
-        for name, cell in [(self._hop[0], text)] if isinstance(text, str) else text:
+        for name, cell in cells_of(text, self._leg):
             language = self.languages[name]
             reading = language.reading(cell)
             cells.append((name, reading.tokens[: language.options.max_length]))
@@ -76,14 +63,12 @@ class TextEdge:
             [(name, tuple(languages[name].vocabulary.encode(tokens))) for name, tokens in cells]
             for cells, _ in sources
         ]
-        if not is_multi_source(self._hop):
+        if self._edge:
             return self._edge, Symbols.of([ids for [(_, ids)] in rows], network.device)
-        cells = Cells.gather(rows, [self._hop[1]] * len(rows), network.device)
+        cells = Cells.gather(rows, [self._leg.target] * len(rows), network.device)
         return MultiSourceEdge.of(network.edges, cells), cells
 
-    def write(
-        self, texts: Sequence[Input], generate: Generate, allow_unknown: bool
-    ) -> list[list[Output]]:
+    def write(self, texts: Sequence[Input], generate: Generate, allow_unknown: bool) -> list[Beam]:
         """Each input's outputs.
 
         An unknown token in one stands for one of the source's, if the two share a vocabulary.
@@ -91,33 +76,34 @@ class TextEdge:
         """
         sources, limits = list(map(self.read, texts)), dict[int, int]()
 
-        def beams(rows: Iterable[int], unknown: bool) -> Iterator[tuple[int, Beam]]:
-            for edge, batch, own in self._batches(sources, rows):
-                limits.update(dict.fromkeys(own, edge.target.limit))
+        def beams(rows: Iterable[int], unknown: bool) -> Iterator[tuple[int, Outputs]]:
+            for edge, batch, group in self._batches(sources, rows):
+                limits.update(dict.fromkeys(group, edge.target.limit))
                 if not unknown:
                     edge = replace(cast(LearnedEdge, edge), writes_unknown=False)
-                made = generate(edge, batch, own)
+                made = generate(edge, batch, group)
                 assert made.log_prob is not None
-                found = zip(made.rows(), made.log_prob.tolist(), strict=True)
-                for row in own:
-                    yield row, [x for x in islice(found, len(made) // len(own)) if x[1] != -np.inf]
+                outputs = zip(made.rows(), made.log_prob.tolist(), strict=True)
+                for row in group:
+                    beam = islice(outputs, len(made) // len(group))
+                    yield row, [(ids, log_prob) for ids, log_prob in beam if log_prob != -np.inf]
 
-        found = dict(beams(range(len(sources)), True))
-        if isinstance(edge := self._network.edges.get(self._hop), StructuredEdge):
+        written = dict(beams(range(len(sources)), True))
+        if isinstance(edge := self._edge, StructuredEdge):
             return [
-                [self._spelled(edge, source, *each) for each in found[row]]
+                [self._spelled(edge, source, *output) for output in written[row]]
                 for row, source in enumerate(sources)
             ]
         again = [
             row
-            for row, beam in (() if allow_unknown else found.items())
+            for row, beam in (() if allow_unknown else written.items())
             if any(UNK in ids for ids, _ in beam) and not self._carriable(sources[row])
         ]
         for row, beam in beams(again, False):
-            flags = sources[row].flags | Flags(unknown_avoided=UNK in found[row][0][0])
-            found[row], sources[row] = beam, sources[row]._replace(flags=flags)
+            flags = sources[row].flags | Flags(unknown_avoided=UNK in written[row][0][0])
+            written[row], sources[row] = beam, sources[row]._replace(flags=flags)
         return [
-            [self._output(source, *each, limits[row]) for each in found[row]]
+            [self._output(source, *output, limits[row]) for output in written[row]]
             for row, source in enumerate(sources)
         ]
 
@@ -128,7 +114,7 @@ class TextEdge:
         groups: dict[tuple[int, int], list[int]] = {}
         for row in rows:
             length, times = len(sources[row].cells[0][1]), self._times_as_long(sources[row])
-            limit = 0 if is_multi_source(self._hop) else self._edge.given(length).target.limit
+            limit = self._edge.given(length).target.limit if self._edge else 0
             groups.setdefault((limit, times), []).append(row)
         for (_, times), group in groups.items():
             edge, batch = self.batch([sources[row] for row in group])
@@ -147,11 +133,11 @@ class TextEdge:
 
     def _spelled(
         self, edge: StructuredEdge, source: Source, ids: list[int], log_prob: float
-    ) -> Output:
+    ) -> Hypothesis:
         text = self.target.join(edge.spelled(source.cells[0][1], ids))
-        return Output(text, len(ids) + 1, log_prob, source.flags)
+        return Hypothesis.written(text, len(ids), log_prob, source.flags)
 
-    def _output(self, source: Source, ids: list[int], log_prob: float, limit: int) -> Output:
+    def _output(self, source: Source, ids: list[int], log_prob: float, limit: int) -> Hypothesis:
         target, flags = self.target, source.flags
         tokens = target.vocabulary.decode(ids)
         if UNK in ids and (places := self._carriable(source)):
@@ -159,8 +145,8 @@ class TextEdge:
             tokens = [next(carried) if n == UNK else t for n, t in zip(ids, tokens, strict=True)]
         if len(ids) >= limit and not (target.options.latent or target.grammar):
             flags |= Flags(output_cut=True)
-        text = self._network.languages[self._hop[1]].written(target.join(tokens))
-        return Output(text, len(ids) + 1, log_prob, flags)
+        text = self._network.languages[self._leg.target].written(target.join(tokens))
+        return Hypothesis.written(text, len(ids), log_prob, flags)
 
     def _carriable(self, source: Source) -> list[tuple[int, int]]:
         """The cell and the place of each unknown token whose language has the target's tokens."""
@@ -191,7 +177,7 @@ class TextEdge:
             output = Symbols.of([ids], batch.ids.device)
             logits = edge.force(batch, output).logits[output.ids == UNK]
             left.append(edge.log_scores(logits)[:, UNK].tolist())
-        return [places[each] for each in _matched(np.array(left))]
+        return [places[place] for place in _matched(np.array(left))]
 
 
 def _matched(costs: np.ndarray) -> list[int]:

@@ -1,356 +1,267 @@
-"""Translating and scoring text along a route."""
+"""The one way to translate: propose candidates, give them features, choose, and calibrate."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain, groupby, islice
-from typing import Annotated, Any, NamedTuple, Self, TypeVar, cast
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import chain, islice
+from typing import TypeVar
 
 import numpy as np
-import torch
-from pydantic import Field, PositiveFloat, model_validator
 
-from sigmagraph.config.options import Count, Options, Positive
-from sigmagraph.data.text.vocabulary import UNK
-from sigmagraph.decoding.constraints import Allowed
-from sigmagraph.decoding.sampling import sampler
-from sigmagraph.edges.base import Edge
-from sigmagraph.edges.function import FunctionEdge
-from sigmagraph.edges.learned import LearnedEdge
-from sigmagraph.edges.network import Network
-from sigmagraph.errors import UserError
-from sigmagraph.graph.paths import Hop, Walk, hops_of
+from sigmagraph.graph.paths import Path
 from sigmagraph.inference.flags import Flags
+from sigmagraph.inference.hypothesis import GREEDY, Beam, Decoding, Hypothesis, Input
 from sigmagraph.inference.parts import parts_of
-from sigmagraph.inference.text_edge import Input as Input
-from sigmagraph.inference.text_edge import Output, TextEdge
-from sigmagraph.inference.threads import side_by_side
-from sigmagraph.nn.kernel.compiler import kernel, suits_kernel
-from sigmagraph.nn.kernel.linear import Linear
-from sigmagraph.nn.symbols import Symbols
+from sigmagraph.inference.proposing import function_of, log_probs, propose
+from sigmagraph.inference.reranking import candidates, features, reranked
+from sigmagraph.inference.routing import Router
+from sigmagraph.inference.system import System
+from sigmagraph.inference.text_edge import TextEdge
+from sigmagraph.inference.voting import CANDIDATES, Voter, by_risk, voters_of
 
 T = TypeVar("T")
 
-HALVED = 80  # so many rows make two batches at least, which two threads can share
-BATCH_HYPOTHESES = 2048  # a batch shrinks to hold no more than these,
-BATCH_SCORES = 1 << 22  # and no more scores of symbols at once than these
-MOST_SCORES = 25_000_000  # that one line's beam may hold at once: about a gigabyte in all
 REMEMBERED = 100_000  # hypotheses of a hop, unless they are words, of which text has only so many
 
 
-class Decoding(Options):
-    """How to search. The default is greedy, but for what validation has found better."""
-
-    beam: Annotated[int, Field(gt=0, le=1000)] = 1
-    length_penalty: Annotated[float, Field(ge=0, le=10)] = 1.0
-    samples: Annotated[int, Field(ge=0, le=100_000)] = 0  # draw these instead of searching
-    temperature: PositiveFloat = 1.0
-    top_k: Positive | None = None
-    seed: Count = 0
-    batch_size: Positive = 128  # at most
-    by_word: bool | None = None  # by default where the source was trained on single words
-    allow_unknown: bool = False  # whether the unknown token may be written
-    rerank: bool = True  # where the run has weights for it, and `length_penalty` is 1
-    lookup: bool = True  # whether a source that a training pair has gets that pair's answer
-
-    @model_validator(mode="after")
-    def _search_or_sample(self) -> Self:
-        if self.samples and self.beam > 1:
-            raise ValueError("choose a beam or samples, not both")
-        return self
-
-
-GREEDY = Decoding()
-
-
-@dataclass(frozen=True)
-class Hypothesis:
-    """One translation of a line, with its scores."""
-
-    text: str
-    log_prob: float = 0.0  # summed over the carried ways of reaching this text
-    score: float = 0.0  # ranks them: log_prob / length ** length_penalty, or the reranker's
-    intermediate: tuple[str, ...] = ()  # the pivots' texts on the likeliest of those ways
-    flags: Flags = field(default_factory=Flags)  # why it deserves a second look
-    looked_up: bool = False  # whether a training pair gave it, or a word or a pivot's text of it
-
-    def record(self) -> dict[str, Any]:
-        """As `translate --json` and a served model give it, with the flags that are set."""
-        return {
-            "translation": self.text,
-            "intermediate": list(self.intermediate),
-            "log_prob": round(self.log_prob, 6),
-            "score": round(self.score, 6),
-            **self.flags.raised(),
-            **({"looked_up": True} if self.looked_up else {}),
-        }
-
-
-class _Partial(NamedTuple):
-    """A hypothesis on its way: `text` is in the language that the route has reached."""
-
-    text: Input
-    log_prob: float = 0.0
-    length: int = 1
-    earlier: tuple[Input, ...] = ()  # the source, and the pivots' texts
-    flags: Flags = Flags()
-    bonus: float = 0.0
-    looked_up: bool = False
-
-    def followed_by(self, word: "_Partial") -> "_Partial":
-        return _Partial(
-            f"{self.text} {word.text}".strip(),
-            self.log_prob + word.log_prob,
-            self.length + word.length,
-            tuple(f"{a} {b}".strip() for a, b in zip(self.earlier, word.earlier, strict=True)),
-            self.flags | word.flags,
-            self.bonus + word.bonus,
-            self.looked_up or word.looked_up,
-        )
-
-
-def for_inference(network: Network, device: torch.device) -> Network:
-    """The network ready to translate, in double precision on the CPU. Most GPUs are slow at that.
-
-    In single precision, rounding differs with a batch's shape and can flip a close choice.
-    The kernel works on each row alone, so the weights that it takes can stay in single precision.
-    So do pretrained models, which would take twice the time and the memory.
-    """
-    network.to(device, torch.float32).eval()
-    if device.type != "cpu":
-        return network
-    own = [names for hop, names in network.uses.items() if hop not in network.spec.pretrained]
-    for name in set[str]().union(*own):
-        for module in network.get_submodule(name).double().modules():
-            if isinstance(module, Linear) and suits_kernel(min(module.weight.shape)):
-                module.to(torch.float32 if kernel(torch.float32) else torch.float64)
-    return network
-
-
 class Translator:
-    """Searches along routes.
+    """Searches along paths.
 
     Text, not ids, passes between hops, so a pivot route equals its hops run one by one.
-    Routes share hops, so it remembers what it has found: make a new one when the weights change.
+    Paths share hops, so it remembers what it has found: make a new one when the weights change.
     """
 
     def __init__(
-        self, network: Network, decoding: Decoding = GREEDY, allowed: Allowed | None = None
+        self, system: System, decoding: Decoding = GREEDY, router: Router | None = None
     ) -> None:
-        """`allowed` constrains the beams, which may then come out empty."""
-        self.network, self._allowed = network, allowed
-        self.decoding = decoding
-        self._known: dict[Hop, dict[Input, list[Output]]] = {}
+        """The `router` says which paths the cells of several sources take."""
+        self.system, self.decoding, self.languages = system, decoding, system.network.languages
+        self.router = router or Router(system.network.spec, ())
+        self._known: dict[Path, dict[Input, Beam]] = {}
+
+    @cached_property
+    def wide(self) -> "Translator":
+        """The translator whose beams are wide enough for a vote."""
+        if self.decoding.samples or self.decoding.beam >= CANDIDATES:
+            return self
+        decoding = self.decoding.model_copy(update={"beam": CANDIDATES})
+        return Translator(self.system, decoding, self.router)
 
     def translate(
-        self, texts: Sequence[Input], walk: Walk, numbers: Sequence[int] = ()
-    ) -> list[list[Hypothesis]]:
-        """Each text's hypotheses, best first. Sampling is seeded by the texts' `numbers`."""
-        for hop in () if self._by_word(walk[0]) else hops_of(walk):
-            if len(self._known.get(hop, ())) * self.decoding.beam > REMEMBERED:
-                del self._known[hop]
-        phrases = [self._parts(text, (walk[0], walk[1])) for text in texts]
-        words = [word for phrase in phrases for word in phrase]
-        seeds = [  # apart for each word of a line
-            number + (place << 32)
-            for number, phrase in zip(numbers or range(len(texts)), phrases, strict=True)
-            for place in range(len(phrase))
-        ]
-        beams = iter(self._along(words, walk, seeds))
-        joined = [self._joined([*islice(beams, len(phrase))]) for phrase in phrases]
-        return [list(map(self._hypothesis, beam)) for beam in joined]
+        self, texts: Sequence[Input], path: Path, numbers: Sequence[int] = (), vote: bool = False
+    ) -> list[Beam]:
+        """Each text's hypotheses, or none if no cell of it leads to the target.
 
-    def best(self, texts: Sequence[Input], walk: Walk) -> list[str]:
-        """Each text's best translation."""
-        return [hypotheses[0].text for hypotheses in self.translate(texts, walk)]
-
-    @torch.inference_mode()
-    def score(self, sources: Sequence[Input], targets: Sequence[str], walk: Walk) -> list[float]:
-        """log p(target | source), summed over the hypotheses carried to the last hop."""
-        carried = self._along(list(map(_Partial, sources)), walk[:-1])
-        hop = walk[-2], walk[-1]
-        ways = [(line, each) for line, beam in enumerate(carried) for each in beam]
-        inputs, outputs = [each.text for _, each in ways], [targets[line] for line, _ in ways]
-
-        def score(rows: list[int]) -> list[float]:
-            edge, source = learned.batch([learned.read(inputs[row]) for row in rows])
-            return edge.score(source, edge.target.read(outputs[row] for row in rows)).tolist()
-
-        if isinstance(function := self.network.edges.get(hop), FunctionEdge):
-            last = [0 if ok else -np.inf for ok in map(function.agrees, map(str, inputs), outputs)]
-        else:
-            learned = TextEdge(self._network_of(hop), hop)
-            last = self._in_batches(score, outputs, _forced_rows(learned))
-        scored = zip(ways, last, strict=True)
-        return [
-            float(np.logaddexp.reduce([each.log_prob + own for (_, each), own in group]))
-            for _, group in groupby(scored, key=lambda way: way[0][0])
-        ]
-
-    @torch.inference_mode()
-    def forced_hits(
-        self, sources: Sequence[Input], targets: Sequence[str], hop: Hop
-    ) -> list[tuple[int, int]]:
-        """For each target, how many symbols are guessed given the true earlier ones, of how many.
-
-        An unknown symbol is never guessed, nor one beyond the length limit.
+        A line with one cell is translated as from that source alone, and the cells of any other
+        vote. With `vote`, every short route does. Sampling is seeded by the texts' `numbers`.
         """
-        learned = TextEdge(self._network_of(hop), hop)
+        numbers = numbers or range(len(texts))
+        ballots = [voters_of(text, path, self.router, vote) for text in texts]
+        voted = [vote or len(b) != 1 or b[0].path.is_multi_source for b in ballots]
 
-        def count(rows: list[int]) -> list[tuple[int, int]]:
-            edge, source = learned.batch([learned.read(sources[row]) for row in rows])
-            wanted = [targets[row] for row in rows]
-            target = edge.target.read(wanted)
-            guesses = cast(LearnedEdge, edge).force(source, target).logits.argmax(-1)
-            hits = ((guesses == target.ids) & (guesses != UNK)).sum(1).tolist()
-            lengths = (len(edge.target.language.split(text)) + 1 for text in wanted)
-            return list(zip(hits, lengths, strict=True))
+        def search(wide: bool, route: Path, lines: list[int], sources: list[Input]) -> list[Beam]:
+            translator = self.wide if wide else self
+            return translator._whole_lines(sources, route, [numbers[line] for line in lines])
 
-        return self._in_batches(count, targets, _forced_rows(learned))
+        chosen = []
+        for wide, voters, beams, number in zip(
+            voted, ballots, _for_each_voter(ballots, voted, search), numbers, strict=True
+        ):
+            beam = self._choose(voters, beams, number, wide) if voters else []
+            if voters and voters[0].path != path:  # a cell's own pivots are not the path's
+                kept = len(path.pivots)
+                beam = [replace(h, intermediate=h.intermediate[::-1][:kept][::-1]) for h in beam]
+            chosen.append(beam)
+        return chosen
 
-    def _network_of(self, hop: Hop) -> Network:
-        return self.network
+    def best(self, texts: Sequence[Input], path: Path) -> list[str]:
+        """Each text's best translation."""
+        return [beam[0].text if beam else "" for beam in self.translate(texts, path)]
 
-    def _by_word(self, source: str) -> bool:
-        language, asked = self.network.languages.get(source), self.decoding.by_word
-        return bool(language and (language.single_words if asked is None else asked))
+    def score(self, sources: Sequence[Input], targets: Sequence[str], path: Path) -> list[float]:
+        """log p(target | source), summed over the voters and the texts carried to the last hop."""
 
-    def _parts(self, text: Input, hop: Hop) -> list[_Partial]:
-        """The parts of a line that are translated alone: its words, its sentences, or all of it."""
-        if not isinstance(text, str):
-            return [_Partial(text)]
-        parts, flags, spec = [text], Flags(), self.network.spec
-        if self._by_word(hop[0]) and len(words := text.split()) > 1:
-            parts, flags = words, Flags(by_word=not self.decoding.by_word)
-        if isinstance(self.network.edges[hop], FunctionEdge):  # which reads any length
-            return [_Partial(part, flags=flags) for part in parts]
-        language = TextEdge(self.network, hop).languages[hop[0]]
+        def score(_: bool, route: Path, lines: list[int], texts: list[Input]) -> list[float]:
+            *earlier, last = route.legs
+            carried = [[(text, 0.0)] for text in texts]
+            if earlier:
+                beams = self._along(texts, earlier)
+                carried = [[(pivot.text, pivot.log_prob) for pivot in beam] for beam in beams]
+            inputs = [text for text, _ in chain(*carried)]
+            wanted = [targets[n] for n, ways in zip(lines, carried, strict=True) for _ in ways]
+            network = self.system.network_of(last)
+            scores = iter(log_probs(network, last, inputs, wanted, self.decoding))
+            return [_log_sum([before + next(scores) for _, before in ways]) for ways in carried]
+
+        ballots = [voters_of(source, path, self.router) for source in sources]
+        scored = _for_each_voter(ballots, [False] * len(ballots), score)
+        return [
+            _log_sum([math.log(v.share) + term for v, term in zip(voters, terms, strict=True)])
+            for voters, terms in zip(ballots, scored, strict=True)
+        ]
+
+    def _choose(self, voters: list[Voter], beams: list[Beam], number: int, voted: bool) -> Beam:
+        """A line's calibrated hypotheses from those of its voters."""
+        decoding, path = self.decoding, voters[0].path
+        path = Path((), (), path.target) if voted else path
+        calibrated = partial(self.system.calibration.applied, path=path)
+        if decoding.samples:  # each comes from a voter that is drawn by its share
+            rng = np.random.default_rng([decoding.seed, number, decoding.samples])
+            drawn = rng.choice(len(voters), decoding.samples, p=[voter.share for voter in voters])
+            return [calibrated([beams[voter][copy]])[0] for copy, voter in enumerate(drawn)]
+        beam = by_risk(voters, beams, self.languages[path.target]) if voted else beams[0]
+        return calibrated(beam[: decoding.beam])
+
+    def _whole_lines(self, texts: list[Input], path: Path, numbers: list[int]) -> list[Beam]:
+        """The beams along one path, of lines that may have to be translated in parts."""
+        legs = path.legs
+        for leg in () if self._by_word(path) else legs:
+            if len(self._known.get(leg, ())) * self.decoding.beam > REMEMBERED:
+                del self._known[leg]
+        lines = list(map(self._cutter(legs[0]), texts))
+        seeds = [  # apart for each part of a line
+            number + (place << 32)
+            for number, (parts, _) in zip(numbers, lines, strict=True)
+            for place in range(len(parts))
+        ]
+        beams = iter(self._along([part for parts, _ in lines for part in parts], legs, seeds))
+        return [
+            [
+                replace(joined, score=self._rank(joined), flags=flags | joined.flags)
+                for joined in self._joined([*islice(beams, len(parts))])
+            ]
+            for parts, flags in lines
+        ]
+
+    def _by_word(self, path: Path) -> bool:
+        if path.is_multi_source:
+            return False
+        asked = self.decoding.by_word
+        return self.languages[path.sources[0]].single_words if asked is None else asked
+
+    def _cutter(self, leg: Path) -> Callable[[Input], tuple[Sequence[Input], Flags]]:
+        """What gives a line's parts that are translated alone: its words, its sentences, or all."""
+        if leg.is_multi_source:
+            return lambda cells: ([cells], Flags())
+        network, by_word = self.system.network, self._by_word(leg)
+        language = TextEdge(network, leg).languages[leg.sources[0]]
         # Their outputs grow with their input, where other models' end at the length limit.
-        unbounded = hop in spec.pretrained or hop in spec.structured
+        unbounded = leg.ends in network.spec.pretrained or leg.ends in network.spec.structured
         most = language.options.max_length if unbounded else language.limit
-        pieces = [piece for part in parts for piece in parts_of(part, language, most)]
-        if len(pieces) > len(parts):
-            flags |= Flags(too_long=True, in_parts=True)
-        return [_Partial(piece, flags=flags) for piece in pieces]
+        reads_any_length = bool(function_of(network, leg))
 
-    def _joined(self, beams: Sequence[list[_Partial]]) -> list[_Partial]:
+        def cut(text: Input) -> tuple[Sequence[Input], Flags]:
+            parts, flags = [str(text)], Flags()
+            if by_word and len(words := parts[0].split()) > 1:
+                parts, flags = words, Flags(by_word=not self.decoding.by_word)
+            if reads_any_length:
+                return parts, flags
+            pieces = [piece for part in parts for piece in parts_of(part, language, most)]
+            if len(pieces) > len(parts):
+                flags |= Flags(too_long=True, in_parts=True)
+            return pieces, flags
+
+        return cut
+
+    def _joined(self, beams: Sequence[Beam]) -> Beam:
         """The hypotheses of a line from its parts'. By halves, or the time would be quadratic."""
         if len(beams) == 1:
             return beams[0]
-        first, second = (
-            self._joined(beams[: len(beams) // 2]),
-            self._joined(beams[len(beams) // 2 :]),
-        )
+        half = len(beams) // 2
+        first, second = self._joined(beams[:half]), self._joined(beams[half:])
         if self.decoding.samples:
-            return list(map(_Partial.followed_by, first, second))
+            return list(map(Hypothesis.followed_by, first, second))
         beam = self.decoding.beam
         pairs = (a.followed_by(b) for i, a in enumerate(first, 1) for b in second[: beam // i])
         return sorted(pairs, key=self._rank, reverse=True)[:beam]
 
-    def _hypothesis(self, found: _Partial) -> Hypothesis:
-        pivots = tuple(map(str, found.earlier[1:]))
-        text, score = str(found.text), self._rank(found)
-        return Hypothesis(text, found.log_prob, score, pivots, found.flags, found.looked_up)
-
-    def _rank(self, hypothesis: _Partial) -> float:
-        merit = hypothesis.log_prob + hypothesis.bonus
-        return float(merit / hypothesis.length**self.decoding.length_penalty)
-
-    @torch.inference_mode()
     def _along(
-        self, texts: Sequence[_Partial], walk: Walk, numbers: Sequence[int] = ()
-    ) -> list[list[_Partial]]:
+        self, texts: Sequence[Input], legs: Sequence[Path], numbers: Sequence[int] = ()
+    ) -> list[Beam]:
+        """Each text's beam after these hops, or its samples."""
         copies = self.decoding.samples or 1
-        carried = [[text] for text in texts for _ in range(copies)]
         generators = [
             np.random.default_rng([self.decoding.seed, number, copy])
-            for number in numbers or range(len(texts))
+            for number in numbers
             for copy in range(self.decoding.samples)
         ]
-        for hop in hops_of(walk):
-            carried = self._cross(hop, carried, generators)
-        return [
-            [each for beam in carried[start : start + copies] for each in beam]
-            for start in range(0, len(carried), copies)
-        ]
+        beams = self._cross(legs[0], [text for text in texts for _ in range(copies)], generators)
+        for leg in legs[1:]:
+            outputs = iter(self._cross(leg, [pivot.text for pivot in chain(*beams)], generators))
+            beams = [
+                self._merged([pivot.translated_as(o) for pivot in beam for o in next(outputs)])
+                for beam in beams
+            ]
+        return [[*chain(*beams[start : start + copies])] for start in range(0, len(beams), copies)]
 
     def _cross(
-        self, hop: Hop, carried: list[list[_Partial]], generators: list[np.random.Generator]
-    ) -> list[list[_Partial]]:
-        texts = [each.text for beam in carried for each in beam]
+        self, leg: Path, texts: Sequence[Input], generators: Sequence[np.random.Generator]
+    ) -> list[Beam]:
         if generators:
-            found = iter(self.outputs(hop, texts, generators))
+            return propose(self.system.network_of(leg), leg, texts, self.decoding, generators)
+        known = self._known.setdefault(leg, {})
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            known.update(zip(new, map(self._merged, self._ranked(leg, new)), strict=True))
+        return [known[text] for text in texts]
+
+    def _ranked(self, leg: Path, texts: Sequence[Input]) -> list[Beam]:
+        """One hop's candidates, by its reranker if it has one, and after any attested answer."""
+        system, decoding, network = self.system, self.decoding, self.system.network_of(leg)
+        weights = system.rerankers.get(leg.ends) if leg.is_edge else None
+        if weights and decoding.rerank and decoding.length_penalty == 1:
+            model = system.language_models.get(leg.target)
+            listing = model if "word_list" in weights else None
+            beams = candidates(network, leg, texts, decoding, listing)
+            tables = features(network, model, leg, texts, beams, weights)
+            beams = list(map(partial(reranked, weights=weights), beams, tables))
         else:
-            known = self._known.setdefault(hop, {})
-            new = [text for text in dict.fromkeys(texts) if text not in known]
-            known.update(zip(new, self.outputs(hop, new), strict=True))
-            found = (known[text] for text in texts)
-        return [self._merge([(each, next(found)) for each in beam]) for beam in carried]
+            beams = propose(network, leg, texts, decoding)
+        if decoding.lookup and not function_of(network, leg):
+            system.attested.look_up(network, leg, texts, beams, decoding)
+        return beams
 
-    @torch.inference_mode()
-    def outputs(
-        self, hop: Hop, texts: Sequence[Input], generators: Sequence[np.random.Generator] = ()
-    ) -> list[list[Output]]:
-        """What one hop writes for each text: its beam, or a sample from its generator."""
-        decoding = self.decoding
-        if isinstance(function := self.network.edges.get(hop), FunctionEdge):
-            split, answers = function.target.language.split, map(function.apply, map(str, texts))
-            return [[Output(answer, len(split(answer)) + 1, 0)] for answer in answers]
-
-        learned = TextEdge(self._network_of(hop), hop)
-        symbols = len(learned.target.vocabulary)
-        if decoding.beam > (widest := MOST_SCORES // symbols):
-            raise UserError(
-                f"a beam of {decoding.beam:,} over the {symbols:,} tokens of {hop[1]} needs too "
-                f"much memory. The widest is {widest:,}."
-            )
-
-        def search(rows: list[int]) -> list[list[Output]]:
-            def generate(edge: Edge, source: Symbols, places: Sequence[int]) -> Symbols:
-                if generators:
-                    own = [generators[rows[place]] for place in places]
-                    pick = sampler(own, edge.limit, decoding.temperature, decoding.top_k)
-                    return edge.generate(source, pick)
-                if decoding.beam == 1:
-                    return edge.generate(source)
-                if isinstance(edge, LearnedEdge):
-                    edge = replace(edge, allowed=self._allowed)
-                return edge.search(source, decoding.beam, decoding.length_penalty)
-
-            return learned.write([texts[row] for row in rows], generate, decoding.allow_unknown)
-
-        hypotheses = min(BATCH_HYPOTHESES, BATCH_SCORES // symbols)
-        return self._in_batches(search, texts, hypotheses // decoding.beam)
-
-    def _merge(self, ways: list[tuple[_Partial, list[Output]]]) -> list[_Partial]:
+    def _merged(self, ways: Beam) -> Beam:
         """Add up the ways that spell the same text, and keep the best texts."""
-        by_text: dict[str, list[_Partial]] = {}
-        for before, outputs in ways:
-            earlier = (*before.earlier, before.text)
-            for text, length, log_prob, flags, bonus, looked_up in outputs:
-                notes = before.flags | flags, before.bonus + bonus, before.looked_up or looked_up
-                way = _Partial(text, before.log_prob + log_prob, length, earlier, *notes)
-                by_text.setdefault(text, []).append(way)
+        by_text: dict[str, Beam] = {}
+        for way in ways:
+            by_text.setdefault(way.text, []).append(way)
         merged = [
-            max(same, key=lambda way: way.log_prob)._replace(
-                log_prob=float(np.logaddexp.reduce([way.log_prob for way in same]))
+            replace(
+                max(same, key=lambda way: way.log_prob),
+                log_prob=_log_sum([way.log_prob for way in same]),
+                probability=sum(way.probability for way in same),
             )
+            if same[1:]
+            else same[0]
             for same in by_text.values()
         ]
         return sorted(merged, key=self._rank, reverse=True)[: self.decoding.beam]
 
-    def _in_batches(
-        self, work: Callable[[list[int]], list[T]], texts: Sequence[Input], most: int
-    ) -> list[T]:
-        """Work on rows of like length together, and return the results in the rows' order."""
-        order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
-        size = max(1, min(self.decoding.batch_size, most))
-        if len(order) >= HALVED:  # on any number of threads, since batches decide the rounding
-            size = min(size, -(-len(order) // 2))
-        batches = [order[start : start + size] for start in range(0, len(order), size)]
-        results = dict(zip(order, chain(*side_by_side(work, batches)), strict=True))
-        return [results[row] for row in range(len(texts))]
+    def _rank(self, hypothesis: Hypothesis) -> float:
+        merit = hypothesis.log_prob + hypothesis.bonus
+        return float(merit / hypothesis.length**self.decoding.length_penalty)
 
 
-def _forced_rows(edge: TextEdge) -> int:
-    """How many rows a batch may have when all their positions are scored at once."""
-    return MOST_SCORES // (len(edge.target.vocabulary) * (edge.target.limit + 1))
+def _for_each_voter(
+    ballots: Sequence[Sequence[Voter]],
+    kinds: Sequence[bool],
+    work: Callable[[bool, Path, list[int], list[Input]], list[T]],
+) -> list[list[T]]:
+    """Each line's results by voter. All the lines of a kind that take a path are one batch."""
+    batches: dict[tuple[bool, Path], list[tuple[int, Input]]] = {}
+    for line, (voters, kind) in enumerate(zip(ballots, kinds, strict=True)):
+        for voter in voters:
+            batches.setdefault((kind, voter.path), []).append((line, voter.source))
+    results = {
+        key: iter(work(*key, [line for line, _ in batch], [source for _, source in batch]))
+        for key, batch in batches.items()
+    }
+    return [
+        [next(results[kind, voter.path]) for voter in voters]
+        for voters, kind in zip(ballots, kinds, strict=True)
+    ]
+
+
+def _log_sum(terms: Sequence[float]) -> float:
+    return float(np.logaddexp.reduce([-math.inf, *terms]))

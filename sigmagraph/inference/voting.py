@@ -1,115 +1,81 @@
-"""Translating a row from all its cells, and letting several routes vote."""
+"""Minimum Bayes risk decoding over a mixture of paths (Kumar and Byrne 2004)."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
+from sigmagraph.data.batches.masking import MOST_CELLS
 from sigmagraph.data.text.language import Language
-from sigmagraph.graph.paths import OTHERS, Walk
-from sigmagraph.inference.flags import Flags
+from sigmagraph.graph.paths import Path
+from sigmagraph.inference.hypothesis import Beam, Hypothesis, Input, cells_of
 from sigmagraph.inference.routing import Router
-from sigmagraph.inference.system import System
-from sigmagraph.inference.translator import GREEDY, Decoding, Hypothesis, Input
 
-CANDIDATES = 8  # that each route proposes, at least
+CANDIDATES = 8  # that each voter proposes, at least
+MOST_RELATIVES = MOST_CELLS - 1  # that are read together: as many as in training
 
 
 class Voter(NamedTuple):
-    """A route, what it reads of a row, and its share of the vote."""
+    """A path, what it reads of a line, and its share of the vote."""
 
-    walk: Walk
+    path: Path
     source: Input
-    share: float
+    share: float = 1.0
 
 
-class Voting:
-    """Minimum Bayes risk decoding over a mixture of routes (Kumar and Byrne 2004).
+def voters_of(text: Input, path: Path, router: Router, every_route: bool = False) -> list[Voter]:
+    """The paths that a line takes. Each of its cells has one vote, which its paths share.
 
-    The cells that the run has learned to read together go through one multi-source hop, and each
-    other cell along its own route. With `every_route`, each cell takes every short route.
+    The cells that the run has learned to read together take one path, but of many relatives only
+    the nearest. Each other cell takes its best route to the first stop. With `every_route`, each
+    cell takes every short route.
     """
-
-    def __init__(
-        self,
-        system: System,
-        router: Router,
-        decoding: Decoding = GREEDY,
-        every_route: bool = False,
-    ) -> None:
-        # A vote weighs the edges' own probabilities, which reranking and lookup do not change.
-        wide = {"beam": max(decoding.beam, CANDIDATES), "rerank": False, "lookup": False}
-        self._translator, self._router = system.translator(decoding.model_copy(update=wide)), router
-        self._every_route = every_route
-        self._walks: dict[tuple[str, str], list[Walk]] = {}
-
-    def search(self, rows: Sequence[Mapping[str, str]], target: str) -> list[list[Hypothesis]]:
-        """Each row's candidates, the best first, or none if no cell leads to the target.
-
-        `log_prob` is the mixture's, and `score` minus the expected edit distance in tokens.
-        """
-        chances: list[dict[str, float]] = [{} for _ in rows]
-        flags = [Flags()] * len(rows)  # those of each route's best
-        for walk, voters in self._voters(rows, target).items():
-            found = self._translator.translate([voter.source for voter in voters.values()], walk)
-            for (row, voter), beam in zip(voters.items(), found, strict=True):
-                flags[row] |= beam[0].flags
-                for each in beam:  # kept above zero, as a long text's probability can underflow
-                    chance = voter.share * max(math.exp(each.log_prob), 1e-300)
-                    chances[row][each.text] = chances[row].get(each.text, 0) + chance
-        language = self._translator.network.languages[target]
-        return [_by_risk(*each, language) for each in zip(chances, flags, strict=True)]
-
-    def score(
-        self, rows: Sequence[Mapping[str, str]], texts: Sequence[str], target: str
-    ) -> list[float]:
-        """The mixture's log-probability of each row's text."""
-        terms: list[list[float]] = [[-math.inf] for _ in rows]
-        for walk, voters in self._voters(rows, target).items():
-            sources, wanted = [each.source for each in voters.values()], [texts[r] for r in voters]
-            scores = self._translator.score(sources, wanted, walk)
-            for (row, voter), score in zip(voters.items(), scores, strict=True):
-                terms[row].append(math.log(voter.share) + score)
-        return [float(np.logaddexp.reduce(each)) for each in terms]
-
-    def _voters(
-        self, rows: Sequence[Mapping[str, str]], target: str
-    ) -> dict[Walk, dict[int, Voter]]:
-        """By route, and then by row. Each cell has one vote, which its routes share."""
-        together = () if self._every_route else self._router.multi_source.get(target, ())
-        found: dict[Walk, dict[int, Voter]] = {}
-        for number, row in enumerate(rows):
-            cells = {name: text for name, text in row.items() if text and name != target}
-            joint = tuple((name, cells.pop(name)) for name in together if name in cells)
-            voters = [Voter((OTHERS, target), joint, len(joint))] if joint else []
-            for name, text in cells.items():
-                walks = self._routes(name, target)
-                voters += [Voter(walk, text, 1 / len(walks)) for walk in walks]
-            total = sum(voter.share for voter in voters)
-            for voter in voters:
-                found.setdefault(voter.walk, {})[number] = voter._replace(share=voter.share / total)
-        return found
-
-    def _routes(self, source: str, target: str) -> list[Walk]:
-        if (source, target) not in self._walks:
-            router, walks = self._router, []
-            if router.ways(source, target):
-                every = self._every_route
-                walks = router.voters(source, target) if every else [router.route([source], target)]
-            self._walks[source, target] = walks
-        return self._walks[source, target]
+    if not (path.is_multi_source or every_route):
+        return [Voter(path, text)]
+    cells, (stop, *onward), voters = dict(cells_of(text, path)), path.stops, []
+    relatives = [name for name in router.nearest.get(stop, ()) if name in cells]
+    for name in () if every_route else relatives[MOST_RELATIVES:]:
+        del cells[name]
+    together = [name for name in router.multi_source.get(stop, ()) if name in cells]
+    if len(together) >= router.fewest_together and not every_route:
+        joint = tuple((name, cells.pop(name)) for name in together)
+        voters.append(Voter(replace(path, sources=()), joint, len(joint)))
+    for name, cell in cells.items():
+        routes = router.voters(name, stop, every_route)
+        voters += [Voter(Path.of(*way.walk, *onward), cell, 1 / len(routes)) for way in routes]
+    total = sum(voter.share for voter in voters)
+    return [voter._replace(share=voter.share / total) for voter in voters]
 
 
-def _by_risk(chances: Mapping[str, float], flags: Flags, language: Language) -> list[Hypothesis]:
-    """The candidates by their expected edit distance from the others. Ties go to the likelier."""
-    if not chances:
-        return []
-    tokens, weights = list(map(language.split, chances)), np.array(list(chances.values()))
-    risks = cdist(tokens, tokens, scorer=Levenshtein.distance) @ weights / weights.sum()
-    ranked = sorted(zip(risks.tolist(), -weights, chances, strict=True))
-    return [
-        Hypothesis(text, math.log(chances[text]), -risk, flags=flags) for risk, _, text in ranked
+def by_risk(voters: Sequence[Voter], beams: Sequence[Beam], language: Language) -> Beam:
+    """All the candidates, by their expected edit distance from the others, which is minus `score`.
+
+    Ties go to the likelier. The flags are those of each voter's best.
+    """
+    flags = reduce(or_, (beam[0].flags for beam in beams))
+    votes: dict[str, list[tuple[float, Hypothesis]]] = {}
+    for voter, beam in zip(voters, beams, strict=True):
+        for candidate in beam:
+            votes.setdefault(candidate.text, []).append((voter.share, candidate))
+    # They are kept above zero, as a long text's probability can underflow.
+    chances = [sum(s * max(c.probability, 1e-300) for s, c in cast) for cast in votes.values()]
+    tokens = list(map(language.split, votes))
+    risks = cdist(tokens, tokens, scorer=Levenshtein.distance) @ chances / sum(chances)
+    mixed = [
+        Hypothesis(
+            text,
+            float(np.logaddexp.reduce([np.log(share) + c.log_prob for share, c in cast])),
+            -risk,
+            max(cast, key=lambda vote: vote[0] * vote[1].probability)[1].intermediate,
+            flags,
+            any(candidate.looked_up for _, candidate in cast),
+            chance,
+        )
+        for (text, cast), risk, chance in zip(votes.items(), risks.tolist(), chances, strict=True)
     ]
+    return sorted(mixed, key=lambda winner: (-winner.score, -winner.probability, winner.text))

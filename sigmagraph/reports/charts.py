@@ -12,7 +12,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_hex
 from matplotlib.figure import Figure
 
-from sigmagraph.graph.paths import Hop, some_of
+from sigmagraph.graph.budget import some_of
+from sigmagraph.graph.paths import Hop
 from sigmagraph.reports.scores import Scale
 
 History = Sequence[Mapping[str, Any]]

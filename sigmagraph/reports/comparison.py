@@ -9,7 +9,7 @@ import numpy as np
 
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.metrics import METRICS, kind_of
-from sigmagraph.graph.paths import Walk, is_multi_source, name_of
+from sigmagraph.graph.paths import Path
 from sigmagraph.reports.scored import ScoredRun, duration, group_of
 from sigmagraph.reports.settings import Setting
 from sigmagraph.reports.significance import paired_difference, row_effects
@@ -45,7 +45,7 @@ class Comparison:
     metric: str
     settings: Sequence[Setting]
     baseline: Setting
-    routes: list[Walk]
+    routes: list[Path]
     cells: list[Cell]
     means: list[Cell]  # over the routes that every run has; of many routes, also by their kind
     seconds: dict[str, float]  # by setting
@@ -61,21 +61,21 @@ class Comparison:
             raise UserError(
                 "some of these runs were scored on test rows and some on validation rows"
             )
-        kinds = {w: kind_of(run.languages[w[-1]]) for run in everyone for w in run.scores}
-        routes = [walk for walk, kind in kinds.items() if kind in METRICS[metric].scores]
+        kinds = {w: kind_of(run.languages[w.target]) for run in everyone for w in run.scores}
+        routes = [path for path, kind in kinds.items() if kind in METRICS[metric].scores]
         if kinds and not routes:
             suited = (name for name in known if set(METRICS[name].scores) & set(kinds.values()))
             raise UserError(f"{metric} scores none of these routes. Try --metric {next(suited)}")
-        common = [walk for walk in routes if all(walk in run.scores for run in everyone)]
-        groups: dict[str, list[Walk]] = {}
-        for walk in common if len(routes) > MOST_ROUTES else ():
-            groups.setdefault(f"{MEAN} of {group_of(walk)}", []).append(walk)
+        common = [path for path in routes if all(path in run.scores for run in everyone)]
+        groups: dict[str, list[Path]] = {}
+        for path in common if len(routes) > MOST_ROUTES else ():
+            groups.setdefault(f"{MEAN} of {group_of(path)}", []).append(path)
         # Copying wins any round trip, so those count only where there is nothing else.
-        common = [walk for walk in common if walk[0] != walk[-1]] or common
+        common = [path for path in common if not path.is_round_trip] or common
         groups = (groups if len(groups) > 1 else {}) | ({MEAN: common} if common else {})
         scorer = _Scorer(runs, baseline.name, metric)
-        cells = [cell for walk in routes for cell in scorer.cells(name_of(walk), [walk])]
-        means = [cell for label, walks in groups.items() for cell in scorer.cells(label, walks)]
+        cells = [cell for path in routes for cell in scorer.cells(path.name, [path])]
+        means = [cell for label, paths in groups.items() for cell in scorer.cells(label, paths)]
         for name in scorer.unpaired:
             log.warning(f"{name} was not scored on the baseline's rows, so it has no paired test")
         seconds = {name: fmean(run.seconds for run in each) for name, each in runs.items()}
@@ -85,9 +85,9 @@ class Comparison:
         """The cells of the table. Of many routes it has the multi-source ones, if those are few."""
         routes = self.routes
         if len(routes) > MOST_ROUTES and not everything:
-            routes = list(filter(is_multi_source, routes))
+            routes = [path for path in routes if path.is_multi_source]
             routes = routes if len(routes) <= MOST_ROUTES else []
-        names = set(map(name_of, routes))
+        names = {path.name for path in routes}
         return [cell for cell in self.cells if cell.route in names] + self.means
 
     def table(self, everything: bool = False) -> tuple[list[str], list[list[str]]]:
@@ -145,51 +145,51 @@ class _Scorer:
 
     def __init__(self, runs: Mapping[str, list[ScoredRun]], baseline: str, metric: str) -> None:
         self._runs, self._baseline, self._metric = runs, baseline, metric
-        self._effects: dict[tuple[ScoredRun, Walk], np.ndarray] = {}
+        self._effects: dict[tuple[ScoredRun, Path], np.ndarray] = {}
         self.unpaired: dict[str, None] = {}
 
-    def cells(self, label: str, walks: Sequence[Walk]) -> list[Cell]:
+    def cells(self, label: str, paths: Sequence[Path]) -> list[Cell]:
         """Each setting's mean over these routes, if it has them."""
         having = {
-            name: [run for run in runs if all(walk in run.scores for walk in walks)]
+            name: [run for run in runs if all(path in run.scores for path in paths)]
             for name, runs in self._runs.items()
         }
         base, cells = having[self._baseline], []
         for name, own in having.items():
             if not own:
                 continue
-            values = [self._score(run, walks) for run in own]
+            values = [self._score(run, paths) for run in own]
             spread = stdev(values) if len(values) > 1 else None
             ratio = fmean(run.info.supervision_ratio for run in own)
             seconds = fmean(run.seconds for run in own)
             cell = Cell(label, name, len(own), fmean(values), spread, ratio, seconds=seconds)
             if base and own is not base:
-                if all(run.rows(w) == base[0].rows(w) for w in walks for run in [*own, *base[1:]]):
-                    scores = (self._by_row(group, walks, base[0]) for group in (own, base))
+                if all(run.rows(w) == base[0].rows(w) for w in paths for run in [*own, *base[1:]]):
+                    scores = (self._by_row(group, paths, base[0]) for group in (own, base))
                     cell = replace(cell, **paired_difference(*scores)._asdict())
                 else:
                     self.unpaired[name] = None
             cells.append(cell)
         return cells
 
-    def _score(self, run: ScoredRun, walks: Sequence[Walk]) -> float:
-        return fmean(run.score(walk, self._metric) for walk in walks)
+    def _score(self, run: ScoredRun, paths: Sequence[Path]) -> float:
+        return fmean(run.score(path, self._metric) for path in paths)
 
-    def _by_row(self, runs: list[ScoredRun], walks: Sequence[Walk], base: ScoredRun) -> np.ndarray:
+    def _by_row(self, runs: list[ScoredRun], paths: Sequence[Path], base: ScoredRun) -> np.ndarray:
         """[runs, rows]: scores whose mean over the rows is each run's mean over the routes.
 
         Routes share rows, so a hard row is one piece of bad luck and not one for each route.
         """
         effects = np.zeros((len(runs), len(base.evaluation_set.rows)))
         used = np.zeros(effects.shape[1], bool)
-        for walk in walks:
-            places = base.places(walk)
+        for path in paths:
+            places = base.places(path)
             used[places] = True
-            effects[:, places] += np.array([self._effect(run, walk) for run in runs]) / len(places)
-        means = np.array([[self._score(run, walks)] for run in runs])
-        return np.asarray(means + effects[:, used] * used.sum() / len(walks))
+            effects[:, places] += np.array([self._effect(run, path) for run in runs]) / len(places)
+        means = np.array([[self._score(run, paths)] for run in runs])
+        return np.asarray(means + effects[:, used] * used.sum() / len(paths))
 
-    def _effect(self, run: ScoredRun, walk: Walk) -> np.ndarray:
-        if (run, walk) not in self._effects:
-            self._effects[run, walk] = row_effects(run.statistics(walk, self._metric))
-        return self._effects[run, walk]
+    def _effect(self, run: ScoredRun, path: Path) -> np.ndarray:
+        if (run, path) not in self._effects:
+            self._effects[run, path] = row_effects(run.statistics(path, self._metric))
+        return self._effects[run, path]

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from sigmagraph.data.text.alignment import aligned
-from sigmagraph.graph.paths import Hop, some_of
+from sigmagraph.graph.budget import some_of
+from sigmagraph.graph.paths import Hop
 from sigmagraph.reports.scored import ScoredRun
 from sigmagraph.runs.run import Run
 

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from sigmagraph.graph.paths import Hop, Walk, some_of
+from sigmagraph.graph.budget import some_of
+from sigmagraph.graph.paths import Hop, Path
+from sigmagraph.inference.hypothesis import cells_of
 from sigmagraph.reports.scored import ScoredRun
 from sigmagraph.runs.run import Run
 
@@ -37,24 +39,24 @@ class RoundTrip(NamedTuple):
     same: bool
 
 
-def worst_errors(run: ScoredRun, walks: Sequence[Walk]) -> list[Error]:
+def worst_errors(run: ScoredRun, paths: Sequence[Path]) -> list[Error]:
     """The outputs of these routes that are the most edits from their references.
 
     A reference is listed once, since an odd word would be the worst error of every edge into it.
     """
-    errors = [error for walk in walks for error in _errors(run, walk)]
+    errors = [error for path in paths for error in _errors(run, path)]
     errors.sort(key=lambda error: -error.edits)
     return list(islice(_varied(errors), MOST_ERRORS))
 
 
-def _errors(run: ScoredRun, walk: Walk) -> Iterator[Error]:
-    edits = run.statistics(walk, "edit_distance").by_row()
-    for count, source, right, output in zip(edits, *run.rows(walk), run.outputs(walk), strict=True):
+def _errors(run: ScoredRun, path: Path) -> Iterator[Error]:
+    edits = run.statistics(path, "edit_distance").by_row()
+    for count, source, right, output in zip(edits, *run.rows(path), run.outputs(path), strict=True):
         if count:
-            cells = [(walk[0], source)] if isinstance(source, str) else list(source)
+            cells = list(cells_of(source, path))
             distances = {text: Levenshtein.distance(text, output) for _, text in cells}
             cells.sort(key=lambda cell: distances[cell[1]])
-            yield Error(int(count), walk[-1], cells, right, output)
+            yield Error(int(count), path.target, cells, right, output)
 
 
 def _varied(errors: Sequence[Error]) -> Iterator[Error]:
@@ -76,7 +78,7 @@ def round_trips(run: Run, scored: ScoredRun) -> Iterator[tuple[Hop, list[RoundTr
     hops = [hop for hop in hops if not scored.languages[hop[0]].options.latent]
     for source, hidden in some_of(hops, MOST_TRIPS):
         texts = scored.texts[source][:: -(-len(scored.texts[source]) // SAMPLES)]
-        found = run.search(texts, source, source, hidden)
+        [found] = run.stream([texts], source, source, hidden, calibrated=False)
         same = scored.languages[source].options.comparable
         yield (
             (source, hidden),

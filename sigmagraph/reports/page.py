@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from sigmagraph.graph.paths import is_multi_source, name_of
+from sigmagraph.graph.paths import name_of
 from sigmagraph.graph.routes import LIKELIHOOD, kind_of
 from sigmagraph.reports import charts
 from sigmagraph.reports.correspondences import correspondences
@@ -67,13 +67,13 @@ def page_of(run: Run) -> str:
 
 def _errors(run: ScoredRun) -> dict[str, list[Error]]:
     """The worst errors of the routes of one hop, under their headings."""
-    direct = [walk for walk in run.scores if len(walk) == 2 and run.has_outputs]
-    direct = [walk for walk in direct if "many_to_one" not in run.scores[walk]]  # any name is right
+    direct = [path for path in run.scores if not path.pivots and run.has_outputs]
+    direct = [path for path in direct if "many_to_one" not in run.scores[path]]  # any name is right
     groups = {
-        "From several sources": [walk for walk in direct if is_multi_source(walk)],
-        "From one source": [walk for walk in direct if not is_multi_source(walk)],
+        "From several sources": [path for path in direct if path.is_multi_source],
+        "From one source": [path for path in direct if not path.is_multi_source],
     }
-    return {heading: worst_errors(run, walks) for heading, walks in groups.items() if walks}
+    return {heading: worst_errors(run, paths) for heading, paths in groups.items() if paths}
 
 
 def _figures(run: ScoredRun, scale: Scale) -> dict[str, str]:

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from sigmagraph.evaluation.metrics import METRICS, Outputs, Statistics
-from sigmagraph.evaluation.report import rows_for
-from sigmagraph.graph.paths import Hop, Walk, is_multi_source, name_of, sources_of, walk_of
-from sigmagraph.inference.translator import Input
+from sigmagraph.evaluation.report import references_for, rows_for
+from sigmagraph.graph.paths import Hop, Path
+from sigmagraph.inference.hypothesis import Input
 from sigmagraph.runs.folder import RunFolder
 
 
@@ -23,7 +23,9 @@ class ScoredRun:
         self.has_outputs, self.split = bool(results["split"]), results["split"] or "valid"
         self.evaluation_set = folder.evaluation_set(self.split)
         stored = results["routes"] | results["round_trips"] or self.info.validation
-        self.scores: dict[Walk, dict[str, Any]] = {walk_of(n): each for n, each in stored.items()}
+        self.scores: dict[Path, dict[str, Any]] = {
+            Path.named(n): each for n, each in stored.items()
+        }
 
     @cached_property
     def seconds(self) -> float:
@@ -31,9 +33,9 @@ class ScoredRun:
         return self.folder.seconds()
 
     @cached_property
-    def written(self) -> list[Walk]:
+    def written(self) -> list[Path]:
         """The scored routes that end in text. A latent language has metrics of its own."""
-        return [walk for walk in self.scores if not self.languages[walk[-1]].options.latent]
+        return [path for path in self.scores if not self.languages[path.target].options.latent]
 
     @cached_property
     def held_out(self) -> list[dict[str, list[str]]]:
@@ -56,28 +58,27 @@ class ScoredRun:
         fixed = self.folder.spec().fixed
         return [hop for hop in self.info.trained if hop not in fixed]
 
-    def rows(self, walk: Walk) -> tuple[Sequence[Input], list[list[str]]]:
+    def rows(self, path: Path) -> tuple[Sequence[Input], list[list[str]]]:
         """A route's scored sources, and for each its references."""
-        return rows_for(walk, self.evaluation_set, self.info.multi_source)
+        return rows_for(path, self.evaluation_set, self.info.multi_source)
 
-    def places(self, walk: Walk) -> list[int]:
+    def places(self, path: Path) -> list[int]:
         """Where those rows stand in the evaluation set."""
-        sources = sources_of(walk, self.info.multi_source.get(walk[1], ()))
-        return list(self.evaluation_set.references(sources, walk[-1]))
+        return list(references_for(path, self.evaluation_set, self.info.multi_source)[1])
 
-    def outputs(self, walk: Walk) -> list[str]:
+    def outputs(self, path: Path) -> list[str]:
         """What the route wrote for those rows."""
-        return self._translations[name_of(walk)]
+        return self._translations[path.name]
 
-    def statistics(self, walk: Walk, metric: str, texts: Sequence[str] = ()) -> Statistics:
+    def statistics(self, path: Path, metric: str, texts: Sequence[str] = ()) -> Statistics:
         """A metric's counts for the route's outputs, or for other texts in their place."""
-        texts, references = texts or self.outputs(walk), self.rows(walk)[1]
-        return METRICS[metric].measure(Outputs(texts, references, self.languages[walk[-1]]))
+        texts, references = texts or self.outputs(path), self.rows(path)[1]
+        return METRICS[metric].measure(Outputs(texts, references, self.languages[path.target]))
 
-    def score(self, walk: Walk, metric: str) -> float:
+    def score(self, path: Path, metric: str) -> float:
         """The stored score. One that the run's release did not know is measured now."""
-        stored = self.scores[walk].get(metric)
-        return self.statistics(walk, metric).value() if stored is None else float(stored)
+        stored = self.scores[path].get(metric)
+        return self.statistics(path, metric).value() if stored is None else float(stored)
 
     @cached_property
     def _translations(self) -> dict[str, list[str]]:
@@ -92,11 +93,11 @@ def title_of(folder: RunFolder) -> str:
     return f"{label['experiment']} {label['name']}" if label["sweep"] else str(label["name"])
 
 
-def group_of(walk: Walk) -> str:
+def group_of(path: Path) -> str:
     """The heading under which a scored route is listed."""
-    if is_multi_source(walk):
+    if path.is_multi_source:
         return "multi-source routes"
-    return "edges" if len(walk) == 2 else "round trips" if walk[0] == walk[-1] else "pivot routes"
+    return "edges" if path.is_edge else "round trips" if path.is_round_trip else "pivot routes"
 
 
 def duration(seconds: float) -> str:

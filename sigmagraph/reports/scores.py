@@ -10,8 +10,8 @@ from rapidfuzz.process import cdist
 
 from sigmagraph.data.text.language import Language
 from sigmagraph.evaluation.metrics import METRICS
-from sigmagraph.graph.paths import Hop, Walk, is_multi_source, name_of
-from sigmagraph.inference.translator import Input
+from sigmagraph.graph.paths import Hop, Path, name_of
+from sigmagraph.inference.hypothesis import Input
 from sigmagraph.reports.scored import ScoredRun
 
 FREE_TEXT = 0.1  # a best sentence accuracy below this would show nothing
@@ -47,9 +47,9 @@ class Score(NamedTuple):
 def scale_of(run: ScoredRun, word_list: bool) -> Scale:
     """Edit distance for a word list; otherwise sentence accuracy, or chrF for free text."""
     if word_list and run.has_outputs:
-        worst = max(run.score(walk, "edit_distance") for walk in run.scores)
+        worst = max(run.score(path, "edit_distance") for path in run.scores)
         return Scale("edit_distance", "edit distance", 2, max(worst, 1), 0)
-    if max((run.score(walk, "sentence_accuracy") for walk in run.written), default=1) > FREE_TEXT:
+    if max((run.score(path, "sentence_accuracy") for path in run.written), default=1) > FREE_TEXT:
         return Scale("sentence_accuracy", "sentence accuracy", 3, 0, 1)
     return Scale("chrf", "chrF", METRICS["chrf"].digits, 0, 100)
 
@@ -65,7 +65,9 @@ class ScoreTables:
     """A run's translation routes, arranged as the page shows them."""
 
     edges: dict[Hop, Score]
-    pivots: dict[Hop, tuple[float, Walk]]  # the best score through pivots, and those pivots
+    pivots: dict[
+        Hop, tuple[float, Sequence[str]]
+    ]  # the best score through pivots, and those pivots
     multi_source: dict[str, Score]  # by target
     one_source: dict[str, Score]  # by target: the mean of the edges into it
 
@@ -74,16 +76,15 @@ class ScoreTables:
         """Gather the stored scores, and score copying on the same rows."""
         tables, into = cls({}, {}, {}, {}), dict[str, list[Score]]()
         # A grown run keeps the validation scores of rows that it no longer has.
-        walks = [walk for walk in run.written if walk[0] != walk[-1] and run.places(walk)]
-        for walk in sorted(walks, key=lambda w: scale.share(run.score(w, scale.metric))):
-            ends = walk[0], walk[-1]
-            if len(walk) > 2:
-                tables.pivots[ends] = run.score(walk, scale.metric), walk[1:-1]  # the best is last
-            elif is_multi_source(walk):
-                tables.multi_source[walk[1]] = _score(run, walk, scale.metric)
-            else:
-                tables.edges[ends] = _score(run, walk, scale.metric)
-                into.setdefault(walk[1], []).append(tables.edges[ends])
+        paths = [path for path in run.written if not path.is_round_trip and run.places(path)]
+        for path in sorted(paths, key=lambda w: scale.share(run.score(w, scale.metric))):
+            if path.is_edge:
+                tables.edges[path.ends] = _score(run, path, scale.metric)
+                into.setdefault(path.target, []).append(tables.edges[path.ends])
+            elif path.is_multi_source:
+                tables.multi_source[path.target] = _score(run, path, scale.metric)
+            else:  # the best is last
+                tables.pivots[path.ends] = run.score(path, scale.metric), path.pivots
         tables.one_source.update({target: mean_of(each) for target, each in into.items()})
         return tables
 
@@ -92,9 +93,9 @@ def latent_scores(run: ScoredRun) -> dict[str, dict[str, float]]:
     """For each edge into trees or classes, its metric and its baselines, by their headings."""
     own = {name: each.heading for name, each in METRICS.items() if "text" not in each.scores}
     return {
-        name_of(walk): found
-        for walk, scores in run.scores.items()
-        if len(walk) == 2 and (found := {own[name]: scores[name] for name in own if name in scores})
+        path.name: found
+        for path, scores in run.scores.items()
+        if path.is_edge and (found := {own[name]: scores[name] for name in own if name in scores})
     }
 
 
@@ -108,10 +109,10 @@ def training_pairs(run: ScoredRun, hop: Hop) -> int | None:
     return run.info.rows.get(name_of(hop), 0) if run.info.rows else None
 
 
-def _score(run: ScoredRun, walk: Walk, metric: str) -> Score:
-    copies = [_copy(source, run.languages[walk[-1]]) for source in run.rows(walk)[0]]
-    copy = run.statistics(walk, metric, copies).value()
-    return Score(run.score(walk, metric), copy, run.score(walk, "sentence_accuracy"), len(copies))
+def _score(run: ScoredRun, path: Path, metric: str) -> Score:
+    copies = [_copy(source, run.languages[path.target]) for source in run.rows(path)[0]]
+    copy = run.statistics(path, metric, copies).value()
+    return Score(run.score(path, metric), copy, run.score(path, "sentence_accuracy"), len(copies))
 
 
 def _copy(source: Input, language: Language) -> str:

@@ -24,6 +24,7 @@ from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.edges.weights import all_weights, learned_weights, save_weights
 from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import Hop
+from sigmagraph.inference.calibration import Curve
 from sigmagraph.inference.routing import Router
 from sigmagraph.runs.migrate import FORMAT, FORMAT_VERSION, SavedRun
 from sigmagraph.training.choices import Choice
@@ -46,12 +47,15 @@ class RunInfo(BaseModel):
     supervision_ratio: float  # the share of the training rows that are parallel
     data: str  # a checksum of all the corpora's text
     multi_source: dict[str, list[str]] = {}  # for each target, the sources that it reads at once
+    nearest: dict[str, list[str]] = {}  # where those are many relatives: the most like it first
+    fewest_together: int = 2  # of those sources, for a line to take that path
     rows: dict[str, int] = {}  # training pairs by edge, and texts by `x-x`, if they were counted
     pairs_alone: dict[str, dict[str, float]] = {}  # each edge's validation before unpaired text
     kept_alone: list[Hop] = []  # the edges that keep the weights which they then had
     rerankers: dict[str, dict[str, float]] = {}  # by edge, each feature's weight
     looks_up: bool = False  # whether it has its training pairs
     refitted: bool = False  # whether it ended by learning the validation rows
+    calibration: dict[str, Curve] = {}  # by path; without any, they are fitted when first needed
 
 
 class RunFolder:
@@ -200,7 +204,9 @@ class RunFolder:
         """The routes that the saved weights can take."""
         info = self.info()
         taught = info.grounded, info.trained, info.multi_source
-        return Router(self.spec(), *taught, info.validation, info.draws)
+        return Router(
+            self.spec(), *taught, info.validation, info.draws, info.nearest, info.fewest_together
+        )
 
     def languages(self) -> dict[str, Language]:
         """The languages, with their fitted tokenizers and vocabularies."""

@@ -128,6 +128,12 @@ def _rows_apart(exams: Json, run: SavedRun) -> Json:
     return {"pooled": {}, "group_by": {}} | exams
 
 
+@step("run.json", before=3)
+def _lone_cells(info: Json, run: SavedRun) -> Json:
+    """In format 2, `fill` chose by risk even where a row of a word list had only one cell."""
+    return info | {"fewest_together": 1}
+
+
 @step("languages.json", before=3)
 def _spelling(languages: Json, run: SavedRun) -> Json:
     """Format 1 composed all letters, read line breaks as spaces, and lowercased as Python does."""

@@ -14,13 +14,15 @@ from sigmagraph.data.io.memory import PLACEHOLDER
 from sigmagraph.edges.pretrained.options import owners_of
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.errors import UserError
-from sigmagraph.graph.paths import Hop, hops_of, name_of, walk_of
-from sigmagraph.inference.lookup import Attested
+from sigmagraph.graph.paths import Hop, name_of
+from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.reranking import Weights
 from sigmagraph.inference.system import System
+from sigmagraph.inference.translator import Translator
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.systems import ALONE, MODELS, PAIRS
 from sigmagraph.training.rerankers import with_rerankers
+from sigmagraph.training.validation import calibrate
 
 FITTED_ROWS = 500  # of the validation rows, for each reranker
 
@@ -28,16 +30,17 @@ FITTED_ROWS = 500  # of the validation rows, for each reranker
 def without_data(folder: RunFolder, system: System) -> System:
     """The system without its pairs, and without its language models, which can spell out texts.
 
-    Its rerankers are fitted again, since their weights counted on those models.
+    Its rerankers and its calibration are fitted again, since they counted on those.
     """
     info, rows = folder.info(), folder.evaluation_set("valid")
     readable = set(info.grounded) - folder.spec().fixed
     rerankers: dict[Hop, Weights] = {}
     for network in dict.fromkeys([system.network, *system.pairs_alone.values()]):
-        hops = [hops_of(walk_of(name))[0] for name in info.rerankers]
-        hops = [hop for hop in hops if system.pairs_alone.get(hop, system.network) is network]
+        hops = [h for h in system.rerankers if system.pairs_alone.get(h, system.network) is network]
         rerankers |= with_rerankers(System(network), hops, readable, rows, FITTED_ROWS).rerankers
-    return replace(system, rerankers=rerankers, language_models={}, attested=Attested())
+    system = System(system.network, system.pairs_alone, rerankers)
+    curves = calibrate(Translator(system, router=folder.router()), rows)
+    return replace(system, calibration=Calibration(curves))
 
 
 def check_vocabularies(folder: RunFolder) -> None:
@@ -52,8 +55,8 @@ def check_vocabularies(folder: RunFolder) -> None:
             )
 
 
-def save_portable(folder: RunFolder, copy: RunFolder, stripped: System | None) -> None:
-    """Write the copy. It holds the run's data only if no system `stripped` of that is given."""
+def save_portable(folder: RunFolder, copy: RunFolder, system: System, with_data: bool) -> None:
+    """Write the copy, with the rerankers and the calibration of this system."""
     config, info, aliases = folder.read("config.json"), folder.info(), dict[str, str]()
     kept = {key: config[key] for key in GraphSpec.model_fields if key in config}
     kept["plugins"] = [Path(plugin).name for plugin in folder.plugins()]
@@ -78,14 +81,11 @@ def save_portable(folder: RunFolder, copy: RunFolder, stripped: System | None) -
         weights = safetensors.torch.load_file(folder.inside(name))
         with copy.replacing(name) as path:
             safetensors.torch.save_file({renamed(key): weights[key] for key in weights}, path)
-    if stripped:
-        info.rerankers = {
-            name_of(hop): dict(weights) for hop, weights in stripped.rerankers.items()
-        }
-        info.looks_up = False
-    else:
-        for name in filter(folder.has, (MODELS, PAIRS)):
-            shutil.copyfile(folder.inside(name), copy.path / name)
+    info.rerankers = {name_of(hop): dict(weights) for hop, weights in system.rerankers.items()}
+    info.calibration = dict(system.calibration.curves)
+    info.looks_up &= with_data
+    for name in filter(folder.has, (MODELS, PAIRS)) if with_data else ():
+        shutil.copyfile(folder.inside(name), copy.path / name)
     copy.write("run.json", info.model_dump())
 
 

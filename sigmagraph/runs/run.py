@@ -1,11 +1,11 @@
 """A trained graph, opened from its folder."""
 
 import logging
+import pathlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import networkx as nx
@@ -18,24 +18,21 @@ from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.data.loading import read_corpus
 from sigmagraph.edges.network import Network, choose_device
 from sigmagraph.errors import UserError, unknown
-from sigmagraph.evaluation.report import Report, as_report, evaluate
-from sigmagraph.graph.paths import parse_walk
+from sigmagraph.evaluation.report import Report, as_report, covered_by, evaluate
+from sigmagraph.graph.paths import Path
+from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.filling import Filler, Guess
 from sigmagraph.inference.flags import Tally
+from sigmagraph.inference.hypothesis import GREEDY, Beam, Decoding, Hypothesis, Input
 from sigmagraph.inference.inputs import Inputs, Line, Table
 from sigmagraph.inference.routing import Via
 from sigmagraph.inference.system import System
-from sigmagraph.inference.translator import (
-    GREEDY,
-    Decoding,
-    Hypothesis,
-    Input,
-)
-from sigmagraph.inference.voting import Voting
+from sigmagraph.inference.translator import Translator
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.graphs import scored_graph, to_dgl
 from sigmagraph.runs.reading import first_that_reads, readings
 from sigmagraph.runs.systems import open_system
+from sigmagraph.training.validation import calibrate
 
 log = logging.getLogger(__name__)
 
@@ -46,10 +43,12 @@ Sources = str | Sequence[str]
 class Run:
     """A trained graph that translates. Get one from `sigmagraph.load` or `sigmagraph.train`."""
 
-    def __init__(self, path: str | Path, device: str = "auto", *, trust_code: bool = False) -> None:
-        if not isinstance(path, str | Path):
+    def __init__(
+        self, path: str | pathlib.Path, device: str = "auto", *, trust_code: bool = False
+    ) -> None:
+        if not isinstance(path, str | pathlib.Path):
             raise UserError(f"expected the path of a run's folder, not a {type(path).__name__}")
-        self.path = Path(path).expanduser()
+        self.path = pathlib.Path(path).expanduser()
         self._folder = RunFolder(self.path)
         self._folder.info()  # refuses what is no finished run
         if trust_code:
@@ -82,7 +81,7 @@ class Run:
         Without `via` it is the shortest grounded route, unless a longer one was clearly better on
         the validation rows. With adapters, a route whose edges all had pairs comes first.
         """
-        return self._router.route(_names(source), target, via)
+        return tuple(self._router.route(_names(source), target, via).name.split("-"))
 
     def translate(
         self,
@@ -100,8 +99,9 @@ class Run:
         With several sources, a line has a cell for each, and any of them may be empty.
         """
         decoding = checked(Decoding, {"beam": beam, "by_word": by_word})
-        found = self.search(lines, source, target, via, decoding=decoding, vote=vote)
-        return [each[0].text for each in found]
+        [beams] = self.stream([lines], source, target, via, decoding, vote=vote, calibrated=False)
+        _warn_of_flags(beams)
+        return [beam[0].text for beam in beams]
 
     def search(
         self,
@@ -121,12 +121,10 @@ class Run:
         the direct edge and every route through one pivot decide together. With `warn`, one
         warning counts the lines whose best hypothesis has `flags`.
         """
-        [found] = self.stream([lines], source, target, via, decoding, first_line, vote)
-        tally = Tally()
-        for number, (best, *_) in enumerate(found if warn else (), first_line):
-            tally.add(number, best.flags)
-        tally.warn(" (`search` gives each one's flags)")
-        return found
+        [beams] = self.stream([lines], source, target, via, decoding, first_line, vote)
+        if warn:
+            _warn_of_flags(beams, first_line)
+        return beams
 
     def stream(
         self,
@@ -137,33 +135,30 @@ class Run:
         decoding: Decoding = GREEDY,
         first_line: int = 1,
         vote: bool = False,
-    ) -> Iterator[list[list[Hypothesis]]]:
-        """What `search` gives for each chunk of lines, as it comes. Words are translated once."""
-        names, walk = _names(source), self.route(source, target, via)
+        calibrated: bool = True,
+    ) -> Iterator[list[Beam]]:
+        """What `search` gives for each chunk of lines, as it comes. Words are translated once.
+
+        A caller that reads no probability spares an older run the fitting by `calibrated=False`.
+        """
+        path = self._router.route(names := _names(source), target, via)
         decoding = _checked(decoding)
         if vote and (via is not None or decoding.samples):
             raise UserError("a vote takes every short route and their beams: no pivots or samples")
         if decoding.by_word and len(names) > 1:
             raise UserError("only a line from one source can be translated word by word")
-        if votes := vote or (len(names) > 1 and len(walk) == 2 and not decoding.samples):
-            voting, walk = Voting(self._system, self._router, decoding, vote), (walk[0], target)
-        else:
-            self._router.check_reads(walk)
-            translator = self._system.translator(decoding)
-        blank = Hypothesis("", intermediate=("",) * (len(walk) - 2))
+        path = replace(path, pivots=()) if vote else path
+        system = self.calibrated if calibrated else self._system
+        translator = Translator(system, decoding, self._router)
+        blank = Hypothesis("", intermediate=("",) * len(path.pivots))
         for lines in chunks:
             rows = dict(enumerate(self._inputs.rows(lines, names, first_line), first_line))
             if len(names) > 1:  # the cells of a row cannot be cut into parts that match
                 self._inputs.check_lengths(rows.values(), first_line)
             filled = {number: row for number, row in rows.items() if row}
-            if votes:
-                found = [
-                    beam[: decoding.beam] for beam in voting.search([*filled.values()], target)
-                ]
-            else:
-                inputs = [_input(row, names) for row in filled.values()]
-                found = translator.translate(inputs, walk, list(filled))
-            by_line = dict(zip(filled, found, strict=True))
+            inputs = [_input(row, path) for row in filled.values()]
+            beams = translator.translate(inputs, path, list(filled), vote)
+            by_line = dict(zip(filled, beams, strict=True))
             yield [by_line.get(number) or [blank] for number in rows]
             first_line += len(rows)
 
@@ -178,7 +173,7 @@ class Run:
         beam: int = 1,
     ) -> list[float]:
         """The log-probability of each given translation, summed over `beam` texts at a pivot."""
-        names, walk = _names(source), self.route(source, target, via)
+        path = self._router.route(names := _names(source), target, via)
         rows = self._inputs.rows(lines, names)
         given = self._inputs.rows(translations, [target])
         targets = [row.get(target, "") for row in given]
@@ -186,12 +181,8 @@ class Run:
             raise UserError(f"there are {len(rows):,} lines but {len(targets):,} translations")
         self._inputs.check_lengths(pairs := list(map(dict.__or__, given, rows)))
         self._inputs.warn(pairs, "line")
-        decoding = checked(Decoding, {"beam": beam})
-        if len(names) > 1 and len(walk) == 2:
-            return Voting(self._system, self._router, decoding).score(rows, targets, target)
-        self._router.check_reads(walk)
-        inputs = [_input(row or {names[0]: ""}, names) for row in rows]
-        return self._system.translator(decoding).score(inputs, targets, walk)
+        translator = Translator(self._system, checked(Decoding, {"beam": beam}), self._router)
+        return translator.score([_input(row, path) for row in rows], targets, path)
 
     def evaluate(
         self,
@@ -203,8 +194,8 @@ class Run:
     ) -> Report:
         """Scores on the run's `test` or `valid` rows, on a corpus block, or on rows in memory.
 
-        `routes` names those to score, as `a-b-c` or `a+b-c`. By default they are all scored, but
-        for the pivot routes of a graph with more than twelve languages.
+        `routes` names those to score, as `a-b-c` or `a+b-c`. By default they are every edge, and
+        as many round trips and pivot routes as the budget allows.
         """
         rows, decoding = self._rows_to_score(corpus), _checked(decoding)
         for name, language in self._network.languages.items():
@@ -212,14 +203,16 @@ class Run:
             if long := sum(len(language.split(r[name][0])) > most for r in rows.rows if name in r):
                 log.warning(f"{long:,} {name} texts have over {most} tokens; they still count")
         if routes is None:
-            walks = self._router.scored_walks(everything=len(self.languages) <= 12)
+            paths = self._router.scored_paths(covered_by(rows), every_edge=True)
         else:
-            walks = [parse_walk(text, self.languages) for text in _names(routes)]
-            for walk in walks:
-                self._router.check(walk)
+            paths = [Path.parse(text, self.languages) for text in _names(routes)]
+            for path in paths:
+                self._router.check(path)
         on_valid = isinstance(corpus, str) and corpus == "valid"
-        translator = (self.validated if on_valid else self._system).translator(decoding)
-        if not (scored := evaluate(translator, self._router, rows, walks, bleu_tokenizer)):
+        translator = Translator(
+            self.validated if on_valid else self._system, decoding, self._router
+        )
+        if not (scored := evaluate(translator, rows, paths, bleu_tokenizer)):
             raise UserError("nothing can be scored: no row has both ends of a route that can run")
         return as_report(scored)
 
@@ -229,14 +222,16 @@ class Run:
         `rows` is what a corpus takes as `rows`, with the languages' names as its keys.
         """
         table = self._table(rows, _names(missing) or [""])
-        guesses = self._filler.guess(table.known, table.gaps)
+        guesses = Filler(self.calibrated, self._router).guess(table.known, table.gaps)
         if left := len(table.gaps) - len(guesses):
             log.warning(f"{left:,} gaps stay, since no cell of their rows leads to their language")
         return guesses
 
     def check(self, rows: Any, missing: str | Sequence[str] = ()) -> list[Guess]:
         """Guesses for the filled cells that their rows contradict, the likeliest mistake first."""
-        return self._filler.doubts(self._table(rows, _names(missing)).known)
+        return Filler(self.calibrated, self._router).doubts(
+            self._table(rows, _names(missing)).known
+        )
 
     def to_dgl(self) -> Any:
         """The graph as a `dgl.DGLGraph`, whose node i is `languages[i]`.
@@ -256,14 +251,16 @@ class Run:
         return self._open(validated=True) if self._folder.info().refitted else self._system
 
     @cached_property
-    def _filler(self) -> Filler:
-        validation, rows = self._folder.evaluation_set("valid"), self.graph.in_degree(weight="rows")
-        words = {  # that are in some pair, where they were counted
-            name: min(own, rows[name])
-            for name, own in self.graph.nodes(data="rows")
-            if own is not None
-        }
-        return Filler(self._system, self._router, validation, words, self.validated)
+    def calibrated(self) -> System:
+        """The system with its curves. A run that has saved none fits them now, if it has rows."""
+        calibration = self._system.calibration
+        if calibration.curves or not self._folder.has("exams.json"):
+            return self._system
+        translator = Translator(
+            replace(self.validated, calibration=Calibration()), router=self._router
+        )
+        curves = calibrate(translator, self._folder.evaluation_set("valid"))
+        return replace(self._system, calibration=replace(calibration, curves=curves))
 
     def _table(self, rows: Any, marks: Sequence[str]) -> Table:
         [options] = readings({"rows": () if rows is None else rows}, self._training, self.languages)
@@ -300,5 +297,12 @@ def _names(given: Any) -> list[str]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
-def _input(row: Mapping[str, str], names: Sequence[str]) -> Input:
-    return tuple(row.items()) if len(names) > 1 else row[names[0]]
+def _input(row: Mapping[str, str], path: Path) -> Input:
+    return tuple(row.items()) if path.is_multi_source else row.get(path.sources[0], "")
+
+
+def _warn_of_flags(beams: Sequence[Beam], first_line: int = 1) -> None:
+    tally = Tally()
+    for number, (best, *_) in enumerate(beams, first_line):
+        tally.add(number, best.flags)
+    tally.warn(" (`search` gives each one's flags)")

@@ -1,5 +1,6 @@
 """Saving and opening what a run translates with, beside `model.safetensors`."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,8 @@ import safetensors.torch
 from torch import Tensor
 
 from sigmagraph.edges.network import Network
-from sigmagraph.graph.paths import hops_of, walk_of
+from sigmagraph.graph.paths import Path
+from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.lookup import Attested, Rows
 from sigmagraph.inference.system import System
 from sigmagraph.lm.ngram import NGramModel
@@ -54,10 +56,20 @@ def open_system(folder: RunFolder, trust_code: bool, validated: bool = False) ->
     return System(
         network,
         dict.fromkeys(info.kept_alone, alone),
-        {hops_of(walk_of(name))[0]: weights for name, weights in info.rerankers.items()},
+        {Path.named(name).ends: weights for name, weights in info.rerankers.items()},
         _language_models(folder, network) if counted else {},
         Attested(rows) if info.looks_up else Attested(),
+        Calibration(info.calibration, _paired_texts(info.rows)),
     )
+
+
+def _paired_texts(rows: Mapping[str, int]) -> dict[str, int]:
+    """For each language that has pairs, at most how many of its texts are in one."""
+    texts, pairs = Counter[str](), Counter[str]()
+    for name, count in rows.items():
+        source, target = Path.named(name).ends
+        (texts if source == target else pairs)[target] += count
+    return dict(texts & pairs)
 
 
 def _language_models(folder: RunFolder, network: Network) -> Mapping[str, NGramModel]:

@@ -1,12 +1,19 @@
 """Which edges training has taught, and since when."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+
+from rapidfuzz.distance import Levenshtein
 
 from sigmagraph.graph.grounding import grounded_by
 from sigmagraph.graph.paths import Hop, Walk, hops_of
 from sigmagraph.graph.routes import SUPERVISED, DrawnRoute, MultiSourceRoute, Route
 from sigmagraph.inference.routing import Router
+from sigmagraph.inference.voting import MOST_RELATIVES
 from sigmagraph.training.plan import Plan
+
+COMPARED = 100  # pairs, at most, that show how alike two languages are
+UNLIKE = 3  # made-up pairs with nothing in common, or a few words could make a language the nearest
 
 
 class Coverage:
@@ -16,6 +23,7 @@ class Coverage:
         self.plan = plan
         self.draws: dict[str, int] = {}  # by route
         self.first_drawn: dict[Walk, int] = {}  # the step
+        self.nearest = _nearest(plan)
         self.restore(self.draws, self.first_drawn)
 
     def restore(self, draws: dict[str, int], first_drawn: dict[Walk, int]) -> None:
@@ -37,7 +45,7 @@ class Coverage:
             walks = [walk] if grounds or not self._passed.issuperset(hops) else []
         else:
             walks = [walk]
-        new = [each for each in walks if each not in self.first_drawn]
+        new = [taken for taken in walks if taken not in self.first_drawn]
         self.first_drawn |= dict.fromkeys(new, step)
         self._passed |= passed(new)
         for *generating, taught in map(hops_of, new):
@@ -57,6 +65,7 @@ class Coverage:
             sorted(passed([*learned, *earlier.trained, *plan.experiment.teachers])),
             read_together(plan, drawn),
             drawn=self.draws,
+            nearest=self.nearest,
         )
 
 
@@ -66,8 +75,30 @@ def read_together(plan: Plan, routes: Iterable[Route]) -> dict[str, list[str]]:
     hops = {(source, target) for target, sources in earlier.items() for source in sources}
     hops.update(*(route.hops for route in routes if isinstance(route, MultiSourceRoute)))
     names = plan.experiment.languages
-    found = {target: [source for source in names if (source, target) in hops] for target in names}
-    return {target: sources for target, sources in found.items() if sources}
+    readable = {
+        target: [source for source in names if (source, target) in hops] for target in names
+    }
+    return {target: sources for target, sources in readable.items() if sources}
+
+
+def _nearest(plan: Plan) -> Mapping[str, Sequence[str]]:
+    """For each target with many relatives, which have its symbols: those by edit distance."""
+    if plan.warm_start and plan.experiment.freeze:  # it must translate as it did
+        return plan.warm_start.router.nearest
+
+    @cache
+    def distance(first: str, second: str) -> float:
+        pairs = plan.pairs((first, second), COMPARED)
+        edits = sum(Levenshtein.normalized_distance(*pair) for pair in pairs)
+        return (edits + UNLIKE) / (len(pairs) + UNLIKE)
+
+    nearest, options = {}, plan.experiment.languages
+    for target, sources in read_together(plan, plan.routes).items():
+        shared = options[target].vocabulary
+        relatives = [name for name in sources if shared and options[name].vocabulary == shared]
+        if len(relatives) > MOST_RELATIVES:
+            nearest[target] = sorted(relatives, key=lambda name: distance(*sorted([name, target])))
+    return nearest
 
 
 def passed(walks: Iterable[Walk]) -> set[Hop]:

@@ -16,10 +16,12 @@ from torch import Tensor
 from sigmagraph.config.options import count_of
 from sigmagraph.edges.weights import learned_weights, load_learned
 from sigmagraph.errors import Failure
-from sigmagraph.graph.paths import Walk, hops_of, is_multi_source
+from sigmagraph.graph.budget import OFTEN, Budget
+from sigmagraph.graph.paths import Path, hops_of
 from sigmagraph.graph.routes import DrawnRoute, MultiSourceRoute
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
+from sigmagraph.inference.translator import Translator
 from sigmagraph.training.averaging import BestWeights
 from sigmagraph.training.coverage import Coverage, passed, read_together
 from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
@@ -28,12 +30,11 @@ from sigmagraph.training.plan import Plan
 from sigmagraph.training.plateau import Plateau
 from sigmagraph.training.stages import MAIN, PAIRS, REFIT, Stage
 from sigmagraph.training.trainer import Step, Trainer
-from sigmagraph.training.validation import Validation, validate, validation_walks
+from sigmagraph.training.validation import Validation, validate, validation_paths
 
 log = logging.getLogger(__name__)
 
 MOST_FAULTS = 5
-MANY_ROUTES = 100  # beyond this, their shares are logged only with validations
 HURRY = 2  # seconds for which validation goes on once the user has asked to stop
 
 
@@ -64,15 +65,17 @@ class Loop:
         self.kept_steps: list[int] = []
         self.stopping = False
         self._deadline = math.inf
-        self._planned = Router(plan.experiment, (), (), read_together(plan, plan.routes))
+        together = read_together(plan, plan.routes)
+        self._planned = Router(plan.experiment, (), (), together, nearest=self.coverage.nearest)
         single = (route for route in plan.routes if not isinstance(route, MultiSourceRoute))
         hops = sorted(passed(walk for route in single for walk in route.walks))
-        walks = self._planned.multi_source_walks + validation_walks(hops, self.evaluation_set)
-        walks += self._planned.through_latent(route.name for route in plan.routes)
+        paths = validation_paths(hops, self.evaluation_set)
+        paths += self._planned.through_latent(route.name for route in plan.routes)
         # A hidden language's labels must not choose the weights, unless training has some too.
         latent = plan.experiment.languages.keys() - plan.experiment.written
-        walks = [w for w in walks if not latent & {w[0], w[-1]} or plan.rows(w[0], w[-1])]
-        self.walks = [walk for walk in walks if walk not in plan.experiment.teachers]
+        paths = [path for path in paths if not latent & {*path.ends} or plan.rows(*path.ends)]
+        paths = [path for path in paths if path.walk not in plan.experiment.teachers]
+        self.paths = self._planned.multi_source_paths + paths
 
     def stop(self) -> None:
         """Ask for all the processes to stop after this step, with a checkpoint."""
@@ -107,11 +110,17 @@ class Loop:
         load_learned(self.trainer.teacher, weights)
         return self.coverage.router(max(self.kept_steps))
 
-    def validate(self, system: System, walks: Iterable[Walk], loss: bool = False) -> Validation:
-        """Score as many of the walks as there is time for."""
-        in_time = takewhile(lambda _: time.monotonic() < self._deadline, walks)
-        rows, most, together = self.evaluation_set, self.options.validate_rows, self._planned
-        return validate(system.translator(), rows, in_time, most, together.multi_source, loss)
+    def validate(
+        self,
+        translator: Translator,
+        paths: Iterable[Path],
+        loss: bool = False,
+        budget: Budget = OFTEN,
+    ) -> Validation:
+        """Score as many of the paths as there is time for."""
+        in_time = takewhile(lambda _: time.monotonic() < self._deadline, paths)
+        rows, most = self.evaluation_set, self.options.validate_rows
+        return validate(translator, rows, in_time, most, loss, budget)
 
     @property
     def finished(self) -> bool:
@@ -201,10 +210,13 @@ class Loop:
             self.monitor.observe(name, [languages[each] for each in hop], sequences, hop)
 
     def _judge(self) -> Validation:
-        walks = self.walks if self.group.is_main else []
+        paths = self.paths if self.group.is_main else []
         if self._stage.name == PAIRS:
-            walks = [w for w in walks if is_multi_source(w) or (len(w) == 2 and self.plan.rows(*w))]
-        validation = self.validate(System(self.trainer.teacher), walks, bool(self.options.plateau))
+            paths = [
+                p for p in paths if p.is_multi_source or (p.is_edge and self.plan.rows(*p.ends))
+            ]
+        translator = Translator(System(self.trainer.teacher), router=self._planned)
+        validation = self.validate(translator, paths, bool(self.options.plateau))
         if time.monotonic() >= self._deadline:  # cut short, so not to be compared with the others
             validation = Validation()
         validation = self.group.broadcast(validation)
@@ -228,7 +240,7 @@ class Loop:
         last = self.trainer.steps_done - 1
         chances = self.trainer.scheduler_at(last).shares(last).tolist()
         shares = zip(self.plan.routes, chances, strict=True)
-        logs_shares = len(self.plan.routes) <= MANY_ROUTES or self._validates
+        logs_shares = len(self.plan.routes) <= OFTEN.routes or self._validates
         metrics = {
             **{f"loss/{name}": fmean(each) for name, each in losses.items()},
             **{f"share/{route.name}": share for route, share in shares if logs_shares},

@@ -5,16 +5,20 @@ from dataclasses import dataclass, replace
 
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.edges.network import Network
-from sigmagraph.graph.paths import Hop, name_of
+from sigmagraph.evaluation.report import covered_by
+from sigmagraph.graph.budget import OFTEN, ONCE, some_of
+from sigmagraph.graph.paths import Hop, Path
+from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.lookup import Attested, Rows
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
+from sigmagraph.inference.translator import Translator
 from sigmagraph.progress import announced
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.plan import Plan
 from sigmagraph.training.rerankers import language_model, with_rerankers
 from sigmagraph.training.stages import MAIN, PAIRS
-from sigmagraph.training.validation import Validation
+from sigmagraph.training.validation import Validation, calibrate
 
 MOST_PAIRS = 200_000  # rows that a run saves, to look them up
 
@@ -32,40 +36,42 @@ class Outcome:
 
     @classmethod
     def of(cls, loop: Loop) -> "Outcome":
-        """Fit the rerankers, let each edge keep its better weights, and measure the routes."""
+        """Fit the rerankers, let each edge keep its better weights, measure and calibrate."""
         plan, router, teacher = loop.plan, loop.finish(), loop.trainer.teacher
         kept = {name: teacher.copy(weights) for name, weights in loop.kept.items()}
         system, earlier = _inherited(plan, kept.get(MAIN, teacher), router)
-        own = [hop for hop in router.grounded if hop not in earlier.grounded]
-        undecoded = {*plan.experiment.fixed, *plan.experiment.structured}
-        own = [hop for hop in own if hop not in undecoded]
+        inherited, system = system.calibration, replace(system, calibration=Calibration())
+        settled = {*earlier.grounded, *plan.experiment.fixed, *plan.experiment.structured}
+        decoded = [hop for hop in router.grounded if hop not in settled]
         if loop.options.rerank and not loop.stopping:
-            names = sorted({hop[1] for hop in own} - system.language_models.keys())
+            names = sorted({hop[1] for hop in decoded} - system.language_models.keys())
             models = {name: language_model(plan, name) for name in names}
             system = replace(system, language_models={**system.language_models, **models})
-        alone = Validation()
-        if PAIRS in kept and not system.pairs_alone:
-            paired = [hop for hop in own if plan.rows(*hop)]
-            rival = _fitted(loop, paired, replace(system, network=kept[PAIRS]), paired)
-            alone = loop.validate(rival, paired)
-        system = _fitted(loop, router.grounded, system, own)
+        paths, alone = _validated_paths(loop, router, earlier), Validation()
 
-        walks = loop.walks
-        if not plan.experiment.is_large:  # or else the shortest route is taken untried
-            walks = [*router.multi_source_walks, *router.grounded, *router.pivot_walks]
-            walks += [walk for walk in router.through_latent(router.drawn) if walk not in walks]
-        walks = [walk for walk in walks if not earlier.reaches(walk[0], walk[-1])]
-        validation = loop.validate(system, announced(walks, "routes validated"))
+        def validate(system: System, paths: list[Path]) -> Validation:
+            translator = Translator(system, router=router)
+            return loop.validate(translator, announced(paths, "routes validated"), budget=ONCE)
+
+        if PAIRS in kept and not system.pairs_alone:
+            paired = [hop for hop in decoded if plan.rows(*hop)]
+            rival = _fitted(loop, paired, replace(system, network=kept[PAIRS]), paired)
+            alone = validate(
+                rival, [path for path in paths if path.is_edge and path.ends in paired]
+            )
+        system = _fitted(loop, router.grounded, system, decoded)
+        validation = validate(system, paths)
         if worse := _worse(validation, alone):
             system = _falling_back(system, rival, worse)
-            validation = loop.validate(system, announced(walks, "routes validated"))
+            validation = validate(system, paths)
         validation.test_pivots()
         router = replace(router, validation={**earlier.validation, **validation.routes})
-        used = {
-            n: m
-            for n, m in system.language_models.items()
-            if any(n == t for _, t in system.rerankers)
-        }
+        if not loop.stopping:  # or else it is left to whoever opens the run
+            translator = Translator(system, router=router)
+            curves = calibrate(translator, loop.evaluation_set, validation.trials)
+            system = replace(system, calibration=Calibration({**curves, **inherited.curves}))
+        reranked = {target for _, target in system.rerankers}
+        used = {name: model for name, model in system.language_models.items() if name in reranked}
         final = system = replace(system, language_models=used)
         if MAIN in kept:
             rows = system.attested.rows and [*system.attested.rows, *loop.evaluation_set.rows]
@@ -75,6 +81,17 @@ class Outcome:
     @property
     def refitted(self) -> bool:
         return self.final is not self.validated
+
+
+def _validated_paths(loop: Loop, router: Router, earlier: Router) -> list[Path]:
+    """Multi-source paths, a sample of the edges, and within the budget the rivals for a route."""
+    covered = covered_by(loop.evaluation_set)
+    hops = [hop for hop in router.grounded if hop in covered]
+    pivoted = router.pivot_paths(covered, ONCE.routes)
+    wanted = {*some_of(hops, OFTEN.routes), *(path.ends for path in pivoted)}
+    edges = [Path.of(*hop) for hop in hops if hop in wanted]
+    paths = [*router.multi_source_paths, *edges, *pivoted, *router.through_latent(router.drawn)]
+    return [p for p in dict.fromkeys(paths) if p.is_multi_source or not earlier.reaches(*p.ends)]
 
 
 def _inherited(plan: Plan, network: Network, router: Router) -> tuple[System, Router]:
@@ -106,10 +123,10 @@ def _fitted(loop: Loop, grounded: Iterable[Hop], system: System, hops: list[Hop]
 
 def _worse(now: Validation, alone: Validation) -> list[Hop]:
     return [
-        (walk[0], walk[1])
-        for walk in alone.by_row
-        if (name := name_of(walk)) in now.routes
-        if now.routes[name]["score"] < alone.routes[name]["score"]
+        path.ends
+        for path in alone.by_row
+        if path.name in now.routes
+        if now.routes[path.name]["score"] < alone.routes[path.name]["score"]
     ]
 
 

@@ -21,7 +21,8 @@ from sigmagraph.edges.pretrained.checkpoint import SavedConfig
 from sigmagraph.edges.structured.hmm import HmmEdge
 from sigmagraph.errors import UserError
 from sigmagraph.estimators.base import Estimator
-from sigmagraph.graph.families import FAMILIES, MOST_LISTED, plan_routes
+from sigmagraph.graph.budget import ONCE
+from sigmagraph.graph.families import FAMILIES, plan_routes
 from sigmagraph.graph.grounding import grounded_by, learned_hops
 from sigmagraph.graph.paths import Hop, Walk, name_of
 from sigmagraph.graph.routes import SUPERVISED, Route
@@ -41,7 +42,7 @@ MODELLED = 30_000  # texts, at most, that a language model counts
 class Conventions(NamedTuple):
     """How a run plans beyond its settings. Its checkpoints keep them, since releases differ."""
 
-    most_listed: int = MOST_LISTED  # routes of a family
+    most_listed: int = ONCE.routes  # routes of a family
     inherits_held_out: bool = True  # whether it holds out what the run in `start_from` did
     corpora: Mapping[str, Mapping[str, Any]] = {}  # by corpus, options in the place of its own
     backbones: Mapping[str, SavedConfig] = {}  # that are built from these, and not fetched

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,14 +13,17 @@ from scipy.special import logsumexp, softmax
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.edges.network import Network
 from sigmagraph.evaluation import metrics
-from sigmagraph.graph.paths import Hop
+from sigmagraph.evaluation.report import covered_by
+from sigmagraph.graph.budget import OFTEN, some_of, spaced
+from sigmagraph.graph.paths import Hop, Path
+from sigmagraph.inference.hypothesis import GREEDY
+from sigmagraph.inference.proposing import propose
 from sigmagraph.inference.reranking import FEATURES, Weights, candidates, features
 from sigmagraph.inference.system import System
-from sigmagraph.inference.translator import GREEDY, Translator
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.plan import Plan
-from sigmagraph.training.validation import by_row, spaced
+from sigmagraph.training.validation import by_row
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +47,8 @@ def with_rerankers(
 ) -> System:
     """The system with a reranker for each of these edges where one beats greedy decoding.
 
-    An edge with too few validation pairs takes the mean of the others into its language.
+    An edge with too few validation pairs, or beyond the budget, takes the mean of the others into
+    its language.
     """
     fitted: dict[Hop, Weights | None] = {}
     wanted = {
@@ -55,44 +60,48 @@ def with_rerankers(
         ]
         for hop in hops
     }
-    for hop in hops:
-        texts, answers = rows.between(*hop)
-        sources, references = spaced(texts, most), spaced(answers, most)
-        if len(sources) >= FEW_ROWS:
-            model = system.language_models.get(hop[1])
-            fitted[hop] = _fitted(system.network, model, hop, sources, references, wanted[hop])
+    covered = covered_by(rows)
+    pairs: dict[Hop, list[Any]] = {
+        hop: [spaced(side, most) for side in rows.between(*hop)] for hop in covered & {*hops}
+    }
+    enough = [hop for hop in hops if hop in pairs and len(pairs[hop][0]) >= FEW_ROWS]
+    for hop in some_of(enough, OFTEN.routes):
+        model, (sources, references) = system.language_models.get(hop[1]), pairs[hop]
+        fitted[hop] = _fitted(
+            system.network, model, Path.of(*hop), sources, references, wanted[hop]
+        )
     rerankers = {hop: weights for hop, weights in fitted.items() if weights}
     for hop in (hop for hop in hops if hop not in fitted):
         if others := [
             w for other, w in rerankers.items() if other in fitted and other[1] == hop[1]
         ]:
-            names = [name for name in wanted[hop] if any(name in each for each in others)]
-            rerankers[hop] = {name: fmean(each.get(name, 0) for each in others) for name in names}
+            names = [name for name in wanted[hop] if any(name in weights for weights in others)]
+            rerankers[hop] = {name: fmean(w.get(name, 0) for w in others) for name in names}
     return replace(system, rerankers={**system.rerankers, **rerankers})
 
 
 def _fitted(
     network: Network,
     model: NGramModel | None,
-    hop: Hop,
+    edge: Path,
     sources: Sequence[str],
     references: Sequence[Sequence[str]],
     names: Sequence[str],
 ) -> Weights | None:
     def scores(texts: Sequence[str], right: Sequence[Sequence[str]]) -> np.ndarray:
-        outputs = metrics.Outputs(texts, right, network.languages[hop[1]])
+        outputs = metrics.Outputs(texts, right, network.languages[edge.target])
         return by_row(metrics.sentence_accuracy(outputs), metrics.chrf(outputs))
 
-    greedy = [beam[0].text for beam in Translator(network).outputs(hop, sources)]
+    greedy = [beam[0].text for beam in propose(network, edge, sources)]
     if (to_beat := fmean(scores(greedy, references))) == 1:
         return None
-    answers = Symbols.of([network.languages[hop[1]].read(right[0]) for right in references])
+    answers = Symbols.of([network.languages[edge.target].read(right[0]) for right in references])
     if not (listed := model and model.lists(answers).float().mean() >= SOME_LISTED):
         names = [name for name in names if name != "word_list"]
-    beams = candidates(network, hop, sources, GREEDY, model if listed else None)
-    tables = features(network, model, hop, sources, beams, names)
+    beams = candidates(network, edge, sources, GREEDY, model if listed else None)
+    tables = features(network, model, edge, sources, beams, names)
     repeated = [right for right, beam in zip(references, beams, strict=True) for _ in beam]
-    every = scores([each.text for beam in beams for each in beam], repeated)
+    every = scores([output.text for beam in beams for output in beam], repeated)
     gains = np.split(every, np.cumsum(list(map(len, beams)))[:-1])
     weights = best_weights(tables, gains, names)
     chosen = [gain[np.argmax(table @ weights)] for table, gain in zip(tables, gains, strict=True)]

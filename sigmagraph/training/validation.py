@@ -1,25 +1,28 @@
 """Scoring weights on the validation rows."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
-from scipy.stats import binom
+import scipy
 
 from sigmagraph.data.corpus import EvaluationSet
-from sigmagraph.edges.spec import SMALL_GRAPH
 from sigmagraph.evaluation import metrics
-from sigmagraph.evaluation.report import rows_for
-from sigmagraph.graph.paths import Hop, Walk, is_multi_source, name_of, paths_between, some_of
-from sigmagraph.inference.translator import Input, Translator
-
-T = TypeVar("T")
+from sigmagraph.evaluation.report import covered_by, rows_for
+from sigmagraph.graph.budget import OFTEN, Budget, some_of, spaced
+from sigmagraph.graph.paths import Hop, Path, paths_between
+from sigmagraph.inference.calibration import Curve, Trials, fitted_curves, is_attested
+from sigmagraph.inference.hypothesis import Hypothesis, Input
+from sigmagraph.inference.translator import Translator
+from sigmagraph.inference.voting import CANDIDATES
+from sigmagraph.progress import announced
 
 SAMPLES = 5  # of each route
-MOST_CELLS = 10_000  # that all the multi-source routes read in one validation
+CALIBRATED_ROWS = 600  # that are translated for calibration alone, of each kind of path
+BLANK = Hypothesis("")  # for a row none of whose cells leads to the target
 
 
 class Sample(NamedTuple):
@@ -37,13 +40,14 @@ class Validation:
 
     routes: dict[str, dict[str, float]] = field(default_factory=dict)
     samples: dict[str, list[Sample]] = field(default_factory=dict)
-    by_row: dict[Walk, np.ndarray] = field(default_factory=dict)  # each row's own score
+    by_row: dict[Path, np.ndarray] = field(default_factory=dict)  # each row's own score
+    trials: dict[Path, Trials] = field(default_factory=dict)
     log_likelihood: float = 0.0  # of the direct edges' references, if it was asked for
 
     @property
     def score(self) -> float:
         """The mean over the routes."""
-        return sum(each["score"] for each in self.routes.values()) / len(self.routes)
+        return sum(scores["score"] for scores in self.routes.values()) / len(self.routes)
 
     def test_pivots(self) -> None:
         """Give each route that has a shorter rival a `p_value` for being better than it.
@@ -51,78 +55,97 @@ class Validation:
         It is a sign test on the rows, times the number of rivals (Bonferroni), since the best of
         many routes on a few rows wins by luck.
         """
-        rivals: dict[Hop, list[Walk]] = {}
-        for walk in self.by_row:
-            rivals.setdefault((walk[0], walk[-1]), []).append(walk)
-        for walks in rivals.values():
-            shortest = min(walks, key=lambda w: (len(w), -self.routes[name_of(w)]["score"]))
-            longer = [walk for walk in walks if len(walk) > len(shortest)]
-            for walk in longer:
-                gains = self.by_row[walk] - self.by_row[shortest]
-                p_value = binom.sf((gains > 0).sum() - 1, (gains != 0).sum(), 0.5) * len(longer)
-                self.routes[name_of(walk)]["p_value"] = min(1.0, float(p_value))
+        rivals: dict[tuple[tuple[str, ...], str], list[Path]] = {}
+        for path in self.by_row:
+            rivals.setdefault((path.sources, path.target), []).append(path)
+        for paths in rivals.values():
+            shortest = min(paths, key=lambda p: (len(p.pivots), -self.routes[p.name]["score"]))
+            longer = [path for path in paths if len(path.pivots) > len(shortest.pivots)]
+            for path in longer:
+                gains = self.by_row[path] - self.by_row[shortest]
+                luck = scipy.stats.binom.sf((gains > 0).sum() - 1, (gains != 0).sum(), 0.5)
+                self.routes[path.name]["p_value"] = min(1.0, float(luck * len(longer)))
 
 
-def validation_walks(hops: Collection[Hop], rows: EvaluationSet) -> list[Walk]:
+def validation_paths(hops: Collection[Hop], rows: EvaluationSet) -> list[Path]:
     """Each edge itself where there are pairs for it, and otherwise its shortest round trip.
 
-    Of a large graph's edges a sample is enough to choose weights by.
+    Of many edges a sample is enough to choose weights by.
     """
-    graph, languages = nx.DiGraph(list(hops)), {frozenset(row) for row in rows.rows}
-    paired = {hop for hop in hops if any(each.issuperset(hop) for each in languages)}
-    chosen = set(some_of([hop for hop in hops if hop in paired], SMALL_GRAPH))
-    chosen |= set(some_of([hop for hop in hops if hop not in paired], SMALL_GRAPH - len(chosen)))
-    walks: list[Walk] = []
+    graph, paired = nx.DiGraph(list(hops)), covered_by(rows)
+    chosen = set(some_of([hop for hop in hops if hop in paired], OFTEN.routes))
+    chosen |= set(some_of([hop for hop in hops if hop not in paired], OFTEN.routes - len(chosen)))
+    paths = []
     for source, target in filter(chosen.__contains__, hops):
         if (source, target) in paired:
-            walks.append((source, target))
+            paths.append(Path.of(source, target))
         elif back := next(paths_between(graph, target, source, 1), None):
-            walks.append((source, *back))
-    return walks
+            paths.append(Path.of(source, *back.walk))
+    return paths
 
 
 def validate(
     translator: Translator,
     rows: EvaluationSet,
-    walks: Iterable[Walk],
+    paths: Iterable[Path],
     most: int,
-    multi_source: Mapping[str, Sequence[str]] = {},
     likelihood: bool = False,
+    budget: Budget = OFTEN,
 ) -> Validation:
-    """Score the walks that the rows cover, each on at most `most` evenly spaced rows."""
-    result = Validation()
-    for walk in walks:
-        texts, answers = rows_for(walk, rows, multi_source)
+    """Score the paths that the rows cover, each on at most `most` evenly spaced rows."""
+    result, together = Validation(), translator.router.multi_source
+    for path in paths:
+        texts, answers = rows_for(path, rows, together)
         if not texts:
             continue
         limit = most
-        if is_multi_source(walk):  # or the work would grow with the square of the languages
-            cells = len(multi_source) * fmean(map(len, texts))
-            limit = min(most, max(3, int(MOST_CELLS / cells)))
+        if path.is_multi_source:  # or the work would grow with the square of the languages
+            cost = max(1, len(together)) * fmean(map(len, texts)) * CANDIDATES
+            limit = min(most, max(3, int(budget.rows / cost)))
         sources, references = spaced(texts, limit), spaced(answers, limit)
-        if likelihood and len(walk) == 2:
-            scores = translator.score(sources, [right[0] for right in references], walk)
+        if likelihood and not path.pivots:
+            scores = translator.score(sources, [right[0] for right in references], path)
             result.log_likelihood += fmean(max(score, -1000) for score in scores)
-        best = [each[0] for each in translator.translate(sources, walk)]
-        language = translator.network.languages[walk[-1]]
-        outputs = metrics.Outputs([each.text for each in best], references, language)
+        best = [beam[0] if beam else BLANK for beam in translator.translate(sources, path)]
+        language = translator.languages[path.target]
+        outputs = metrics.Outputs([output.text for output in best], references, language)
         exact, chrf = metrics.sentence_accuracy(outputs), metrics.chrf(outputs)
-        result.routes[name_of(walk)] = {
+        result.routes[path.name] = {
             "sentence_accuracy": exact.value(),
             "chrf": chrf.value(),
             "score": metrics.overall(exact.value(), chrf.value()),
         }
-        result.by_row[walk] = by_row(exact, chrf)
-        result.samples[name_of(walk)] = [
-            Sample(_shown(source), each.intermediate, each.text, right[0])
-            for source, each, right in zip(sources[:SAMPLES], best, references, strict=False)
+        result.by_row[path] = by_row(exact, chrf)
+        result.trials[path] = [
+            (output.probability, bool(right))
+            for output, right in zip(best, exact.by_row(), strict=True)
+            if not (output is BLANK or is_attested(output) or language.options.latent)
+        ]
+        result.samples[path.name] = [
+            Sample(_shown(source), output.intermediate, output.text, right[0])
+            for source, output, right in zip(sources[:SAMPLES], best, references, strict=False)
         ]
     return result
 
 
-def spaced(rows: Sequence[T], most: int) -> Sequence[T]:
-    """At most so many rows, evenly spaced."""
-    return rows[:: max(1, -(-len(rows) // most))]
+def calibrate(
+    translator: Translator, rows: EvaluationSet, known: Mapping[Path, Trials] = {}
+) -> dict[str, Curve]:
+    """Curves for a translator that has none. A kind of path with no `known` trials gets some."""
+    router, covered, trials = translator.router, covered_by(rows), dict(known)
+    spec, wanted = router.spec, []
+    if not any(path.is_edge for path in known):
+        hops = covered.intersection(router.grounded) - spec.fixed
+        edges = [Path.of(*hop) for hop in sorted(hops) if set(hop) <= set(spec.written)]
+        wanted.append(some_of(edges, OFTEN.routes))
+    # A cell's route could pass a function, which a run that is opened may not call.
+    if not (spec.fixed or any(path.is_multi_source for path in known)):
+        targets = {name for row in rows.rows if len(row) > 2 for name in row}
+        wanted.append([Path((), (), name) for name in spec.written if name in targets])
+    for paths in filter(None, wanted):
+        most = -(-CALIBRATED_ROWS // len(paths))
+        trials |= validate(translator, rows, announced(paths, "routes calibrated"), most).trials
+    return fitted_curves(trials)
 
 
 def by_row(exact: metrics.Statistics, chrf: metrics.Statistics) -> np.ndarray:

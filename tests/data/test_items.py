@@ -14,6 +14,7 @@ from sigmagraph.data.items import Grouping
 from sigmagraph.data.loading import CorpusOptions, read_corpus
 from sigmagraph.data.text.language import LanguageOptions
 from sigmagraph.evaluation.report import rows_for
+from sigmagraph.graph import paths
 
 
 def corpora(rows, grouping=None, **keys):
@@ -64,7 +65,7 @@ def test_an_item_is_scored_once_against_all_its_answers():
 def test_sources_that_are_read_together_must_all_be_the_same():
     rows = EvaluationSet.of(corpora("dream=PST=dreamt dream=PRS=dreams dream=PST=dreamed"))
     assert rows.references(["x", "y"], "z") == {0: ["dreamt", "dreamed"], 1: ["dreams"]}
-    assert rows_for(("x+y", "z"), rows, {}) == (
+    assert rows_for(paths.Path.named("x+y-z"), rows, {}) == (
         [(("x", "dream"), ("y", "PST")), (("x", "dream"), ("y", "PRS"))],
         [["dreamt", "dreamed"], ["dreams"]],
     )

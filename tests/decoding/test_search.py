@@ -5,11 +5,10 @@ from collections import Counter, namedtuple
 
 import pytest
 import torch
-from toys import SOURCES, everything, toy_edges, toy_network
+from toys import SOURCES, everything, toy_edges, toy_network, translator_of
 
-from sigmagraph import Decoding
 from sigmagraph.data.text.vocabulary import UNKNOWN
-from sigmagraph.inference.translator import Translator
+from sigmagraph.graph.paths import Path
 from sigmagraph.nn.symbols import Symbols
 
 Output = namedtuple("Output", "ids log_prob")
@@ -76,19 +75,21 @@ def test_a_wide_beam_sums_over_every_pivot_text(network):
     ways = {end: {middle: first[middle] * second[middle][end] for middle in TEXTS} for end in TEXTS}
     exact = {end: math.log(sum(each.values())) for end, each in ways.items()}
 
-    translator = Translator(network, Decoding(beam=13, length_penalty=0, allow_unknown=True))
-    [found] = translator.translate(["ab"], tuple("xyz"))
+    translator = translator_of(network, beam=13, length_penalty=0, allow_unknown=True)
+    [found] = translator.translate(["ab"], Path.of(*"xyz"))
     assert [each.text for each in found] == sorted(TEXTS, key=exact.get, reverse=True)
     for each in found:
         assert each.log_prob == pytest.approx(exact[each.text])
         assert each.intermediate == (max(TEXTS, key=ways[each.text].get),)
-    assert translator.score(["ab"] * 13, TEXTS, tuple("xyz")) == pytest.approx(list(exact.values()))
+    assert translator.score(["ab"] * 13, TEXTS, Path.of(*"xyz")) == pytest.approx(
+        list(exact.values())
+    )
 
 
 def test_samples_follow_the_model(network):
     """Only texts that end by themselves are compared, since EOS is forced at the limit."""
-    [found] = Translator(network, Decoding(samples=3000, allow_unknown=True)).translate(
-        ["a"], ("x", "y")
+    [found] = translator_of(network, samples=3000, allow_unknown=True).translate(
+        ["a"], Path.of("x", "y")
     )
     drawn = Counter(each.text for each in found)
     for text, chance in chances(network, ("x", "y"), "a").items():
@@ -98,5 +99,5 @@ def test_samples_follow_the_model(network):
 
 @pytest.mark.parametrize("narrow", [{"top_k": 1}, {"temperature": 1e-4}])
 def test_narrow_sampling_is_greedy(network, narrow):
-    sampled = Translator(network, Decoding(samples=1, **narrow)).best(TEXTS, ("x", "y"))
-    assert sampled == Translator(network).best(TEXTS, ("x", "y"))
+    sampled = translator_of(network, samples=1, **narrow).best(TEXTS, Path.of("x", "y"))
+    assert sampled == translator_of(network).best(TEXTS, Path.of("x", "y"))

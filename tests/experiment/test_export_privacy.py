@@ -48,6 +48,8 @@ def test_rows_and_language_models_go_only_with_the_data(command, tmp_path, store
     assert saved == {"run.json", "config.json", "languages.json", "model.safetensors"}
     answers = mlflow.pyfunc.load_model(str(folder)).predict(list(words), {"details": True})
     assert not any("looked_up" in answer for answer in answers)
+    assert all(0 < answer["probability"] < 1 for answer in answers)
+    assert RunFolder(folder / "artifacts/run").info().calibration
 
     without, whole = re.search(r"(\S+) without the data, and (\S+) with it", plain.err).groups()
     for opened, printed in (run, whole), (sigmagraph.load(folder / "artifacts/run"), without):

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections import Counter
-from itertools import pairwise
+from itertools import pairwise, permutations, product
 
 import numpy as np
 import pytest
@@ -14,6 +14,7 @@ from sigmagraph import UserError
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.graph.families import RouteEntry, plan_routes
 from sigmagraph.graph.grounding import grounded_by
+from sigmagraph.inference.routing import Router
 
 needs_dgl = pytest.mark.skipif(sys.version_info >= (3, 12), reason="DGL needs Python 3.11")
 
@@ -98,6 +99,19 @@ def test_any_number_of_languages_has_two_automatic_routes(count, max_hops):
     names = [f"l{number}" for number in range(count)]
     pairs, cycles = automatic(names, list(pairwise(names)), 1000, max_hops=max_hops)
     assert (len(pairs.walks), len(cycles.walks)) == (2 * (count - 1), count * (count - 1))
+
+
+@pytest.mark.parametrize("count", [8, 9, 10, 13, 40])
+def test_what_is_scored_grows_with_the_languages_until_the_budget_is_spent(count):
+    names = [f"l{number}" for number in range(count)]
+    edges, covered = list(permutations(names, 2)), set(product(names, names))
+    router = Router(GraphSpec(languages={name: {} for name in names}, max_hops=2), edges)
+    paths, routes = router.scored_paths(covered), len(edges) * (2 + count - 2)
+    assert len(set(paths)) == len(paths) == pytest.approx(min(routes, 1000), abs=8)
+    assert sum(path.is_edge for path in paths) == min(len(edges), 1000)
+    assert sum(path.is_edge for path in router.scored_paths(covered, True)) == len(edges)
+    pivots = Counter(path.ends for path in paths if path.pivots and not path.is_round_trip)
+    assert set(pivots.values()) <= {min(count - 2, 9)}
 
 
 def test_a_large_graph_trains_and_logs_by_language_and_not_by_route():

@@ -1,6 +1,7 @@
 """Filling a table's gaps."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,10 @@ from toys import cognate_rows, write_table
 
 import sigmagraph
 from sigmagraph.config.compose import SHIPPED
-from sigmagraph.inference.calibration import Calibration
+from sigmagraph.graph import paths
+from sigmagraph.inference.calibration import Curve, fitted_curves
 from sigmagraph.inference.regularity import Regularity
+from sigmagraph.runs.folder import RunFolder
 
 UNSEEN = cognate_rows(260)[200:]
 TABLE = "ID,West,note,North,East\n7,b e t a,=A1,?,p e s u\n\n8,m i n a,,,m i n a\n9,?,x,?,\n"
@@ -22,8 +25,50 @@ def test_calibration_recovers_a_known_distortion():
     rng = np.random.default_rng(0)
     stated = rng.uniform(0.02, 0.98, 20_000)
     right = rng.random(len(stated)) < expit(0.5 * logit(stated) - 1)
-    assert Calibration.fit(stated, right) == pytest.approx((0.5, -1), abs=0.05)
-    assert Calibration.fit([], []) == (1, 0)
+    fitted = Curve().fitted(list(zip(stated, right, strict=True)))
+    assert fitted == pytest.approx((0.5, -1, 20_000), abs=0.05)
+    assert Curve().fitted([]) == (1, 0, 0)
+
+
+def test_a_path_has_its_own_curve_as_far_as_its_rows_tell():
+    def trials(right, wrong):
+        return [(0.5, True)] * right + [(0.5, False)] * wrong
+
+    rows = {"a-b": trials(900, 100), "b-a": trials(100, 900), "a-c": trials(2, 0)}
+    curves = fitted_curves({paths.Path.named(name): rows[name] for name in rows})
+    assert [curves[name](0.5) for name in rows] == pytest.approx([0.9, 0.1, 0.5], abs=0.03)
+
+
+def test_the_calibration_is_saved_and_a_run_without_one_fits_it_once(word_list, monkeypatch):
+    rows = [row | {"North": ""} for row in UNSEEN]
+    folder = RunFolder(shutil.copytree(word_list.path, Path("run")))
+    fits, calibrate = [], sigmagraph.runs.run.calibrate
+    monkeypatch.setattr("sigmagraph.runs.run.calibrate", lambda *a: fits.append(1) or calibrate(*a))
+    saved = [guess.probability for guess in sigmagraph.load("run").fill(rows)]
+    info = folder.read("run.json")
+    del info["calibration"]
+    folder.write("run.json", info)
+    older = sigmagraph.load("run")
+    older.translate(["m a"], "East", "North")
+    assert not fits
+    for _ in range(2):
+        assert [guess.probability for guess in older.fill(rows)] == pytest.approx(saved, abs=0.01)
+    assert len(fits) == 1
+
+
+def test_translations_are_right_about_as_often_as_they_say(word_list, command):
+    """From West alone a vowel is often in doubt, and from all the others it is not."""
+    rows = cognate_rows(600)[200:]
+    for sources in ["West"], ["East", "South", "West"]:
+        Path("in").write_text("".join("\t".join(map(row.get, sources)) + "\n" for row in rows))
+        request = *(f"--from={name}" for name in sources), "--to=North", "--input=in", "--json"
+        records = list(
+            map(json.loads, command("translate", word_list.path, *request).out.splitlines())
+        )
+        right = [r["translation"] == row["North"] for r, row in zip(records, rows, strict=True)]
+        assert np.mean([r["probability"] for r in records]) == pytest.approx(
+            np.mean(right), abs=0.1
+        )
 
 
 def test_only_the_marked_cells_change_or_else_the_empty_ones(word_list, command):

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from toys import cipher_rows, toy_network
+from toys import cipher_rows, toy_network, translator_of
 
 from sigmagraph import UserError
+from sigmagraph.graph import paths
 from sigmagraph.inference.parts import parts_of
 from sigmagraph.inference.text_edge import TextEdge
-from sigmagraph.inference.translator import Translator
 
 LANGUAGE = toy_network(limit=12).languages["x"]
 
@@ -73,7 +73,7 @@ def test_an_output_may_outgrow_the_training_texts_as_its_source_does():
             return decoded
 
     network.edges["x", "z"] = Endless(**vars(edge) | {"source": ends[0], "target": ends[1]})
-    outputs = Translator(network).best(["a" * 7, "a" * 16], ("x", "z"))
+    outputs = translator_of(network).best(["a" * 7, "a" * 16], paths.Path.of("x", "z"))
     assert list(map(len, outputs)) == [4 + 1 + 2, 16 + 4 + 2]
 
 

@@ -7,18 +7,29 @@ import numpy as np
 import pytest
 import torch
 from scipy.optimize import minimize
-from toys import cipher_config, cipher_rows, everything, toy_network, write_corpus, write_graph
+from toys import (
+    cipher_config,
+    cipher_rows,
+    everything,
+    toy_network,
+    translator_of,
+    write_corpus,
+    write_graph,
+)
 
 import sigmagraph
+from sigmagraph.graph.paths import Path
+from sigmagraph.inference.hypothesis import GREEDY, Decoding
 from sigmagraph.inference.lookup import Attested
 from sigmagraph.inference.reranking import candidates
+from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
-from sigmagraph.inference.translator import GREEDY, Decoding, Translator
+from sigmagraph.inference.translator import Translator
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.rerankers import best_weights
 
-HOP, LISTED = ("x", "z"), ["ab", "abc", "dddd", "c"]
+HOP, LISTED = Path.of("x", "z"), ["ab", "abc", "dddd", "c"]
 
 
 @pytest.fixture
@@ -46,24 +57,27 @@ def test_a_search_of_the_word_list_finds_its_words_with_their_own_scores(network
     [free], [both] = (candidates(network, HOP, ["abd"], GREEDY, own) for own in (None, model))
     found = {each.text: each.log_prob for each in both}
     assert found.keys() == {each.text for each in free} | set(LISTED) and len(found) > len(free)
-    scores = Translator(network).score(["abd"] * 4, LISTED, HOP)
+    scores = translator_of(network).score(["abd"] * 4, LISTED, HOP)
     assert [found[word] for word in LISTED] == pytest.approx(scores)
 
 
 def test_a_reranked_beam_is_in_the_order_of_its_weighted_features(network, model):
     weights = {"edge": 0.5, "way_back": 0.7, "language_model": 0.3, "word_list": 2, "length": 1}
-    plain, language = Translator(network), network.languages["z"]
+    plain, language = translator_of(network), network.languages["z"]
 
     def merit(text):
         own = model.log_probs(Symbols.of([language.read(text)])).sum()
-        there, back = plain.score(["abd"], [text], HOP), plain.score([text], ["abd"], HOP[::-1])
+        there, back = (
+            plain.score(["abd"], [text], HOP),
+            plain.score([text], ["abd"], Path.of("z", "x")),
+        )
         return 0.5 * there[0] + 0.7 * back[0] + 0.3 * own + 2 * (text in LISTED) + len(text)
 
-    system = System(network, rerankers={HOP: weights}, language_models={"z": model})
+    system = System(network, rerankers={HOP.ends: weights}, language_models={"z": model})
     every = [each.text for each in candidates(network, HOP, ["abd"], GREEDY, model)[0]]
-    [found] = system.translator(Decoding(beam=5)).translate(["abd"], HOP)
+    [found] = Translator(system, Decoding(beam=5)).translate(["abd"], HOP)
     assert [each.text for each in found] == sorted(every, key=merit, reverse=True)[:5]
-    unranked = system.translator(Decoding(rerank=False)).translate(["abd"], HOP)
+    unranked = Translator(system, Decoding(rerank=False)).translate(["abd"], HOP)
     assert list(unranked) == list(plain.translate(["abd"], HOP))
 
 
@@ -84,10 +98,22 @@ def test_fitted_weights_are_the_optimum_of_a_plain_objective():
 def test_the_commonest_attested_answer_is_looked_up_for_a_source_and_its_twin(network):
     rows = [{"x": ["ab"], "z": [answer]} for answer in ("c", "dd", "dd")] + [{"x": ["ba"]}]
     system = System(network, attested=Attested(lambda: rows))
-    found = [beam[0] for beam in system.translator().translate(["ab", "AB", "ba"], HOP)]
+    found = [beam[0] for beam in Translator(system).translate(["ab", "AB", "ba"], HOP)]
     assert [each.text for each in found[:2]] == ["dd", "dd"]
     assert [bool(each.looked_up) for each in found] == [True, True, False]
-    assert found[0].log_prob == pytest.approx(Translator(network).score(["ab"], ["dd"], HOP)[0])
+    assert found[0].log_prob == pytest.approx(translator_of(network).score(["ab"], ["dd"], HOP)[0])
+
+
+def test_a_looked_up_answer_is_as_likely_as_the_rows_say_also_of_several_cells():
+    network = toy_network("xyz", sharing="language").eval()
+    pairs = ("ab", "a", "c"), ("ab", "b", "dd"), ("ab", "b", "dd"), ("c", "b", "a")
+    rows = [dict(zip("xyz", ([cell] for cell in row), strict=True)) for row in pairs]
+    router = Router(network.spec, [("x", "z"), ("y", "z")], multi_source={"z": ["x", "y"]})
+    translator = Translator(System(network, attested=Attested(lambda: rows)), router=router)
+    lines = [(("x", "ab"),), (("x", "ab"), ("y", "a")), (("x", "c"), ("y", "a"))]
+    [one], [both], [new] = translator.translate(lines, Path(("x", "y"), (), "z"))
+    assert (one.text, both.text, both.looked_up, new.looked_up) == ("dd", "c", True, False)
+    assert (one.probability, both.probability) == pytest.approx((2 / 3, 1), abs=0.05)
 
 
 def test_a_saved_run_reranks_and_looks_up_without_its_corpora(tmp_path, command):

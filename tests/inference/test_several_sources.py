@@ -2,16 +2,19 @@
 
 import json
 import math
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from rapidfuzz.distance import Levenshtein
-from toys import cognate_rows
+from toys import assert_agreement, cipher_rows, cognate_rows, write_graph
+from word_lists import word_list_config
 
 import sigmagraph
 from sigmagraph import Decoding, UserError
+from sigmagraph.graph import paths
 from sigmagraph.training.validation import Validation
 
 UNSEEN = cognate_rows(260)[200:]
@@ -69,7 +72,7 @@ def test_mistaken_requests(word_list, lines, sources, words):
 
 def test_without_multi_source_training_the_sources_vote(unsure):
     """Against a mixture and its risks, worked out from each source's own beam."""
-    cells, wide = {"latin": "cafe", "greek": "γαζε"}, Decoding(beam=8)
+    cells, wide = {"latin": "cafe", "greek": "γαζε"}, Decoding(beam=8, rerank=False, lookup=False)
     chances = {}
     for name, text in cells.items():
         for each in unsure.search([text], name, "digits", decoding=wide)[0]:
@@ -84,8 +87,45 @@ def test_without_multi_source_training_the_sources_vote(unsure):
     own = [unsure.score([text], ["3 1"], name, "digits")[0] for name, text in cells.items()]
     mixed = unsure.score([cells], ["3 1"], list(cells), "digits")
     assert mixed == pytest.approx([np.logaddexp(*own) - math.log(2)])
-    with pytest.raises(UserError, match="has not learned to read"):
-        unsure.search([cells], list(cells), "digits", decoding=Decoding(samples=2))
+    [samples] = unsure.search([cells], list(cells), "digits", decoding=Decoding(samples=1500))
+    drawn = Counter(sample.text for sample in samples)
+    for text, count in drawn.most_common(3):
+        [log_prob] = unsure.score([cells], [text], list(cells), "digits")
+        assert count / 1500 == pytest.approx(math.exp(log_prob), abs=0.04)
+
+
+def test_sources_that_vote_can_go_through_a_pivot(unsure):
+    cells, request = {"latin": "cafe", "greek": "γαζε"}, ("latin", "digits")
+    assert unsure.route(list(cells), *request) == ("latin+greek", "digits", "latin")
+    [[voted]] = unsure.search([cells], list(cells), *request)
+    assert len(voted.intermediate) == 1
+    alone = [unsure.score([text], ["cafe"], name, *request)[0] for name, text in cells.items()]
+    mixed = unsure.score([cells], ["cafe"], list(cells), *request)
+    assert mixed == pytest.approx([np.logaddexp(*alone) - math.log(2)])
+
+
+@pytest.mark.parametrize("sources", [["West"], ["South", "West"], OTHERS])
+def test_fill_translate_and_evaluate_agree_on_cells_that_are_read_together(word_list, sources):
+    rows = [row | {"South": ""} if number % 3 else row for number, row in enumerate(UNSEEN)]
+    assert_agreement(word_list, rows, sources, "North")
+
+
+@pytest.mark.parametrize("sources", [["latin"], ["latin", "digits"]])
+def test_fill_translate_and_evaluate_agree_on_pivots_and_votes(unsure, sources):
+    assert_agreement(unsure, cipher_rows(30, 5), sources, "greek")
+
+
+def test_of_many_relatives_the_seven_nearest_are_read(tmp_path):
+    """Of these ten, e and i are the same as a, and d and h differ from it most."""
+    graph = write_graph(tmp_path, word_list_config(tmp_path, 10, rows=60, steps=2))
+    run = sigmagraph.train(graph, ["train.validate_every=1.0"], progress=False)
+
+    def read(sources):
+        [[best]] = run.search([["p a k u"] * len(sources)], list(sources), "a")
+        return best.log_prob
+
+    assert read("bcdefghij") == read("bcefgij") != read("bcefgi")
+    assert read("bdefghij") == read("bdefgij") != read("befgij")
 
 
 def test_the_routes_from_one_source_can_vote(trained, command):
@@ -107,10 +147,10 @@ def test_the_routes_from_one_source_can_vote(trained, command):
     ("better", "worse", "p_value"), [(7, 0, 2 / 128), (3, 1, 2 * 5 / 16), (0, 0, 1)]
 )
 def test_a_pivot_needs_a_sign_test_that_counts_its_rivals(better, worse, p_value):
-    direct, pivot, other = ("a", "b"), ("a", "c", "b"), ("a", "d", "b")
+    direct, pivot, other = (paths.Path.of(*walk) for walk in ("ab", "acb", "adb"))
     gains = np.array([0.1] * better + [-0.5] * worse + [0] * 3)
     by_row = {direct: gains * 0, pivot: gains, other: gains * 0}
-    found = Validation({"-".join(walk): {"score": 0} for walk in by_row}, {}, by_row)
+    found = Validation({path.name: {"score": 0} for path in by_row}, {}, by_row)
     found.test_pivots()
     assert found.routes["a-c-b"]["p_value"] == pytest.approx(p_value)
     assert "p_value" not in found.routes["a-b"]

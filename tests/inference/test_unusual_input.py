@@ -8,16 +8,17 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from toys import toy_network
+from toys import toy_network, translator_of
 
 import sigmagraph
 from sigmagraph import Decoding, UserError
 from sigmagraph.config.options import checked
 from sigmagraph.data.text.vocabulary import UNKNOWN
 from sigmagraph.edges.learned import LearnedEdge
-from sigmagraph.inference import translator
+from sigmagraph.graph.paths import Path
+from sigmagraph.inference import proposing
 from sigmagraph.inference.flags import Flags
-from sigmagraph.inference.translator import Translator, for_inference
+from sigmagraph.inference.system import for_inference
 
 NAMES = ["Abe", "Bo", "Cy", "Di", "Ed", "Flo", "Gil", "Hu", "Io", "Jo", "Kit", "Lu", "Mo", "Ny"]
 CODE = "while x:\n  si\u0303\xa0!"
@@ -53,7 +54,8 @@ def test_json_marks_each_line_and_one_warning_counts_them(copier, command, tmp_p
     asked = "translate", copier.path, "--from=x", "--to=y", "--input=in"
     done = command(*asked, "--json")
     found = list(map(json.loads, done.out.splitlines()))
-    assert set(found[0]) == {"source", "route", "translation", "intermediate", "log_prob", "score"}
+    scores = "probability", "log_prob", "score"
+    assert set(found[0]) == {"source", "route", "translation", "intermediate", *scores}
     assert found[1]["unknown"] == ["Quin", "Vi"]
     assert found[2]["read_as"] == [["bo", "Bo"], ["RUNS", "runs"]]
     assert [found[row]["translation"] for row in (2, 3, 5)] == ["Bo ran", CODE, ""]
@@ -91,21 +93,21 @@ def always(network, symbol):
 @pytest.mark.parametrize("search", [{}, {"beam": 3}, {"samples": 3}])
 def test_the_unknown_token_is_written_only_when_asked_for(search):
     network = always(toy_network(), 2)
-    [found] = Translator(network, Decoding(**search)).translate(["ab"], ("x", "z"))
+    [found] = translator_of(network, **search).translate(["ab"], Path.of("x", "z"))
     assert len(found) == max(search.values(), default=1)
     assert all(UNKNOWN not in each.text and each.flags.unknown_avoided for each in found)
-    scores = Translator(network).score(["ab"], [found[0].text], ("x", "z"))
+    scores = translator_of(network).score(["ab"], [found[0].text], Path.of("x", "z"))
     assert scores == pytest.approx([found[0].log_prob])
-    asked = Translator(network, Decoding(allow_unknown=True, **search))
-    assert asked.best(["ab"], ("x", "z")) == [UNKNOWN * 6]
+    asked = translator_of(network, allow_unknown=True, **search)
+    assert asked.best(["ab"], Path.of("x", "z")) == [UNKNOWN * 6]
 
 
 def test_cuts_are_flagged_also_at_a_pivot():
-    searching = Translator(always(toy_network(), 3))
-    [[short], [long]] = searching.translate(["ab", "abababa"], ("x", "z"))
+    searching = translator_of(always(toy_network(), 3))
+    [[short], [long]] = searching.translate(["ab", "abababa"], Path.of("x", "z"))
     assert (short.text, short.flags) == ("aaaaaa", Flags(output_cut=True))
     assert long.flags == Flags(too_long=True, in_parts=True, output_cut=True)
-    assert searching.translate(["ab"], ("x", "z", "x"))[0][0].flags.output_cut
+    assert searching.translate(["ab"], Path.of("x", "z", "x"))[0][0].flags.output_cut
 
 
 def word_model():
@@ -115,15 +117,15 @@ def word_model():
 
 
 def test_a_word_model_takes_a_phrase_word_by_word():
-    network, walk = word_model(), ("x", "z")
-    first, second, both = Translator(network, Decoding(beam=3)).translate(["a", "bc", "a bc"], walk)
+    network, path = word_model(), Path.of("x", "z")
+    first, second, both = translator_of(network, beam=3).translate(["a", "bc", "a bc"], path)
     sums = sorted((a.log_prob + b.log_prob for a in first for b in second), reverse=True)
     assert both[0].text == f"{first[0].text} {second[0].text}".strip()
     assert all(each.flags.by_word and each.log_prob in sums for each in both)
-    [[whole]] = Translator(network, Decoding(by_word=False)).translate(["a bc"], walk)
+    [[whole]] = translator_of(network, by_word=False).translate(["a bc"], path)
     assert whole.flags.unknown == (" ",)
-    asked = Translator(toy_network(seed=1), Decoding(beam=3, by_word=True))
-    assert asked.best(["a bc"], walk) == [both[0].text]
+    asked = translator_of(toy_network(seed=1), beam=3, by_word=True)
+    assert asked.best(["a bc"], path) == [both[0].text]
 
 
 @pytest.mark.parametrize("search", [{}, {"beam": 3}, {"samples": 2}])
@@ -132,7 +134,7 @@ def test_a_word_model_takes_a_phrase_word_by_word():
 @given(lines=st.lists(st.text("abcdA xy\xad", max_size=8), min_size=2, max_size=4))
 def test_a_batch_gives_what_its_lines_give_one_by_one(network, search, lines):
     def translate(texts, numbers):
-        found = Translator(network, Decoding(**search)).translate(texts, ("x", "z"), numbers)
+        found = translator_of(network, **search).translate(texts, Path.of("x", "z"), numbers)
         return [[(e.text, e.flags, round(e.log_prob, 6)) for e in beam] for beam in found]
 
     alone = [translate([line], [number])[0] for number, line in enumerate(lines)]
@@ -144,14 +146,14 @@ def test_a_batch_shrinks_as_the_beam_grows_and_a_beam_has_a_limit(monkeypatch):
     monkeypatch.setattr(
         LearnedEdge, "search", lambda *given: sizes.append(len(given[1])) or search(*given)
     )
-    monkeypatch.setattr(translator, "BATCH_SCORES", 7 * 5 * 2)  # symbols, beam, rows
-    monkeypatch.setattr(translator, "MOST_SCORES", 7 * 9)
-    Translator(toy_network(), Decoding(beam=5, allow_unknown=True)).best(
-        [*"abcd", "ab"], ("x", "z")
+    monkeypatch.setattr(proposing, "BATCH_SCORES", 7 * 5 * 2)  # symbols, beam, rows
+    monkeypatch.setattr(proposing, "MOST_SCORES", 7 * 9)
+    translator_of(toy_network(), beam=5, allow_unknown=True).best(
+        [*"abcd", "ab"], Path.of("x", "z")
     )
     assert sizes == [2, 2, 1]
     with pytest.raises(UserError, match="The widest is 9"):
-        Translator(toy_network(), Decoding(beam=10)).best(["a"], ("x", "z"))
+        translator_of(toy_network(), beam=10).best(["a"], Path.of("x", "z"))
     with pytest.raises(UserError, match="1000"):
         checked(Decoding, {"beam": 10**9})
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from sigmagraph.graph import paths
 from sigmagraph.reports.correspondences import correspondences, regular_changes
 from sigmagraph.reports.examples import worst_errors
 from sigmagraph.reports.scored import ScoredRun
@@ -61,7 +62,7 @@ def test_the_worst_errors_come_first(word_list):
     outputs = [row["b"][0] for row in rows]
     outputs[2], outputs[5] = outputs[2] + " z", outputs[5] + " z z z"
     file.write_text(json.dumps({"a-b": outputs}))
-    assert worst_errors(run, [("a", "b")]) == [
+    assert worst_errors(run, [paths.Path.of("a", "b")]) == [
         (edits, "b", [("a", rows[n]["a"][0])], rows[n]["b"], outputs[n])
         for edits, n in ((3, 5), (1, 2))
     ]

@@ -9,11 +9,13 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from toys import cognate_rows, write_table
+from toys import assert_agreement, cognate_rows, write_table
 
 import sigmagraph
 from sigmagraph import Decoding
+from sigmagraph.graph import paths
 from sigmagraph.inference.system import System
+from sigmagraph.inference.translator import Translator
 from sigmagraph.reports.scored import ScoredRun
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.systems import VALIDATED, open_system, save_system
@@ -48,6 +50,14 @@ def test_the_opened_run_gives_the_scores_that_were_stored(staged):
             assert scores["chrf"] == pytest.approx(stored[name]["chrf"])
 
 
+def test_fill_translate_and_evaluate_agree_on_known_and_new_rows(staged):
+    rows = [*ROWS[:20], *ROWS[300:340]]
+    for source, target in ("South", "North"), ("North", "South"):
+        assert_agreement(staged, rows, [source], target)
+    guesses = staged.fill([row | {"North": ""} for row in ROWS[:20]])
+    assert all(guess.alternatives for guess in guesses)
+
+
 def test_held_out_rows_are_looked_up_but_not_when_they_are_scored(staged):
     held = RunFolder(staged.path).evaluation_set("valid").between("South", "North")[0]
     assert all(beam[0].looked_up for beam in staged.search(held, "South", "North"))
@@ -76,8 +86,8 @@ def test_an_edge_keeps_the_weights_that_it_had_from_pairs_alone(staged):
     folder.write("run.json", folder.read("run.json") | {"kept_alone": [hop]})
 
     def scores(system, hop):
-        translator = system.for_inference(torch.device("cpu")).translator()
-        return translator.score([ROWS[0][hop[0]]], [ROWS[0][hop[1]]], hop)
+        translator = Translator(system.for_inference(torch.device("cpu")))
+        return translator.score([ROWS[0][hop[0]]], [ROWS[0][hop[1]]], paths.Path.of(*hop))
 
     opened = open_system(folder, False)
     assert scores(opened, hop) == scores(earlier, hop) != scores(final, hop)
@@ -109,7 +119,7 @@ def test_rows_with_one_source_pool_their_answers_in_a_saved_run(command):
     assert counted(folder.results()) == counted(run.evaluate()) == (2, 1)
     assert counted(run.evaluate({"table": "all.tsv"})) == (2, 1)
     assert counted(run.evaluate({"table": "all.tsv", "group_by": []})) == (4, 0.5)
-    assert ScoredRun(folder).places(("x", "y")) == [0, 1]
+    assert ScoredRun(folder).places(paths.Path.of("x", "y")) == [0, 1]
     copy = shutil.copytree(run.path, Path("copy"))
     assert command("inspect", copy).code == command("compare", run.path, copy).code == 0
 

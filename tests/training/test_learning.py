@@ -1,10 +1,10 @@
 """Things that must really be learned."""
 
 import pytest
-from toys import cipher_config, plan_of, write_corpus
+from toys import cipher_config, plan_of, translator_of, write_corpus
 
 import sigmagraph
-from sigmagraph.inference.translator import Translator
+from sigmagraph.graph.paths import Path
 from sigmagraph.training.trainer import Trainer
 from sigmagraph.training.validation import validate
 
@@ -17,7 +17,7 @@ def accuracy(config, walk, steps, **changes):
     for _ in range(steps):
         trainer.step()
     scores = validate(
-        Translator(trainer.teacher), plan.data.evaluation_set("test"), [walk], 500
+        translator_of(trainer.teacher), plan.data.evaluation_set("test"), [Path.of(*walk)], 500
     ).routes
     return scores["-".join(walk)]["sentence_accuracy"]
 

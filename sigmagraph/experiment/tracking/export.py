@@ -11,13 +11,14 @@ from typing import Any
 from sigmagraph.config.flat import flat
 from sigmagraph.errors import UserError
 from sigmagraph.evaluation.metrics import overall_of
-from sigmagraph.evaluation.report import evaluate
+from sigmagraph.evaluation.report import covered_by, evaluate
 from sigmagraph.experiment.tracking.keys import legal
 from sigmagraph.experiment.tracking.needs import needs_of
 from sigmagraph.experiment.tracking.store import load_mlflow, trouble
 from sigmagraph.experiment.tracking.tracker import open_run
-from sigmagraph.graph.paths import some_of
+from sigmagraph.graph.budget import some_of
 from sigmagraph.inference.system import System
+from sigmagraph.inference.translator import Translator
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.portable import check_vocabularies, save_portable, without_data
 from sigmagraph.runs.run import Run
@@ -40,7 +41,7 @@ def log_model(run: Run, trust_code: bool, with_data: bool) -> str:
     # MLflow warns of a missing example and type hint, although the signature is given.
     with TemporaryDirectory() as temporary, warnings.catch_warnings(record=True):
         (copy := RunFolder(Path(temporary, "run"))).path.mkdir()
-        save_portable(folder, copy, None if with_data else stripped)
+        save_portable(folder, copy, run.calibrated if with_data else stripped, with_data)
         params = {legal(key): str(value)[:6000] for key, value in flat(copy.read("config.json"))}
         code, requirements = needs_of(folder, trust_code)
         try:
@@ -79,11 +80,11 @@ def log_model(run: Run, trust_code: bool, with_data: bool) -> str:
 def _report(folder: RunFolder, whole: System, stripped: System, with_data: bool) -> None:
     """Say what the model holds, and what the data is worth on the validation rows."""
     router, rows = folder.router(), folder.evaluation_set("valid")
-    walks = [walk for walk in router.scored_walks() if walk[0] != walk[-1]]
-    walks = some_of(router.multi_source_walks or walks, SCORED_ROUTES)
+    paths = [path for path in router.scored_paths(covered_by(rows)) if not path.is_round_trip]
+    paths = some_of(router.multi_source_paths or paths, SCORED_ROUTES)
 
     def score(system: System) -> str:
-        scored = evaluate(system.translator(), router, rows, walks).values()
+        scored = evaluate(Translator(system, router=router), rows, paths).values()
         return f"{fmean(overall_of(route.scores) for route in scored):.3f}" if scored else ""
 
     has_data = bool(folder.info().looks_up or whole.language_models)

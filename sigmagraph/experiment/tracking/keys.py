@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from statistics import fmean
 from typing import Any
 
-from sigmagraph.edges.spec import SMALL_GRAPH
 from sigmagraph.evaluation.metrics import METRICS, overall_of
-from sigmagraph.graph.paths import OTHERS, Walk, is_multi_source, name_of, walk_of
+from sigmagraph.graph.budget import OFTEN
+from sigmagraph.graph.paths import OTHERS, Path
 
 # These stand where a route has its source. No language's name has a space, so none can clash.
 ALL_OTHERS, ONE_SOURCE = "all others", "one source"
+PIVOTS, ROUND_TRIPS = "through pivots", "round trips"
 
-Scores = Mapping[Walk, Mapping[str, Any]]
+Scores = Mapping[Path, Mapping[str, Any]]
 
 
 def legal(key: str) -> str:
@@ -28,17 +29,18 @@ def legal(key: str) -> str:
 def final_metrics(results: Mapping[str, Any]) -> dict[str, float]:
     """The scores of `results.json` as metrics: one overall, and those of each route.
 
-    A large graph's edges are averaged by their target, so its keys grow with its languages.
+    Where edges are many, routes are averaged by kind and target, so keys grow with the languages.
     """
     prefix = "test" if results["split"] == "test" else "final_valid"
     stored = results["routes"] | results["round_trips"]
-    scores = {walk_of(name): each for name, each in stored.items()}
-    edges = {walk for walk in scores if len(walk) == 2 and not is_multi_source(walk)}
+    scores = {Path.named(name): route for name, route in stored.items()}
+    averaged = sum(path.is_edge for path in scores) > OFTEN.routes
     groups: dict[str, list[float]] = {}
-    for walk, each in scores.items():
-        shown = (ONE_SOURCE, walk[1]) if len(edges) > SMALL_GRAPH and walk in edges else walk
-        for metric in filter(each.__contains__, METRICS):
-            groups.setdefault(f"{prefix}/{metric}/{name_of(shown)}", []).append(each[metric])
+    for path, route in scores.items():
+        kind = ONE_SOURCE if path.is_edge else ROUND_TRIPS if path.is_round_trip else PIVOTS
+        shown = f"{kind}-{path.target}" if averaged and not path.is_multi_source else path.name
+        for metric in filter(route.__contains__, METRICS):
+            groups.setdefault(f"{prefix}/{metric}/{shown}", []).append(route[metric])
     means = {key: fmean(values) for key, values in groups.items()}
     return {f"{prefix}/score": _overall_score(scores), **means}
 
@@ -48,10 +50,9 @@ def _overall_score(scores: Scores) -> float:
 
     These are its multi-source route, or else its edges. Round trips count only if they are all.
     """
-    translations = [walk for walk in scores if walk[0] != walk[-1]] or list(scores)
+    translations = [path for path in scores if not path.is_round_trip] or list(scores)
     by_target: dict[str, dict[int, list[float]]] = {}
-    for walk in translations:
-        rank = 0 if is_multi_source(walk) else len(walk)
-        score = overall_of(scores[walk])
-        by_target.setdefault(walk[-1], {}).setdefault(rank, []).append(score)
+    for path in translations:
+        rank = 0 if path.is_multi_source else len(path.hops)
+        by_target.setdefault(path.target, {}).setdefault(rank, []).append(overall_of(scores[path]))
     return fmean(fmean(ranks[min(ranks)]) for ranks in by_target.values())
