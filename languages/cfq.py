@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from sigmagraph.data.io.lines import opened
+from sigmagraph.data.io.parts import read_aligned
 from sigmagraph.data.io.rows import Row
-from sigmagraph.data.loading import read_aligned
 from sigmagraph.data.sources import SOURCES
 from sigmagraph.errors import UserError
 

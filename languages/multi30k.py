@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from sigmagraph.data.io.parts import read_aligned
 from sigmagraph.data.io.rows import Row
-from sigmagraph.data.loading import read_aligned
 from sigmagraph.data.sources import SOURCES
 
 from .public import Public

@@ -7,8 +7,8 @@ from string import ascii_uppercase
 from typing import Literal
 
 from sigmagraph.config.options import Count, Positive
+from sigmagraph.data.io.parts import read_aligned
 from sigmagraph.data.io.rows import Row
-from sigmagraph.data.loading import read_aligned
 from sigmagraph.data.sources import SOURCES, Source
 
 from .public import Public

@@ -44,8 +44,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from sigmagraph.data.io.grid import Entry
     from sigmagraph.data.tables.cells import first_answers
-    from sigmagraph.data.tables.sheet import Entry, check_output
+    from sigmagraph.data.tables.sheet import check_output
 
     if min(args.ask, args.check) < 0:
         raise UserError("--ask and --check take a number of cells")

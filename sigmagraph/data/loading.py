@@ -26,8 +26,6 @@ from sigmagraph.data.tables.cells import EVERY, with_answers, with_ranges_joined
 from sigmagraph.data.tables.reading import TableOptions, read_table
 from sigmagraph.errors import UserError, unknown
 
-__all__ = ["CorpusOptions", "read_aligned", "read_corpus"]
-
 log = logging.getLogger(__name__)
 
 

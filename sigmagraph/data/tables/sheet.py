@@ -24,8 +24,6 @@ from sigmagraph.data.tables.reading import TableOptions, data_records, open_tabl
 from sigmagraph.data.text.normalisation import trimmed
 from sigmagraph.errors import UserError
 
-__all__ = ["Entry", "Sheet", "check_output"]
-
 log = logging.getLogger(__name__)
 
 _WRITTEN = {suffix: kind for kind in ("csv", "tsv") for suffix in FORMATS[kind].suffixes}
