@@ -179,10 +179,7 @@ class RunFolder:
     def spec(self) -> GraphSpec:
         """The languages, edges and models of `config.json`."""
         with self.reading("config.json"):
-            config = self.read("config.json")
-            return GraphSpec.model_validate(
-                {key: config[key] for key in GraphSpec.model_fields if key in config}
-            )
+            return self.saved.spec()
 
     def plugins(self) -> list[str]:
         """The modules that the graph file named. They are not imported."""

@@ -59,6 +59,12 @@ class SavedRun:
         has_steps = any(step.name == name for step in STEPS)
         return self.migrated(name, value, self.version) if has_steps else value
 
+    def spec(self) -> GraphSpec:
+        """The languages, edges and models of `config.json`."""
+        config = self.read("config.json")
+        keys = [key for key in GraphSpec.model_fields if key in config]
+        return GraphSpec.model_validate({key: config[key] for key in keys})
+
     def migrated(self, name: str, value: Any, version: int) -> Any:
         """What was saved in a version, in today's form."""
         if version > FORMAT_VERSION:
@@ -157,7 +163,7 @@ def _backbones(backbones: Json, run: SavedRun) -> Json:
             saved["tokenizer"] = {"kind": "pretrained", "learned": saved.pop("files")}
         else:
             saved["tokenizer"] = {"kind": "huggingface", "learned": saved["tokenizer"]}
-        saved |= {"habits": {}} if "cues" in saved else _prefixed(saved, owner, _spec(run))
+        saved |= {"habits": {}} if "cues" in saved else _prefixed(saved, owner, run.spec())
     return backbones
 
 
@@ -176,7 +182,7 @@ def _conventions(state: Json, run: SavedRun) -> Json:
         backbones = run.read("pretrained.json").items()
         conventions["backbones"] = {owner: saved for owner, saved in backbones if saved["habits"]}
     elif began_in_1:
-        conventions["backbones"] = _fetched_backbones(_spec(run))
+        conventions["backbones"] = _fetched_backbones(run.spec())
     return state | {"languages": _spelling(state["languages"], run), "conventions": conventions}
 
 
@@ -187,11 +193,6 @@ def _plain_reading(corpus: Json) -> Json:
     if not corpus["format"] and suffix in FORMATS["lexicon"].suffixes:
         options["format"] = "tsv"
     return options
-
-
-def _spec(run: SavedRun) -> GraphSpec:
-    config = run.read("config.json")
-    return GraphSpec.model_validate({k: config[k] for k in GraphSpec.model_fields if k in config})
 
 
 def _owners(spec: GraphSpec) -> dict[tuple[str, str], str]:
