@@ -61,7 +61,8 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def config(tmp_path):
-    return cipher_config(tmp_path)
+    """With few test rows, since scoring them would take longer than its few steps."""
+    return cipher_config(tmp_path, exam=10)
 
 
 @pytest.fixture(scope="session")
@@ -69,9 +70,8 @@ def trained(tmp_path_factory, store):
     """The cipher triangle, learned. Its corpora are beside the run folder."""
     folder = tmp_path_factory.mktemp("cipher")
     graph = write_graph(folder, cipher_config(folder))
-    return sigmagraph.train(
-        graph, ["train.steps=1200", "train.validate_every=300", f"out={folder}/run"]
-    )
+    steps = "train.steps=1200", "train.validate_every=300", "train.checkpoint_every=600"
+    return sigmagraph.train(graph, [*steps, f"out={folder}/run"])
 
 
 @pytest.fixture(scope="session")

@@ -83,15 +83,16 @@ def write_corpus(folder, name, rows, languages, **options):
     return {"files": {language: str(path) for language, path in files.items()}, **options}
 
 
-def cipher_config(folder, pairs=60):
+def cipher_config(folder, pairs=60, exam=60):
     """A triangle with no pairs between latin and greek."""
     rows = iter(cipher_rows(1300 + 2 * pairs))
+    tested = [next(rows) for _ in range(60)]
 
     def corpus(name, count, *languages, **options):
         return write_corpus(folder, name, [next(rows) for _ in range(count)], languages, **options)
 
     corpora = {
-        "exam": corpus("exam", 60, "latin", "digits", "greek", split="test"),
+        "exam": write_corpus(folder, "exam", tested[:exam], tested[0], split="test"),
         "check": corpus("check", 20, "latin", "digits", split="valid"),
         "stone": corpus("stone", pairs, "latin", "digits"),
         "tablet": corpus("tablet", pairs, "digits", "greek"),

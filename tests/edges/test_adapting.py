@@ -29,7 +29,9 @@ ROWS = [
 def adapted(config, tiny_t5):
     """The cipher triangle on one model with adapters."""
     model = {"kind": "pretrained", "name": str(tiny_t5), "lora": 2}
-    return config | {"languages": dict.fromkeys(config["languages"]), "model": model, "train": {}}
+    # A model with random weights writes on to the limit.
+    languages = {name: {"max_length": 12} for name in config["languages"]}
+    return config | {"languages": languages, "model": model, "train": {}}
 
 
 @pytest.fixture
@@ -48,6 +50,7 @@ def size_of(weights):
 
 @pytest.mark.parametrize("sharing", ["language", "edge"])
 def test_the_run_has_the_backbone_once_and_checkpoints_not_at_all(adapted, tiny_t5, sharing):
+    del adapted["corpora"]["exam"]
     graph = write_graph(Path(), adapted | {"sharing": sharing})
     run = sigmagraph.train(graph, ["train.steps=12"], progress=False)
     published, saved = weights_of(tiny_t5), weights_of(run.path)
@@ -237,6 +240,7 @@ def test_text_that_looks_like_a_special_token_stays_text(tmp_path, family):
 
 
 def test_a_damaged_tokenizer_is_named(adapted):
+    del adapted["corpora"]["exam"]
     path = sigmagraph.train(write_graph(Path(), adapted), ["train.steps=0"], progress=False).path
     saved = json.loads((path / "pretrained.json").read_text())
     for each in saved.values():

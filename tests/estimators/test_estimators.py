@@ -244,15 +244,14 @@ def error(found, exact):
 def test_the_mean_reinforce_gradient_is_the_exact_one(network, baseline, entropy):
     there, back = network.along(tuple("xzx"))
     estimator = Reinforce(baseline=baseline, entropy=entropy, samples=600)
-    for edge in there, back:  # apart, or the reader's large gradient would hide the generator's
-        parameters = list(edge.decoder.parameters())
-        chances = [generating(there, row) for row in ROWS]
-        costs = [
-            entropy * each - explaining(back, row) for each, row in zip(chances, ROWS, strict=True)
-        ]
-        exact = sum(each.exp() @ cost for each, cost in zip(chances, costs, strict=True))
-        found = mean_gradient(estimator, lesson_on(network, "xzx"), parameters)
-        assert error(found, gradient(exact, parameters)) < 0.15
+    parameters = [*there.decoder.parameters(), *back.decoder.parameters()]
+    chances = [generating(there, row) for row in ROWS]
+    costs = [entropy * lp - explaining(back, row) for lp, row in zip(chances, ROWS, strict=True)]
+    exact = sum(chance.exp() @ cost for chance, cost in zip(chances, costs, strict=True))
+    mean = mean_gradient(estimator, lesson_on(network, "xzx"), parameters)
+    # Each edge apart, or the reader's large gradient would hide the generator's.
+    for ours, right in zip(mean.chunk(2), gradient(exact, parameters).chunk(2), strict=True):
+        assert error(ours, right) < 0.15
 
 
 @pytest.mark.parametrize("baseline", ["mean", "critic"])

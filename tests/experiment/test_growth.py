@@ -30,7 +30,8 @@ def grown(trained, tmp_path):
         "freeze": True,
         "languages": {"cyrillic": {"tokenizer": "char"}},
         "corpora": corpora,
-        "train": {"steps": 500, "validate_every": 0.5, "batch_size": 16, "learning_rate": 0.01},
+        "train": {"steps": 500, "batch_size": 16, "learning_rate": 0.01}
+        | {"validate_every": 0.5, "checkpoint_every": 1.0},
     }
 
 

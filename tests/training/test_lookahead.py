@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from torch.testing import assert_close
-from toys import at_step, plan_of, weights_of, write_graph
+from toys import at_step, cipher_config, plan_of, weights_of, write_graph
 
 import sigmagraph
 from sigmagraph.data.text.tokenizers import Characters
@@ -50,14 +50,21 @@ def test_steps_side_by_side_train_different_edges_and_routes_keep_their_shares(c
     assert drawn == pytest.approx({name: 20 * n for name, n in weights.items() if n}, abs=8)
 
 
-@pytest.fixture
-def graph(config, tmp_path):
+@pytest.fixture(scope="module")
+def graph(tmp_path_factory):
+    config = cipher_config(folder := tmp_path_factory.mktemp("lookahead"), exam=10)
     config["model"]["dropout"] = 0.1
     config["train"] |= {"steps": 30, "pairs_first": 10, "refit": 4, "lookahead": 1}
     config["train"] |= {"validate_every": 7, "checkpoint_every": 5, "optimizer": "muon"}
     config["schedule"] = {"shift_at": "converged", "window": 3, "tolerance": 9}
     del config["corpora"]["check"]
-    return write_graph(tmp_path, config)
+    return write_graph(folder, config)
+
+
+@pytest.fixture(scope="module")
+def whole(graph, store):
+    """The weights of a run that was never stopped."""
+    return weights_of(sigmagraph.train(graph, [f"out={graph.parent / 'whole'}"]).path)
 
 
 def note_processes(patch):
@@ -91,13 +98,14 @@ def test_workers_change_no_bit_and_leave_no_process(graph, monkeypatch, more):
 
 
 @pytest.mark.parametrize(("stop", "before", "after"), [(3, 2, 1), (9, 1, 2), (17, 2, 2)])
-def test_a_resumed_run_is_the_same_on_other_cores(graph, command, monkeypatch, stop, before, after):
-    sigmagraph.train(graph, ["out=whole"])
+def test_a_resumed_run_is_the_same_on_other_cores(
+    graph, whole, command, monkeypatch, stop, before, after
+):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         at_step(patch, stop, lambda _: signal.raise_signal(signal.SIGINT))
         sigmagraph.train(graph, ["out=run", f"train.threads={before}"])
     assert command("train", graph, "out=run", f"train.threads={after}", "--resume").code == 0
-    assert_close(weights_of("run"), weights_of("whole"), **EXACTLY)
+    assert_close(weights_of("run"), whole, **EXACTLY)
 
 
 @forking
