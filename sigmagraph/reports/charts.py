@@ -67,15 +67,16 @@ def curves(history: History, prefix: str, routes: Sequence[str], label: str) -> 
     figure = Figure((5.4, 3 + 0.09 * min(len(routes), MOST_LINES)), layout="constrained")
     axes, named = figure.subplots(), len(routes) <= MOST_LINES
     for index, route in enumerate(some_of(routes, MOST_FAINT)):
-        own = [(each["step"], each[prefix + route]) for each in history if prefix + route in each]
+        key = prefix + route
+        points = [(record["step"], record[key]) for record in history if key in record]
         look: dict[str, Any] = {
             "label": route,
             "color": f"C{index}",
             "linestyle": "--" if index > 9 else "-",
         }
         look = look if named else {"color": "C0", "alpha": 0.15}
-        marker = "." if len(own) < 4 else ""
-        axes.plot(*zip(*own, strict=True), marker=marker, linewidth=1.2, **look)
+        marker = "." if len(points) < 4 else ""
+        axes.plot(*zip(*points, strict=True), marker=marker, linewidth=1.2, **look)
     if not named:
         rows = [(e["step"], [e[prefix + r] for r in routes if prefix + r in e]) for e in history]
         means = [(step, np.mean(values)) for step, values in rows if values]
@@ -97,12 +98,12 @@ def shares(history: History, groups: Mapping[str, Sequence[str]]) -> str:
     """The share of the steps that the schedule gave to each group of routes."""
     figure = Figure((5.4, 3.4), layout="constrained")
     axes = figure.subplots()
-    records = [each for each in history if any(key.startswith("share/") for key in each)]
+    records = [record for record in history if any(key.startswith("share/") for key in record)]
     stacks = [
-        [sum(each.get(f"share/{route}", 0) for route in routes) for each in records]
+        [sum(record.get(f"share/{route}", 0) for route in routes) for record in records]
         for routes in groups.values()
     ]
-    axes.stackplot([each["step"] for each in records], stacks, labels=list(groups))
+    axes.stackplot([record["step"] for record in records], stacks, labels=list(groups))
     axes.set(xlabel="step", ylabel="share of the steps", ylim=(0, 1))
     axes.margins(x=0)
     figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)

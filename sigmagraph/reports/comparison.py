@@ -53,10 +53,10 @@ class Comparison:
     @classmethod
     def of(cls, settings: Sequence[Setting], baseline: Setting, metric: str) -> "Comparison":
         """Read the runs' scores, and test each setting against the baseline."""
-        if metric not in (known := [name for name, each in METRICS.items() if not each.forced]):
+        if metric not in (known := [name for name in METRICS if not METRICS[name].forced]):
             raise UserError(unknown("metric", metric, known))
-        runs = {each.name: list(map(ScoredRun, each.runs)) for each in settings}
-        everyone = [run for each in runs.values() for run in each]
+        runs = {setting.name: list(map(ScoredRun, setting.runs)) for setting in settings}
+        everyone = [run for group in runs.values() for run in group]
         if len({run.split for run in everyone}) > 1:
             raise UserError(
                 "some of these runs were scored on test rows and some on validation rows"
@@ -78,7 +78,7 @@ class Comparison:
         means = [cell for label, paths in groups.items() for cell in scorer.cells(label, paths)]
         for name in scorer.unpaired:
             log.warning(f"{name} was not scored on the baseline's rows, so it has no paired test")
-        seconds = {name: fmean(run.seconds for run in each) for name, each in runs.items()}
+        seconds = {name: fmean(run.seconds for run in group) for name, group in runs.items()}
         return cls(metric, settings, baseline, routes, cells, means, seconds)
 
     def shown(self, everything: bool = False) -> list[Cell]:
@@ -93,28 +93,28 @@ class Comparison:
     def table(self, everything: bool = False) -> tuple[list[str], list[list[str]]]:
         """A header, a row for each route and mean, and a row for the time."""
         digits, shown = METRICS[self.metric].digits, self.shown(everything)
-        texts = {(each.route, each.setting): _formatted(each, digits) for each in shown}
+        texts = {(cell.route, cell.setting): _formatted(cell, digits) for cell in shown}
         header = [
-            f"{_shortened(each.name)} ({len(each.runs)} run{'s' * (len(each.runs) > 1)}"
-            f"{', baseline' * (each is self.baseline and len(self.settings) > 1)})"
-            for each in self.settings
+            f"{_shortened(setting.name)} ({len(setting.runs)} run{'s' * (len(setting.runs) > 1)}"
+            f"{', baseline' * (setting is self.baseline and len(self.settings) > 1)})"
+            for setting in self.settings
         ]
         rows = [
-            [route, *(texts.get((route, each.name), "") for each in self.settings)]
-            for route in dict.fromkeys(each.route for each in shown)
+            [route, *(texts.get((route, setting.name), "") for setting in self.settings)]
+            for route in dict.fromkeys(cell.route for cell in shown)
         ]
         return ["route", *header], [*rows, ["training time", *map(duration, self.seconds.values())]]
 
     def legend(self, everything: bool = False) -> str:
         """How to read the table."""
         lines = [f"{self.metric.replace('_', ' ')}: mean ± standard deviation over runs."]
-        others = [each for each in self.settings if each is not self.baseline]
+        others = [setting for setting in self.settings if setting is not self.baseline]
         if others:
             lines += [
                 "Then the difference from the baseline, with a 95% interval and a p-value that "
                 "count the luck of rows and of seeds."
             ]
-        if len(self.baseline.runs) == 1 and any(len(each.runs) == 1 for each in others):
+        if len(self.baseline.runs) == 1 and any(len(setting.runs) == 1 for setting in others):
             lines += ["With one run on each side only rows count: add seeds to trust a difference."]
         if not self.means:
             lines += ["There is no mean, since no route is in every run."]
@@ -155,17 +155,17 @@ class _Scorer:
             for name, runs in self._runs.items()
         }
         base, cells = having[self._baseline], []
-        for name, own in having.items():
-            if not own:
+        for name, scored in having.items():
+            if not scored:
                 continue
-            values = [self._score(run, paths) for run in own]
+            values = [self._score(run, paths) for run in scored]
             spread = stdev(values) if len(values) > 1 else None
-            ratio = fmean(run.info.supervision_ratio for run in own)
-            seconds = fmean(run.seconds for run in own)
-            cell = Cell(label, name, len(own), fmean(values), spread, ratio, seconds=seconds)
-            if base and own is not base:
-                if all(run.rows(w) == base[0].rows(w) for w in paths for run in [*own, *base[1:]]):
-                    scores = (self._by_row(group, paths, base[0]) for group in (own, base))
+            ratio = fmean(run.info.supervision_ratio for run in scored)
+            seconds = fmean(run.seconds for run in scored)
+            cell = Cell(label, name, len(scored), fmean(values), spread, ratio, seconds=seconds)
+            if base and scored is not base:
+                if all(run.rows(p) == base[0].rows(p) for p in paths for run in scored + base[1:]):
+                    scores = (self._by_row(group, paths, base[0]) for group in (scored, base))
                     cell = replace(cell, **paired_difference(*scores)._asdict())
                 else:
                     self.unpaired[name] = None

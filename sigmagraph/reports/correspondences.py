@@ -38,7 +38,7 @@ class Change(NamedTuple):
 
 def correspondences(run: Run, scored: ScoredRun) -> Iterator[tuple[Hop, int, list[Change]]]:
     """For some edges between words: how many held-out words they translated, and their changes."""
-    splits = {name: split for name, own in scored.texts.items() if (split := _splitter(own))}
+    splits = {name: split for name, texts in scored.texts.items() if (split := _splitter(texts))}
     grounded = set(scored.info.grounded)
     hops = [hop for hop in scored.learned if hop in grounded and splits.keys() >= set(hop)]
     for source, target in hops if len(hops) <= MOST_EDGES else _from_nearest(hops, scored, splits):
@@ -52,7 +52,7 @@ def regular_changes(
     pairs: Sequence[tuple[str, str]], split_source: Split, split_output: Split
 ) -> list[Change]:
     """The changes that recur when each word is aligned with its output, the commonest first."""
-    found: dict[tuple[str, str], list[tuple[str, tuple[str, str]]]] = {}
+    by_change: dict[tuple[str, str], list[tuple[str, tuple[str, str]]]] = {}
     chances = Counter[tuple[str, str]]()
     symbols = [(split_source(word), split_output(output)) for word, output in pairs]
     partners = _partners(symbols)
@@ -61,10 +61,10 @@ def regular_changes(
         chances.update([(word[0], INITIAL), (word[-1], FINAL)])
         for i, old, new in _differences(word, output, partners):
             position = INITIAL if i == 0 else FINAL if i + bool(old) == len(word) else ANYWHERE
-            found.setdefault((old, new), []).append((position, pair))
+            by_change.setdefault((old, new), []).append((position, pair))
     changes = []
-    for (old, new), cases in found.items():
-        positions, examples = ([*dict.fromkeys(each)] for each in zip(*cases, strict=True))
+    for (old, new), cases in by_change.items():
+        positions, examples = ([*dict.fromkeys(column)] for column in zip(*cases, strict=True))
         position = positions[0] if len(positions) == 1 else ANYWHERE
         if old and chances[old, position] == chances[old, ANYWHERE]:
             position = ANYWHERE  # the symbol stands nowhere else, so its place is no condition
@@ -72,7 +72,7 @@ def regular_changes(
         if times >= max(2, REGULAR * most):
             examples.sort(key=lambda pair: Levenshtein.distance(*pair))  # the clearest first
             changes.append(Change(old, new, position, times, most, examples[:2]))
-    return sorted(changes, key=lambda each: (-each.times, each.chances))[:MOST_CHANGES]
+    return sorted(changes, key=lambda change: (-change.times, change.chances))[:MOST_CHANGES]
 
 
 def _partners(pairs: Sequence[tuple[list[str], list[str]]]) -> dict[str, str]:

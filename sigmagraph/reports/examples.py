@@ -78,12 +78,12 @@ def round_trips(run: Run, scored: ScoredRun) -> Iterator[tuple[Hop, list[RoundTr
     hops = [hop for hop in hops if not scored.languages[hop[0]].options.latent]
     for source, hidden in some_of(hops, MOST_TRIPS):
         texts = scored.texts[source][:: -(-len(scored.texts[source]) // SAMPLES)]
-        [found] = run.stream([texts], source, source, hidden, calibrated=False)
+        [searched] = run.stream([texts], source, source, hidden, calibrated=False)
         same = scored.languages[source].options.comparable
         yield (
             (source, hidden),
             [
                 RoundTrip(text, best.intermediate[0], best.text, same(text) == same(best.text))
-                for text, (best, *_) in zip(texts, found, strict=True)
+                for text, (best, *_) in zip(texts, searched, strict=True)
             ],
         )

@@ -37,7 +37,7 @@ def _csv(comparison: Comparison) -> str:
         return f"'{value}" if risky else value
 
     writer = csv.writer(text := io.StringIO())
-    writer.writerow(["metric", *(each.name for each in fields(Cell))])
+    writer.writerow(["metric", *(field.name for field in fields(Cell))])
     for cell in comparison.shown(everything=True):
         writer.writerow([comparison.metric, *map(inert, astuple(cell))])
     return text.getvalue()

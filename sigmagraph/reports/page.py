@@ -96,5 +96,5 @@ def _figures(run: ScoredRun, scale: Scale) -> dict[str, str]:
 
 def _routes_under(prefix: str, history: charts.History) -> Sequence[str]:
     return sorted(
-        {k.removeprefix(prefix) for each in history for k in each if k.startswith(prefix)}
+        {k.removeprefix(prefix) for record in history for k in record if k.startswith(prefix)}
     )

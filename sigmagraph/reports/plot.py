@@ -25,7 +25,7 @@ class Axis(NamedTuple):
     @classmethod
     def of(cls, settings: Sequence[Setting], key: str) -> "Axis":
         """Numbers stand at their value, and anything else in the order of the settings."""
-        values = list(dict.fromkeys(each.values.get(key, "") for each in settings))
+        values = list(dict.fromkeys(setting.values.get(key, "") for setting in settings))
         try:
             numbers = {value: float(value) for value in values}
         except ValueError:
@@ -40,13 +40,13 @@ def plot(comparison: Comparison) -> Figure:
     settings = comparison.settings
     axes = [Axis.of(settings, key) for key in settings[0].values or ["all runs"]]
     # One key may change the defaults of many, but a run is named by those that the user set.
-    named = " ".join(title_of(run) for each in settings for run in each.runs)
-    axis = max(axes, key=lambda each: (f"{each.key}=" in named, each.numeric, len(each.places)))
+    named = " ".join(title_of(run) for setting in settings for run in setting.runs)
+    axis = max(axes, key=lambda axis: (f"{axis.key}=" in named, axis.numeric, len(axis.places)))
     # A key that only changes along with the axis would break its line into single points.
-    others = [each.key for each in axes if not _follows(each.key, axis.key, settings)]
+    others = [other.key for other in axes if not _follows(other.key, axis.key, settings)]
     lines: dict[str, list[Setting]] = {}
-    for each in settings:
-        lines.setdefault(name_of({key: each.values[key] for key in others}), []).append(each)
+    for setting in settings:
+        lines.setdefault(name_of({key: setting.values[key] for key in others}), []).append(setting)
     panels: dict[str, dict[str, Cell]] = {}
     for cell in [*reversed(comparison.means), *comparison.shown()] or comparison.cells:
         panels.setdefault(cell.route, {})[cell.setting] = cell
@@ -70,7 +70,7 @@ def plot(comparison: Comparison) -> Figure:
 
 def _follows(key: str, leader: str, settings: Sequence[Setting]) -> bool:
     """Whether the leader's value settles the key's."""
-    pairs = {(each.values.get(leader), each.values.get(key)) for each in settings}
+    pairs = {(setting.values.get(leader), setting.values.get(key)) for setting in settings}
     return len(pairs) == len(dict(pairs))
 
 
@@ -82,9 +82,9 @@ def _draw(
     for index, (line, settings) in enumerate(lines.items()):
         aside = 0 if axis.numeric else 0.4 * ((index + 0.5) / len(lines) - 0.5)
         points = sorted(
-            (axis.places[each.values.get(axis.key, "")] + aside, cell.mean, cell.spread or 0)
-            for each in settings
-            if (cell := cells.get(each.name))
+            (axis.places[setting.values.get(axis.key, "")] + aside, cell.mean, cell.spread or 0)
+            for setting in settings
+            if (cell := cells.get(setting.name))
         )
         if points:
             x, y, spread = zip(*points, strict=True)

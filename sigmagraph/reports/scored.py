@@ -24,7 +24,7 @@ class ScoredRun:
         self.evaluation_set = folder.evaluation_set(self.split)
         stored = results["routes"] | results["round_trips"] or self.info.validation
         self.scores: dict[Path, dict[str, Any]] = {
-            Path.named(n): each for n, each in stored.items()
+            Path.named(n): scores for n, scores in stored.items()
         }
 
     @cached_property

@@ -85,17 +85,18 @@ class ScoreTables:
                 tables.multi_source[path.target] = _score(run, path, scale.metric)
             else:  # the best is last
                 tables.pivots[path.ends] = run.score(path, scale.metric), path.pivots
-        tables.one_source.update({target: mean_of(each) for target, each in into.items()})
+        tables.one_source.update({target: mean_of(scores) for target, scores in into.items()})
         return tables
 
 
 def latent_scores(run: ScoredRun) -> dict[str, dict[str, float]]:
     """For each edge into trees or classes, its metric and its baselines, by their headings."""
-    own = {name: each.heading for name, each in METRICS.items() if "text" not in each.scores}
+    headings = {n: metric.heading for n, metric in METRICS.items() if "text" not in metric.scores}
     return {
-        path.name: found
+        path.name: figures
         for path, scores in run.scores.items()
-        if path.is_edge and (found := {own[name]: scores[name] for name in own if name in scores})
+        if path.is_edge
+        and (figures := {headings[name]: scores[name] for name in headings if name in scores})
     }
 
 

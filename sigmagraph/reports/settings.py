@@ -36,11 +36,11 @@ def name_of(values: dict[str, str]) -> str:
 
 def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
     """The scored runs in or under these folders, each once."""
-    found = {folder.path.resolve(): folder for path in paths for folder in _runs_under(path)}
-    for folder in found.values():
+    by_path = {folder.path.resolve(): folder for path in paths for folder in _runs_under(path)}
+    for folder in by_path.values():
         if not folder.has("results.json"):
             log.warning(f"{folder.path} is left out: it is unfinished, or had no rows to score")
-    if not (runs := [folder for folder in found.values() if folder.has("results.json")]):
+    if not (runs := [folder for folder in by_path.values() if folder.has("results.json")]):
         raise UserError(f"there is no scored run in {', '.join(map(str, paths))}")
     for run in runs:
         run.info()  # checks its version
@@ -50,20 +50,20 @@ def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
 def _runs_under(path: Path) -> Iterator[RunFolder]:
     if not path.is_dir():
         raise UserError(f"{path}: there is no such folder")
-    configs = sorted(path.rglob("config.json"), key=lambda each: (len(str(each)), each))
-    return (RunFolder(each.parent) for each in configs if each.with_name("metrics.jsonl").exists())
+    configs = sorted(path.rglob("config.json"), key=lambda config: (len(str(config)), config))
+    return (RunFolder(file.parent) for file in configs if file.with_name("metrics.jsonl").exists())
 
 
 def settings_of(runs: Sequence[RunFolder]) -> list[Setting]:
     """The runs in groups, each named by the keys in which it differs from the others."""
     saved = [run.read("config.json") for run in runs]
-    configs = [dict(_effective_values(each)) for each in saved]
-    seeds = [{k: v for k, v in flat(each) if k.endswith(".seed")} for each in saved]
-    same_division = len({str(each | {"train.seed": 0}) for each in seeds}) == 1
+    configs = [dict(_effective_values(config)) for config in saved]
+    seeds = [{k: v for k, v in flat(config) if k.endswith(".seed")} for config in saved]
+    same_division = len({str(by_key | {"train.seed": 0}) for by_key in seeds}) == 1
     data = [run.info().data[:8] if same_division else "" for run in runs]
     keys = list(dict.fromkeys(key for config in configs for key in config))
     # An option that only one kind of part has says nothing that the kind has not said.
-    shown = [key for key in keys if len({each[key] for each in configs if key in each}) > 1]
+    shown = [key for key in keys if len({config[key] for config in configs if key in config}) > 1]
     for config, checksum in zip(configs, data, strict=True):  # files of one name may still differ
         config["data"] = checksum
     for key in *keys, "data":
@@ -83,15 +83,15 @@ def choose(settings: Sequence[Setting], wanted: str | None) -> Setting:
     if wanted is None:
         return settings[0]
     fitting = [
-        each
-        for each in settings
-        if set(wanted.split()) <= set(each.name.split())
-        or Path(wanted).resolve() in (run.path.resolve() for run in each.runs)
+        setting
+        for setting in settings
+        if set(wanted.split()) <= set(setting.name.split())
+        or Path(wanted).resolve() in (run.path.resolve() for run in setting.runs)
     ]
     if len(fitting) > 1:
         raise UserError(f"'{wanted}' fits several settings: {'; '.join(e.name for e in fitting)}")
     if not fitting:
-        raise UserError(unknown("baseline", wanted, (each.name for each in settings)))
+        raise UserError(unknown("baseline", wanted, (setting.name for setting in settings)))
     return fitting[0]
 
 

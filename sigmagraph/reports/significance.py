@@ -34,30 +34,30 @@ def row_effects(statistics: Statistics) -> np.ndarray:
     return np.asarray((len(values) - 1) * (values.mean() - values))
 
 
-def paired_difference(own: np.ndarray, base: np.ndarray) -> Difference:
+def paired_difference(other: np.ndarray, base: np.ndarray) -> Difference:
     """The difference between two groups' scores, each [runs, rows] on the same rows.
 
     With one run on each side it is the paired bootstrap over the rows (Koehn 2004).
     """
-    gaps = own.mean(0) - base.mean(0)
-    if len(own) + len(base) > 2:
-        return _over_rows_and_seeds(own, base, gaps)
+    gaps = other.mean(0) - base.mean(0)
+    if len(other) + len(base) > 2:
+        return _over_rows_and_seeds(other, base, gaps)
     resampled = _resampling_weights(len(gaps)) @ gaps
     low, high = np.percentile(resampled, [2.5, 97.5]).tolist()
     against = int(min((resampled <= TIE).sum(), (resampled >= -TIE).sum()))
     return Difference(float(gaps.mean()), low, high, min(1.0, 2 * (against + 1) / (RESAMPLES + 1)))
 
 
-def _over_rows_and_seeds(own: np.ndarray, base: np.ndarray, gaps: np.ndarray) -> Difference:
+def _over_rows_and_seeds(other: np.ndarray, base: np.ndarray, gaps: np.ndarray) -> Difference:
     """A test in which rows and seeds are both random effects.
 
     A few runs say little about the variance of seeds, so the normal tail is averaged over what
     that variance may be. Where only seeds vary this is Student's t-test, and where only rows do
     it is the paired z-test.
     """
-    rows, freedom = len(gaps), len(own) + len(base) - 2
-    scale = (1 / len(own) + 1 / len(base)) / freedom
-    deviations = np.concatenate([own - own.mean(0), base - base.mean(0)])
+    rows, freedom = len(gaps), len(other) + len(base) - 2
+    scale = (1 / len(other) + 1 / len(base)) / freedom
+    deviations = np.concatenate([other - other.mean(0), base - base.mean(0)])
     of_seeds = scale * (deviations.mean(1) ** 2).sum()
     of_rows, shared = 0.0, 0.0
     if rows > 1:

@@ -144,9 +144,9 @@ class RunFolder:
         """Write what translating needs beside `config.json`."""
         languages = {name: language.state_dict() for name, language in network.languages.items()}
         self.write("languages.json", languages)
-        rows = {split: each.rows for split, each in evaluation_sets.items()}
-        pooled = {s: bool(each.grouping) for s, each in evaluation_sets.items() if each.rows}
-        named = {s: each.grouping.named for s, each in evaluation_sets.items() if each.grouping}
+        rows = {split: exam.rows for split, exam in evaluation_sets.items()}
+        pooled = {s: bool(exam.grouping) for s, exam in evaluation_sets.items() if exam.rows}
+        named = {s: exam.grouping.named for s, exam in evaluation_sets.items() if exam.grouping}
         self.write("exams.json", {**rows, "pooled": pooled, "group_by": named})
         if network.saved_configs:
             self.write("pretrained.json", network.saved_configs)
@@ -156,7 +156,7 @@ class RunFolder:
 
     def save_hashes(self, corpora: Sequence[Hashes]) -> None:
         """Write the hashes by which `evaluate` recognises training rows."""
-        named = {f"{i}/{name}": own[name] for i, own in enumerate(corpora) for name in own}
+        named = {f"{i}/{name}": hashes[name] for i, hashes in enumerate(corpora) for name in hashes}
         with self.replacing(HASHES) as path:
             safetensors.numpy.save_file(named, path)
 
@@ -164,9 +164,9 @@ class RunFolder:
         """Those hashes, if the run has them."""
         corpora: dict[str, dict[str, Any]] = {}
         with self.reading(HASHES) as path:
-            for key, own in safetensors.numpy.load_file(path).items() if path.exists() else ():
+            for key, column in safetensors.numpy.load_file(path).items() if path.exists() else ():
                 corpus, name = key.split("/")
-                corpora.setdefault(corpus, {})[name] = own
+                corpora.setdefault(corpus, {})[name] = column
         return list(corpora.values())
 
     def info(self) -> RunInfo:
@@ -190,12 +190,12 @@ class RunFolder:
         """How the corpora were read, without the generators, which may be a plug-in's."""
         with self.reading("config.json"):
             blocks = dict(self.read("config.json")["corpora"]).values()
-            return [CorpusOptions.model_validate(each) for each in blocks if not each.get("source")]
+            return [CorpusOptions.model_validate(keys) for keys in blocks if not keys.get("source")]
 
     def choices(self) -> list[Choice]:
         """The settings that were chosen from the data."""
         with self.reading("choices.json") as path:
-            return [Choice(**each) for each in self.read(path.name)] if path.exists() else []
+            return [Choice(**choice) for choice in self.read(path.name)] if path.exists() else []
 
     def router(self) -> Router:
         """The routes that the saved weights can take."""
@@ -209,7 +209,7 @@ class RunFolder:
         """The languages, with their fitted tokenizers and vocabularies."""
         options, states = self._language_options(), self.read("languages.json")
         with self.reading("languages.json"):
-            return {name: Language.restore(each, states[name]) for name, each in options.items()}
+            return {name: Language.restore(options[name], states[name]) for name in options}
 
     def network(self, trust_code: bool) -> Network:
         """The network with its saved weights."""
@@ -235,7 +235,7 @@ class RunFolder:
         """How new rows are grouped: not at all if the run's own were running tokens."""
         with self.reading("exams.json") as path:
             pooled = dict(self.read(path.name)["pooled"]) if path.exists() else {}
-        stated = [each.group_by == [] for each in self.corpora()]
+        stated = [corpus.group_by == [] for corpus in self.corpora()]
         apart = not any(pooled.values()) if pooled else bool(stated) and all(stated)
         return Grouping(() if apart else None, languages=self._language_options())
 
@@ -250,7 +250,7 @@ class RunFolder:
         if self.has("time.json"):
             with self.reading("time.json"):
                 return float(self.read("time.json")["seconds"])
-        times = [each["time"] for each in self.history()]
+        times = [record["time"] for record in self.history()]
         return float(times[-1] - times[0]) if times else 0.0
 
     def history(self, skip: int = 0) -> list[dict[str, Any]]:
@@ -278,10 +278,10 @@ class RunFolder:
     def _language_options(self) -> dict[str, LanguageOptions]:
         with self.reading("config.json"):
             saved = dict(self.read("config.json")["languages"])
-            return {name: LanguageOptions.model_validate(each) for name, each in saved.items()}
+            return {name: LanguageOptions.model_validate(block) for name, block in saved.items()}
 
     def _needs_plugin(self, problem: str) -> str:
-        names = ", ".join(Path(each).name for each in self.plugins())
+        names = ", ".join(Path(plugin).name for plugin in self.plugins())
         how = f"({names}) first, or if you trust it add --trust-code (in Python, trust_code=True)"
         return (
             f"{self.path} uses a part that is not built in, and opening a run imports no code: "
