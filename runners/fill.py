@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> None:
             file=sys.stderr,
         )
     if args.ask:
-        unsure = sorted(guesses, key=lambda each: each.probability)
+        unsure = sorted(guesses, key=lambda guess: guess.probability)
         _list("ask", unsure[: args.ask], sheet, marks, args.json)
     if args.check:
         _list("check", trained.check(rows, marks)[: args.check], sheet, marks, args.json)

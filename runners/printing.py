@@ -45,10 +45,10 @@ def print_plan(summary: Mapping[str, Any], everything: bool = False) -> None:
         ["language", "tokenizer", "vocabulary", "longest", "unknown tokens"],
         (
             [
-                *(name, each["tokenizer"], f"{each['vocabulary']:,}", str(each["longest"])),
-                ", ".join(f"{rate:.1%} {split}" for split, rate in each["unknown_rate"].items()),
+                *(name, about["tokenizer"], f"{about['vocabulary']:,}", str(about["longest"])),
+                ", ".join(f"{rate:.1%} {split}" for split, rate in about["unknown_rate"].items()),
             ]
-            for name, each in summary["languages"].items()
+            for name, about in summary["languages"].items()
         ),
         words=2,
     )
@@ -56,15 +56,15 @@ def print_plan(summary: Mapping[str, Any], everything: bool = False) -> None:
         ["corpus", "split", "first row", "rows"],
         (
             [
-                *(name, each["split"]),
+                *(name, corpus["split"]),
                 "\n".join(
                     f"{key}: {_short(text)}"
-                    for key, text in islice(each["first_row"].items(), cells)
+                    for key, text in islice(corpus["first_row"].items(), cells)
                 )
-                + "\n…" * (len(each["first_row"]) > (cells or inf)),
-                f"{each['rows']:,}",
+                + "\n…" * (len(corpus["first_row"]) > (cells or inf)),
+                f"{corpus['rows']:,}",
             ]
-            for name, each in summary["corpora"].items()
+            for name, corpus in summary["corpora"].items()
         ),
         words=3,
     )
@@ -93,11 +93,11 @@ def _by_kind(routes: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any
     for route in routes.values():
         groups.setdefault((route["kind"], route["estimator"]), []).append(route)
     return {
-        f"{len(own):,} routes" + " " * number: {
-            **max(own, key=lambda route: route["rows"]),
-            **{key: sum(route[key] for route in own) for key in ("first_share", "share")},
+        f"{len(alike):,} routes" + " " * number: {
+            **max(alike, key=lambda route: route["rows"]),
+            **{key: sum(route[key] for route in alike) for key in ("first_share", "share")},
         }
-        for number, own in enumerate(groups.values())
+        for number, alike in enumerate(groups.values())
     }
 
 
@@ -163,9 +163,10 @@ def print_report(
         print(f"--all shows each of the {len(every):,} routes.")
     if not all(scores["grounded"] for scores in every):
         print("* uses an edge that is not grounded: no pairs taught it, directly or through others")
-    for name, why in sorted({note for each in every for note in each.get("notes", {}).items()}):
+    for name, why in sorted({note for scores in every for note in scores.get("notes", {}).items()}):
         print(f"{METRICS[name].heading} is left out where {why}.")
     if intervals:
         print("In brackets: 95% bootstrap intervals.")
-        for line in sorted({f"{m}: {s}" for each in every for m, s in each["signatures"].items()}):
+        signed = {f"{m}: {s}" for scores in every for m, s in scores["signatures"].items()}
+        for line in sorted(signed):
             print(line)

@@ -77,13 +77,13 @@ class BackTranslation(Estimator):
     def _reranked(self, lesson: Lesson, guess: Symbols) -> Symbols:
         (there, back), width = lesson.hops, self.candidates
         rows = self._doubt(lesson, guess).topk(math.ceil(self.revise * len(guess.ids))).indices
-        found = there.search(lesson.source.select(rows), width)
-        assert found.log_prob is not None
-        explained = back.chance(found, lesson.target.select(rows).repeat(width))
-        merits = explained + self.merit(lesson, [found]) + self.trust * found.log_prob
-        merits = merits.masked_fill(found.log_prob.isinf(), -torch.inf)  # empty places in a beam
+        beams = there.search(lesson.source.select(rows), width)
+        assert beams.log_prob is not None
+        explained = back.chance(beams, lesson.target.select(rows).repeat(width))
+        merits = explained + self.merit(lesson, [beams]) + self.trust * beams.log_prob
+        merits = merits.masked_fill(beams.log_prob.isinf(), -torch.inf)  # empty places in a beam
         best = torch.arange(len(rows)).to(rows) * width + merits.view(-1, width).argmax(1)
-        return guess.with_rows(rows, found.select(best))
+        return guess.with_rows(rows, beams.select(best))
 
     def _doubt(self, lesson: Lesson, guess: Symbols) -> Tensor:
         """[rows]: how badly a guess comes back, and how strange its strangest symbol is."""

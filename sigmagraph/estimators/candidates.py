@@ -19,7 +19,7 @@ class Candidates(NamedTuple):
     possible: Tensor  # [sources, candidates]; false for an empty place or a repeat
 
     def select(self, rows: Tensor) -> list[Symbols]:
-        return [each.select(rows) for each in self.sequences]
+        return [texts.select(rows) for texts in self.sequences]
 
     def best(self, merits: Tensor) -> list[Symbols]:
         """The hidden sequences of each source's best candidate."""
@@ -37,7 +37,7 @@ def sampled_candidates(
     sequences = [source.repeat(count)]
     for edge in hops:
         sequences.append(edge.generate(sequences[-1], pick))
-    ids = torch.cat([each.ids for each in sequences[1:]], 1).unflatten(0, (-1, count))
+    ids = torch.cat([hidden.ids for hidden in sequences[1:]], 1).unflatten(0, (-1, count))
     repeats = (ids[:, :, None] == ids[:, None]).all(-1).tril(-1).any(-1)
     return Candidates(sequences, ~repeats)
 
@@ -47,12 +47,12 @@ def searched_candidates(hops: Sequence[Edge], source: Symbols, count: int) -> Ca
     """Extend every candidate by a beam, and keep the `count` likeliest after each hop."""
     sequences, totals = [source], torch.zeros(len(source.ids), 1, device=source.ids.device)
     for edge in hops:
-        found = edge.search(sequences[-1], count)
-        assert found.log_prob is not None
-        extended = (totals[..., None] + found.log_prob.view(*totals.shape, count)).flatten(1)
+        beams = edge.search(sequences[-1], count)
+        assert beams.log_prob is not None
+        extended = (totals[..., None] + beams.log_prob.view(*totals.shape, count)).flatten(1)
         totals, best = extended.topk(count)
         rows = (best + torch.arange(len(best)).to(best)[:, None] * extended.shape[1]).flatten()
-        sequences = [*(each.select(rows // count) for each in sequences), found.select(rows)]
+        sequences = [*(texts.select(rows // count) for texts in sequences), beams.select(rows)]
     return Candidates(sequences, totals.isfinite())
 
 

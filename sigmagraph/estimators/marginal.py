@@ -60,10 +60,10 @@ class Marginal(Estimator):
         joint = torch.full_like(useful, -torch.inf, dtype=last.source.dictionary.weight.dtype)
         if len(rows := useful.nonzero()[:, 0]):
             sequences = candidates.select(rows)
-            found = log_prob_of(hops, sequences) + self.merit(lesson, sequences[1:])
+            log_probs = log_prob_of(hops, sequences) + self.merit(lesson, sequences[1:])
             if last.learns:
-                found = found + last.score(sequences[-1], targets.select(rows))
-            joint = joint.index_put((rows,), found)
+                log_probs = log_probs + last.score(sequences[-1], targets.select(rows))
+            joint = joint.index_put((rows,), log_probs)
         joint = joint.view_as(candidates.possible)
         return self._losses(joint, lesson.progress), candidates.best(joint.detach())
 
@@ -109,11 +109,11 @@ class Memory(nn.Module):
                     del known[next(iter(known))]
         rows, possible = list[Ids](), []
         for row, answer in enumerate(map(tuple, lesson.target.rows())):
-            own = slice(row * count, (row + 1) * count)
-            have = set(compress(proposed[own], real[own]))
-            more = [each for each in self.programs.get(answer, ()) if each not in have][:most]
-            rows += [*proposed[own], *more, *proposed[own][:1] * (most - len(more))]
-            possible.append([*real[own], *(place < len(more) for place in range(most))])
+            places = slice(row * count, (row + 1) * count)
+            have = set(compress(proposed[places], real[places]))
+            more = [ids for ids in self.programs.get(answer, ()) if ids not in have][:most]
+            rows += [*proposed[places], *more, *proposed[places][:1] * (most - len(more))]
+            possible.append([*real[places], *(place < len(more) for place in range(most))])
         sequences = [lesson.source.repeat(count + most), Symbols.of(rows, programs.ids.device)]
         return Candidates(sequences, candidates.possible.new_tensor(possible))
 
@@ -121,7 +121,7 @@ class Memory(nn.Module):
         """All of it as one row of numbers, since a checkpoint holds tensors."""
         flat = []
         for result, known in self.programs.items():
-            flat += [len(known), *(n for each in (result, *known) for n in (len(each), *each))]
+            flat += [len(known), *(n for ids in (result, *known) for n in (len(ids), *ids))]
         return torch.tensor(flat, dtype=torch.int32)
 
     def set_extra_state(self, state: Tensor) -> None:

@@ -40,7 +40,7 @@ class Reinforce(Estimator):
         log_prob = log_prob_of(hops, sequences).view(-1, self.samples)
         drawn = log_prob.detach()
         if sampling is not hops:
-            drawn = torch.stack([cast(Tensor, each.log_prob) for each in sequences[1:]]).sum(0)
+            drawn = torch.stack([cast(Tensor, hidden.log_prob) for hidden in sequences[1:]]).sum(0)
             drawn = drawn.view_as(log_prob)
         losses = self._losses(lesson, sequences, self.samples)
         # A sample's -log p is an unbiased estimate of the entropy.

@@ -24,13 +24,13 @@ def _resampled(statistics: Sequence[Statistics]) -> np.ndarray:
 
     def values(samples: np.ndarray, axis: int) -> np.ndarray:
         times = np.stack(
-            [np.bincount(each, minlength=len(rows)) for each in np.atleast_2d(samples)]
+            [np.bincount(sample, minlength=len(rows)) for sample in np.atleast_2d(samples)]
         )
-        sums = (np.rint(times.astype(float) @ each.counts).astype(int) for each in statistics)
+        sums = (np.rint(times.astype(float) @ metric.counts).astype(int) for metric in statistics)
         return np.array([list(map(t.formula, s)) for t, s in zip(statistics, sums, strict=True)])
 
     rng = np.random.default_rng(0)
-    found = scipy.stats.bootstrap(
+    result = scipy.stats.bootstrap(
         (rows,), values, n_resamples=RESAMPLES, batch=100, method="percentile", rng=rng
     )
-    return np.asarray(found.bootstrap_distribution)
+    return np.asarray(result.bootstrap_distribution)

@@ -102,7 +102,7 @@ def token_accuracy(outputs: Outputs) -> Statistics:
     """Position by position over the reference, EOS included."""
 
     def count(text: str, reference: str) -> tuple[int, int]:
-        tokens, right = ([*outputs.language.split(each), None] for each in (text, reference))
+        tokens, right = ([*outputs.language.split(side), None] for side in (text, reference))
         return sum(a == b for a, b in zip(tokens, right, strict=False)), len(right)
 
     return _by_closest(outputs, max, count)
@@ -125,7 +125,7 @@ def bleu(outputs: Outputs) -> Statistics:
         force=True,
     )
     long = sum(
-        all(len(scorer.tokenizer(each).split()) >= scorer.max_ngram_order for each in right)
+        all(len(scorer.tokenizer(text).split()) >= scorer.max_ngram_order for text in right)
         for right in outputs.references
     )
     if long < LONG_ENOUGH * len(outputs.references):
@@ -146,7 +146,7 @@ def cer(outputs: Outputs) -> Statistics:
     language, same = outputs.language, outputs.language.options.comparable
 
     def count(text: str, reference: str) -> tuple[int, int]:
-        text, reference = (language.written(same(each)) for each in (text, reference))
+        text, reference = (language.written(same(side)) for side in (text, reference))
         return Levenshtein.distance(text, reference), len(reference)
 
     return _by_closest(outputs, min, count)

@@ -80,11 +80,8 @@ def evaluate(
         labels = any(kind_of(languages[name]) == "classes" for name in path.sources)
         if not sources or labels or not _runnable(translator, path):
             continue
-        texts, hits, network = (
-            translator.best(sources, path),
-            None,
-            translator.system.network_of(path),
-        )
+        texts, hits = translator.best(sources, path), None
+        network = translator.system.network_of(path)
         edge = network.edges[path.ends] if path.is_edge else None
         if edge and edge.learns and not isinstance(edge, StructuredEdge):
             targets = [right[0] for right in references]

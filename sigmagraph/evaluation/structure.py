@@ -27,14 +27,14 @@ def commonest_label(outputs: Outputs) -> Statistics:
 @metric("bracket F1", scores=["trees"])
 def bracket_f1(outputs: Outputs) -> Statistics:
     """Unlabelled F1 over all rows' spans, but those of one word and of a whole text."""
-    found = _f1(outputs, lambda spans, _: spans)
+    statistics = _f1(outputs, lambda spans, _: spans)
     if unfit := [text for text, _, right in _trees(outputs) if right is None]:
         log.warning(
             f"bracket F1 leaves out {len(unfit):,} of {len(outputs.texts):,} rows. Their trees "
             "have more or fewer words than were parsed, as when `max_length` cuts a text: "
             f"{unfit[0]!r:.80}"
         )
-    return found
+    return statistics
 
 
 @metric("left-branching", scores=["trees"])
@@ -82,17 +82,18 @@ def _trees(outputs: Outputs) -> Iterator[tuple[str, Tree, set[Span] | None]]:
     for text, (reference, *_) in zip(outputs.texts, outputs.references, strict=True):
         tree = read_tree(text)
         readings = (read_tree(reference, labelled) for labelled in (False, True))
-        yield reference, tree, next((s for own, s in readings if len(own) == len(tree[0])), None)
+        fitting = (spans for words, spans in readings if len(words) == len(tree[0]))
+        yield reference, tree, next(fitting, None)
 
 
 def _f1(outputs: Outputs, guess: Callable[[set[Span], int], set[Span]]) -> Statistics:
     counts = []
     for _, (words, spans), wanted in _trees(outputs):
-        found, right = (
-            {(start, end) for start, end in each if 1 < end - start < len(words)}
-            for each in (((), ()) if wanted is None else (guess(spans, len(words)), wanted))
+        guessed, right = (
+            {(start, end) for start, end in brackets if 1 < end - start < len(words)}
+            for brackets in (((), ()) if wanted is None else (guess(spans, len(words)), wanted))
         )
-        counts.append((2 * len(found & right), len(found) + len(right)))
+        counts.append((2 * len(guessed & right), len(guessed) + len(right)))
     if not np.any(counts):
         raise Unsuited("no row has three words or more, and as many in its tree")
     return Statistics(np.array(counts))

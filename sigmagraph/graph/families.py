@@ -55,17 +55,19 @@ def plan_routes(
             )
         if text in FAMILIES and options.imitates:
             raise UserError(f"routes.{text}: `imitates` is for a route of one hop, such as a-b")
-    named = [_named(text, each, topology) for text, each in entries.items() if text not in FAMILIES]
+    named = [
+        _named(text, entry, topology) for text, entry in entries.items() if text not in FAMILIES
+    ]
     taken = {route.walk for route in named if not isinstance(route, MultiSourceRoute)}
     # Nothing else can teach a generative model, so its route need not be asked for.
-    found: list[Route] = [UnpairedRoute(walk) for walk in topology.explaining]
-    found += [
+    derived: list[Route] = [UnpairedRoute(walk) for walk in topology.explaining]
+    derived += [
         route
         for family in (AUTO, SUPERVISED, DENOISING, MULTI_SOURCE)
         if family in entries
         for route in _family(family, entries[family].weight, topology, most_listed, taken)
     ]
-    routes = [each for each in {r.name: r for r in [*found, *named]}.values() if each.weight]
+    routes = [route for route in {r.name: r for r in [*derived, *named]}.values() if route.weight]
     if (walking := entries.get(RANDOM_WALKS)) and walking.weight:
         graph = nx.restricted_view(
             topology.graph, topology.graph.nodes - topology.written, topology.fixed
@@ -115,11 +117,11 @@ def _unlisted(family: str, weight: float, topology: Topology, named: Set[Walk]) 
     routes += _drawn(CYCLES, family, weight * len(cycles.examples), cycles)
     # These need estimators of their own, and are no more than the edges.
     graph, written = topology.graph, topology.written
-    own = [(a, b, a) for a, b in graph.edges if b not in written and graph.has_edge(b, a)]
-    own += [(a, b, c) for b, c in sorted(topology.fixed) for a in graph.predecessors(b)]
+    special = [(a, b, a) for a, b in graph.edges if b not in written and graph.has_edge(b, a)]
+    special += [(a, b, c) for b, c in sorted(topology.fixed) for a in graph.predecessors(b)]
     return routes + [
         Route(walk, weight, family)
-        for walk in own
+        for walk in special
         if (walk[0], walk[-1]) in topology.covered and _teaches(walk, topology)
     ]
 

@@ -55,15 +55,15 @@ class Cycles:
         waiting = self._matrix(graph.edges - topology.fixed - topology.frozen)
         self.examples: list[Walk] = []
         for cost in 4.0 ** np.arange(1, len(self._names) + 1):
-            found = {
+            taught = {
                 (source, target): walk
                 for target in range(len(self._names))
                 for source, walk in self._safest(target, waiting[:, target], self._costs)
             }
-            if not found:
+            if not taught:
                 break
-            self.examples += found.values()
-            for hop in found:
+            self.examples += taught.values()
+            for hop in taught:
                 waiting[hop], self._costs[hop] = False, min(cost, self._costs[hop])
 
     def draw(self, rng: np.random.Generator) -> Walk:
@@ -89,7 +89,7 @@ class Cycles:
             totals.append(reached := extended.min(0))
         for source in np.flatnonzero(sources & np.isfinite(np.min(totals, 0))).tolist():
             path = [source]
-            for before in parents[int(np.argmin([each[source] for each in totals])) :: -1]:
+            for before in parents[int(np.argmin([total[source] for total in totals])) :: -1]:
                 path.insert(0, before[path[0]])
             yield source, tuple(self._names[node] for node in (*path, target))
 

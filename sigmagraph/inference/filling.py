@@ -9,7 +9,7 @@ from functools import cache
 from rapidfuzz.distance import Levenshtein
 
 from sigmagraph.graph.paths import Path
-from sigmagraph.inference.calibration import ONE_SOURCE, VOTES
+from sigmagraph.inference.calibration import ONE_SOURCE, VOTES, Calibration
 from sigmagraph.inference.hypothesis import Beam, Cells, Decoding
 from sigmagraph.inference.regularity import Regularity
 from sigmagraph.inference.routing import Router
@@ -40,73 +40,65 @@ class Guess:
     alternatives: tuple[tuple[str, float], ...] = ()  # other texts, with their probabilities
 
 
-class Filler:
-    """Translates into cells from the rest of their rows."""
-
-    def __init__(self, system: System, router: Router) -> None:
-        self._system, self._router = system, router
-
-    def guess(self, rows: Rows, places: Sequence[Place]) -> list[Guess]:
-        """A guess for each place that some other cell of its row leads to, in their order."""
-        translator, guesses = Translator(self._system, Decoding(batch_size=32), self._router), {}
-        for name, numbers, cells in _batches(rows, places, "guessed"):
-            # A wider beam gives alternatives, and must not change what `translate` would write.
-            wide, narrow = (t.translate(cells, _into(name)) for t in (translator.wide, translator))
-            for number, best, others in zip(numbers, narrow, wide, strict=True):
-                if beam := [candidate for candidate in (*best, *others) if candidate.text]:
-                    guesses[number, name] = _guess((number, name), beam)
-        self._warn({name for _, name in guesses})
-        return [guesses[place] for place in places if place in guesses]
-
-    def doubts(self, rows: Rows) -> list[Guess]:
-        """Guesses for the filled cells that their rows contradict, the likeliest mistake first.
-
-        A slip of the hand is one edit that the relatives make very unlikely, whereas an unrelated
-        word is many. So a cell ranks by the log-odds of its best rival against it, for each edit.
-        The odds are the model's times those of regular correspondences, since the model may have
-        learned the mistake by heart. Lookup and the word list certainly have, so they are left out.
-        """
-        decoding = Decoding(batch_size=32, rerank=False, lookup=False)
-        translator = Translator(self._system, decoding, self._router).wide
-        regularity = cache(lambda name: Regularity(rows, name, translator.languages))
-        places = [(number, name) for number, row in enumerate(rows) for name in row]
-        ranked = []
-        for name, numbers, cells in _batches(rows, places, "checked"):
-            split, regular = translator.languages[name].split, regularity(name)
-            texts = [rows[number][name] for number in numbers]
-            beams = translator.translate(cells, _into(name))
-            scores = translator.score(cells, texts, _into(name))
-            for number, text, beam, score in zip(numbers, texts, beams, scores, strict=True):
-                merits = {
-                    rival: rival.log_prob + regular.log_prob(rows[number], rival.text)
-                    for rival in beam
-                    if rival.text and split(rival.text) != split(text)
-                }
-                if not (rivals := sorted(merits, key=merits.__getitem__, reverse=True)):
-                    continue
-                odds = merits[rivals[0]] - score - regular.log_prob(rows[number], text)
-                if odds > LEAST_ODDS:
-                    edits = Levenshtein.distance(split(rivals[0].text), split(text))
-                    ranked.append((min(odds, odds / edits), _guess((number, name), rivals)))
-        return [guess for _, guess in sorted(ranked, key=lambda doubt: -doubt[0])]
-
-    def _warn(self, filled: Collection[str]) -> None:
-        curves, words = self._system.calibration.curves, self._system.calibration.words
-        for name in words:
-            if name in filled and words[name] < FEW_CELLS:
-                log.warning(
-                    f"{name} has only {words[name]} training words, so its guesses are unsure"
-                )
-        curve = curves.get(VOTES) or curves.get(ONE_SOURCE)
-        if filled and (cells := curve.rows if curve else 0) < FEW_CELLS:
-            log.warning(
-                f"the run has only {cells} validation cells to calibrate on, so take the "
-                "probabilities as rough"
-            )
+def guesses_for(system: System, router: Router, rows: Rows, places: Sequence[Place]) -> list[Guess]:
+    """A guess for each place that some other cell of its row leads to, in their order."""
+    translator, guesses = Translator(system, Decoding(batch_size=32), router), {}
+    for name, numbers, cells in _batches(rows, places, "guessed"):
+        # A wider beam gives alternatives, and must not change what `translate` would write.
+        wide, narrow = (
+            t.translate(cells, Path((), (), name)) for t in (translator.wide, translator)
+        )
+        for number, best, others in zip(numbers, narrow, wide, strict=True):
+            if beam := [candidate for candidate in (*best, *others) if candidate.text]:
+                guesses[number, name] = _guess((number, name), beam)
+    _warn(system.calibration, {name for _, name in guesses})
+    return [guesses[place] for place in places if place in guesses]
 
 
-def _into(language: str) -> Path:
-    return Path((), (), language)
+def doubts_about(system: System, router: Router, rows: Rows) -> list[Guess]:
+    """Guesses for the filled cells that their rows contradict, the likeliest mistake first.
+
+    A slip of the hand is one edit that the relatives make very unlikely, whereas an unrelated
+    word is many. So a cell ranks by the log-odds of its best rival against it, for each edit.
+    The odds are the model's times those of regular correspondences, since the model may have
+    learned the mistake by heart. Lookup and the word list certainly have, so they are left out.
+    """
+    decoding = Decoding(batch_size=32, rerank=False, lookup=False)
+    translator = Translator(system, decoding, router).wide
+    regularity = cache(lambda name: Regularity(rows, name, translator.languages))
+    places = [(number, name) for number, row in enumerate(rows) for name in row]
+    ranked = []
+    for name, numbers, cells in _batches(rows, places, "checked"):
+        split, regular = translator.languages[name].split, regularity(name)
+        texts = [rows[number][name] for number in numbers]
+        beams = translator.translate(cells, Path((), (), name))
+        scores = translator.score(cells, texts, Path((), (), name))
+        for number, text, beam, score in zip(numbers, texts, beams, scores, strict=True):
+            merits = {
+                rival: rival.log_prob + regular.log_prob(rows[number], rival.text)
+                for rival in beam
+                if rival.text and split(rival.text) != split(text)
+            }
+            if not (rivals := sorted(merits, key=merits.__getitem__, reverse=True)):
+                continue
+            odds = merits[rivals[0]] - score - regular.log_prob(rows[number], text)
+            if odds > LEAST_ODDS:
+                edits = Levenshtein.distance(split(rivals[0].text), split(text))
+                ranked.append((min(odds, odds / edits), _guess((number, name), rivals)))
+    return [guess for _, guess in sorted(ranked, key=lambda doubt: -doubt[0])]
+
+
+def _warn(calibration: Calibration, filled: Collection[str]) -> None:
+    curves, words = calibration.curves, calibration.words
+    for name in words:
+        if name in filled and words[name] < FEW_CELLS:
+            log.warning(f"{name} has only {words[name]} training words, so its guesses are unsure")
+    curve = curves.get(VOTES) or curves.get(ONE_SOURCE)
+    if filled and (cells := curve.rows if curve else 0) < FEW_CELLS:
+        log.warning(
+            f"the run has only {cells} validation cells to calibrate on, so take the "
+            "probabilities as rough"
+        )
 
 
 def _batches(

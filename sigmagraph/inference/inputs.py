@@ -32,7 +32,7 @@ class Inputs:
         self, languages: Mapping[str, Language], missing: Sequence[Sequence[str] | None] = ()
     ) -> None:
         """`missing` has each training corpus's marks for a gap."""
-        self._marks = {mark for each in missing for mark in each or ()}
+        self._marks = {mark for marks in missing for mark in marks or ()}
         self._usual_marks = [] not in missing
         self._languages = languages
 
@@ -59,11 +59,11 @@ class Inputs:
         Other marks are no text either: training's, and the usual ones unless it turned those off.
         """
         assert options.rows
-        names, found = options.rows.objects().select(options.columns, self._languages)
+        names, selected = options.rows.objects().select(options.columns, self._languages)
         if absent := [name for name in self._languages if name not in names]:
             log.warning(f"the table has no column for {', '.join(absent[:12])}")
         counter = MarkCounter()
-        cells = [{n: "".join(c[:1]) for n, c in row.items()} for row in counter.watch(found)]
+        cells = [{n: "".join(c[:1]) for n, c in row.items()} for row in counter.watch(selected)]
         others = self._marks.union(counter.marks(rare=True) if self._usual_marks else ())
         if others := others & {clean(text) for row in cells for text in row.values()} - set(marks):
             log.warning(

@@ -33,9 +33,9 @@ class Regularity:
 
     def log_prob(self, row: Mapping[str, str], text: str) -> float:
         """The log-probability of a text in the row's cell, as a mean over the row's relatives."""
-        own = Counter(self._links(row, row[self._name]))
+        in_row = Counter(self._links(row, row[self._name]))
         total = sum(
-            math.log(self._counts[link] - own[link] + (SAME if link[1] == link[2] else OTHER))
+            math.log(self._counts[link] - in_row[link] + (SAME if link[1] == link[2] else OTHER))
             - math.log(self._totals[link[:2]] + 1)
             for link in self._links(row, text)
         )

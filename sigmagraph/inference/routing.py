@@ -71,7 +71,7 @@ class Router:
                 ]
             paths = list(filter(self.is_grounded, paths))
             if not paths and self.ways(source, target):
-                paths = [self._best(source, target)]
+                paths = [self.route([source], target)]
             elif not paths and source in self.multi_source.get(target, ()):  # still in training
                 paths = [Path.of(source, target)]
             self._voters[key] = paths

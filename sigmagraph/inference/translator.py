@@ -10,14 +10,12 @@ from typing import TypeVar
 import numpy as np
 
 from sigmagraph.graph.paths import Path
-from sigmagraph.inference.flags import Flags
 from sigmagraph.inference.hypothesis import GREEDY, Beam, Decoding, Hypothesis, Input
-from sigmagraph.inference.parts import parts_of
+from sigmagraph.inference.parts import Cutter
 from sigmagraph.inference.proposing import function_of, log_probs, propose
 from sigmagraph.inference.reranking import candidates, features, reranked
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
-from sigmagraph.inference.text_edge import TextEdge
 from sigmagraph.inference.voting import CANDIDATES, Voter, by_risk, voters_of
 
 T = TypeVar("T")
@@ -64,10 +62,8 @@ class Translator:
             translator = self.wide if wide else self
             return translator._whole_lines(sources, route, [numbers[line] for line in lines])
 
-        chosen = []
-        for wide, voters, beams, number in zip(
-            voted, ballots, _for_each_voter(ballots, voted, search), numbers, strict=True
-        ):
+        proposals, chosen = _for_each_voter(ballots, voted, search), []
+        for wide, voters, beams, number in zip(voted, ballots, proposals, numbers, strict=True):
             beam = self._choose(voters, beams, number, wide) if voters else []
             if voters and voters[0].path != path:  # a cell's own pivots are not the path's
                 kept = len(path.pivots)
@@ -104,7 +100,7 @@ class Translator:
     def _choose(self, voters: list[Voter], beams: list[Beam], number: int, voted: bool) -> Beam:
         """A line's calibrated hypotheses from those of its voters."""
         decoding, path = self.decoding, voters[0].path
-        path = Path((), (), path.target) if voted else path
+        path = Path((), (), path.target) if voted else path  # all votes for it have one curve
         calibrated = partial(self.system.calibration.applied, path=path)
         if decoding.samples:  # each comes from a voter that is drawn by its share
             rng = np.random.default_rng([decoding.seed, number, decoding.samples])
@@ -116,10 +112,11 @@ class Translator:
     def _whole_lines(self, texts: list[Input], path: Path, numbers: list[int]) -> list[Beam]:
         """The beams along one path, of lines that may have to be translated in parts."""
         legs = path.legs
-        for leg in () if self._by_word(path) else legs:
+        cutter = Cutter(self.system.network, legs[0], self.decoding.by_word)
+        for leg in () if cutter.by_word else legs:
             if len(self._known.get(leg, ())) * self.decoding.beam > REMEMBERED:
                 del self._known[leg]
-        lines = list(map(self._cutter(legs[0]), texts))
+        lines = list(map(cutter.parts, texts))
         seeds = [  # apart for each part of a line
             number + (place << 32)
             for number, (parts, _) in zip(numbers, lines, strict=True)
@@ -133,36 +130,6 @@ class Translator:
             ]
             for parts, flags in lines
         ]
-
-    def _by_word(self, path: Path) -> bool:
-        if path.is_multi_source:
-            return False
-        asked = self.decoding.by_word
-        return self.languages[path.sources[0]].single_words if asked is None else asked
-
-    def _cutter(self, leg: Path) -> Callable[[Input], tuple[Sequence[Input], Flags]]:
-        """What gives a line's parts that are translated alone: its words, its sentences, or all."""
-        if leg.is_multi_source:
-            return lambda cells: ([cells], Flags())
-        network, by_word = self.system.network, self._by_word(leg)
-        language = TextEdge(network, leg).languages[leg.sources[0]]
-        # Their outputs grow with their input, where other models' end at the length limit.
-        unbounded = leg.ends in network.spec.pretrained or leg.ends in network.spec.structured
-        most = language.options.max_length if unbounded else language.limit
-        reads_any_length = bool(function_of(network, leg))
-
-        def cut(text: Input) -> tuple[Sequence[Input], Flags]:
-            parts, flags = [str(text)], Flags()
-            if by_word and len(words := parts[0].split()) > 1:
-                parts, flags = words, Flags(by_word=not self.decoding.by_word)
-            if reads_any_length:
-                return parts, flags
-            pieces = [piece for part in parts for piece in parts_of(part, language, most)]
-            if len(pieces) > len(parts):
-                flags |= Flags(too_long=True, in_parts=True)
-            return pieces, flags
-
-        return cut
 
     def _joined(self, beams: Sequence[Beam]) -> Beam:
         """The hypotheses of a line from its parts'. By halves, or the time would be quadratic."""

@@ -21,7 +21,7 @@ from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.report import Report, as_report, covered_by, evaluate
 from sigmagraph.graph.paths import Path
 from sigmagraph.inference.calibration import Calibration
-from sigmagraph.inference.filling import Filler, Guess
+from sigmagraph.inference.filling import Guess, doubts_about, guesses_for
 from sigmagraph.inference.flags import Tally
 from sigmagraph.inference.hypothesis import GREEDY, Beam, Decoding, Hypothesis, Input
 from sigmagraph.inference.inputs import Inputs, Line, Table
@@ -56,9 +56,9 @@ class Run:
         self._router = self._folder.router()
         self._device, self._trust_code = choose_device(device), trust_code
         self._system = self._open()
-        self._network = self._system.network
-        self._training = self._folder.corpora()
-        self._inputs = Inputs(self._network.languages, [each.missing for each in self._training])
+        self._network, self._training = self._system.network, self._folder.corpora()
+        marks = [corpus.missing for corpus in self._training]
+        self._inputs = Inputs(self._network.languages, marks)
 
     @property
     def languages(self) -> list[str]:
@@ -209,9 +209,8 @@ class Run:
             for path in paths:
                 self._router.check(path)
         on_valid = isinstance(corpus, str) and corpus == "valid"
-        translator = Translator(
-            self.validated if on_valid else self._system, decoding, self._router
-        )
+        system = self.validated if on_valid else self._system
+        translator = Translator(system, decoding, self._router)
         if not (scored := evaluate(translator, rows, paths, bleu_tokenizer)):
             raise UserError("nothing can be scored: no row has both ends of a route that can run")
         return as_report(scored)
@@ -222,16 +221,15 @@ class Run:
         `rows` is what a corpus takes as `rows`, with the languages' names as its keys.
         """
         table = self._table(rows, _names(missing) or [""])
-        guesses = Filler(self.calibrated, self._router).guess(table.known, table.gaps)
+        guesses = guesses_for(self.calibrated, self._router, table.known, table.gaps)
         if left := len(table.gaps) - len(guesses):
             log.warning(f"{left:,} gaps stay, since no cell of their rows leads to their language")
         return guesses
 
     def check(self, rows: Any, missing: str | Sequence[str] = ()) -> list[Guess]:
         """Guesses for the filled cells that their rows contradict, the likeliest mistake first."""
-        return Filler(self.calibrated, self._router).doubts(
-            self._table(rows, _names(missing)).known
-        )
+        known = self._table(rows, _names(missing)).known
+        return doubts_about(self.calibrated, self._router, known)
 
     def to_dgl(self) -> Any:
         """The graph as a `dgl.DGLGraph`, whose node i is `languages[i]`.
@@ -256,9 +254,8 @@ class Run:
         calibration = self._system.calibration
         if calibration.curves or not self._folder.has("exams.json"):
             return self._system
-        translator = Translator(
-            replace(self.validated, calibration=Calibration()), router=self._router
-        )
+        raw = replace(self.validated, calibration=Calibration())
+        translator = Translator(raw, router=self._router)
         curves = calibrate(translator, self._folder.evaluation_set("valid"))
         return replace(self._system, calibration=replace(calibration, curves=curves))
 

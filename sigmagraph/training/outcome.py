@@ -7,7 +7,7 @@ from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.edges.network import Network
 from sigmagraph.evaluation.report import covered_by
 from sigmagraph.graph.budget import OFTEN, ONCE, some_of
-from sigmagraph.graph.paths import Hop, Path
+from sigmagraph.graph.paths import Hop, Path, name_of
 from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.lookup import Attested, Rows
 from sigmagraph.inference.routing import Router
@@ -56,12 +56,12 @@ class Outcome:
         if PAIRS in kept and not system.pairs_alone:
             paired = [hop for hop in decoded if plan.rows(*hop)]
             rival = _fitted(loop, paired, replace(system, network=kept[PAIRS]), paired)
-            alone = validate(
-                rival, [path for path in paths if path.is_edge and path.ends in paired]
-            )
+            alone = validate(rival, [p for p in paths if p.is_edge and p.ends in paired])
         system = _fitted(loop, router.grounded, system, decoded)
         validation = validate(system, paths)
-        if worse := _worse(validation, alone):
+        now = {name: scores["score"] for name, scores in validation.routes.items()}
+        before = {path.ends: alone.routes[path.name]["score"] for path in alone.by_row}
+        if worse := [hop for hop in before if now.get(name_of(hop), 1) < before[hop]]:
             system = _falling_back(system, rival, worse)
             validation = validate(system, paths)
         validation.test_pivots()
@@ -119,15 +119,6 @@ def _fitted(loop: Loop, grounded: Iterable[Hop], system: System, hops: list[Hop]
         return system
     readable = set(grounded) - loop.plan.experiment.fixed
     return with_rerankers(system, hops, readable, loop.evaluation_set, loop.options.validate_rows)
-
-
-def _worse(now: Validation, alone: Validation) -> list[Hop]:
-    return [
-        path.ends
-        for path in alone.by_row
-        if path.name in now.routes
-        if now.routes[path.name]["score"] < alone.routes[path.name]["score"]
-    ]
 
 
 def _falling_back(system: System, rival: System, hops: list[Hop]) -> System:

@@ -1,17 +1,14 @@
 """Fitting each edge's reranker on the validation rows."""
 
-import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
 from sigmagraph.data.corpus import EvaluationSet
-from sigmagraph.edges.network import Network
 from sigmagraph.evaluation import metrics
 from sigmagraph.evaluation.report import covered_by
 from sigmagraph.graph.budget import OFTEN, some_of, spaced
@@ -24,8 +21,6 @@ from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.plan import Plan
 from sigmagraph.training.validation import by_row
-
-log = logging.getLogger(__name__)
 
 ORDER = 6
 COUNTED = 400_000  # symbols of a language, at most, for its n-grams
@@ -50,7 +45,6 @@ def with_rerankers(
     An edge with too few validation pairs, or beyond the budget, takes the mean of the others into
     its language.
     """
-    fitted: dict[Hop, Weights | None] = {}
     wanted = {
         hop: [
             name
@@ -60,16 +54,12 @@ def with_rerankers(
         ]
         for hop in hops
     }
-    covered = covered_by(rows)
-    pairs: dict[Hop, list[Any]] = {
-        hop: [spaced(side, most) for side in rows.between(*hop)] for hop in covered & {*hops}
-    }
-    enough = [hop for hop in hops if hop in pairs and len(pairs[hop][0]) >= FEW_ROWS]
-    for hop in some_of(enough, OFTEN.routes):
-        model, (sources, references) = system.language_models.get(hop[1]), pairs[hop]
-        fitted[hop] = _fitted(
-            system.network, model, Path.of(*hop), sources, references, wanted[hop]
-        )
+    paired, fitted = covered_by(rows), dict[Hop, Weights | None]()
+    for hop in some_of([hop for hop in hops if hop in paired], OFTEN.routes):
+        texts, answers = rows.between(*hop)
+        sources, references = spaced(texts, most), spaced(answers, most)
+        if len(sources) >= FEW_ROWS:
+            fitted[hop] = _fitted(system, Path.of(*hop), sources, references, wanted[hop])
     rerankers = {hop: weights for hop, weights in fitted.items() if weights}
     for hop in (hop for hop in hops if hop not in fitted):
         if others := [
@@ -81,13 +71,14 @@ def with_rerankers(
 
 
 def _fitted(
-    network: Network,
-    model: NGramModel | None,
+    system: System,
     edge: Path,
     sources: Sequence[str],
     references: Sequence[Sequence[str]],
     names: Sequence[str],
 ) -> Weights | None:
+    network, model = system.network, system.language_models.get(edge.target)
+
     def scores(texts: Sequence[str], right: Sequence[Sequence[str]]) -> np.ndarray:
         outputs = metrics.Outputs(texts, right, network.languages[edge.target])
         return by_row(metrics.sentence_accuracy(outputs), metrics.chrf(outputs))
@@ -118,9 +109,9 @@ def best_weights(
     A Gaussian prior holds them near the edge's own opinion, since the rows are few.
     """
     width = max(map(len, tables))
-    table = np.stack([np.pad(each, ((0, width - len(each)), (0, 0))) for each in tables])
-    gain = np.stack([np.pad(each, (0, width - len(each)), constant_values=-1) for each in gains])
-    present, best = (np.where(each, 0, -np.inf) for each in (gain >= 0, gain.max(1) == gain.T))
+    table = np.stack([np.pad(row, ((0, width - len(row)), (0, 0))) for row in tables])
+    gain = np.stack([np.pad(row, (0, width - len(row)), constant_values=-1) for row in gains])
+    present, best = (np.where(mask, 0, -np.inf) for mask in (gain >= 0, gain.max(1) == gain.T))
     centre = np.array([name == "edge" for name in names], float)
     precision = np.array([SPREAD[name] for name in names]) ** -2.0
 

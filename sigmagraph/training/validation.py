@@ -138,8 +138,8 @@ def calibrate(
         hops = covered.intersection(router.grounded) - spec.fixed
         edges = [Path.of(*hop) for hop in sorted(hops) if set(hop) <= set(spec.written)]
         wanted.append(some_of(edges, OFTEN.routes))
-    # A cell's route could pass a function, which a run that is opened may not call.
-    if not (spec.fixed or any(path.is_multi_source for path in known)):
+    # A vote could pass a function, which an opened run may not call, or a slow pretrained beam.
+    if not (spec.fixed or spec.pretrained or any(path.is_multi_source for path in known)):
         targets = {name for row in rows.rows if len(row) > 2 for name in row}
         wanted.append([Path((), (), name) for name in spec.written if name in targets])
     for paths in filter(None, wanted):

@@ -15,8 +15,8 @@ PRETRAINED = ["transformers", "peft", "sentencepiece"]
 
 def needs_of(folder: RunFolder, trust_code: bool) -> tuple[list[str], list[str]]:
     """The paths of modules and packages to carry, and the pinned requirements, of an opened run."""
-    declared = [each for each in metadata.requires(OWN) or [] if "extra ==" not in each]
-    required = [re.split(r"[^\w.-]", each)[0] for each in declared]
+    declared = [line for line in metadata.requires(OWN) or [] if "extra ==" not in line]
+    required = [re.split(r"[^\w.-]", line)[0] for line in declared]
     required += filter(find_spec, PRETRAINED) if folder.has("pretrained.json") else ()
     code: list[str] = []
     providers = metadata.packages_distributions()
@@ -30,13 +30,13 @@ def needs_of(folder: RunFolder, trust_code: bool) -> tuple[list[str], list[str]]
             module = import_module(name)
             code += getattr(module, "__path__", [module.__file__])
     # A local version such as +cpu is in no index.
-    return code, sorted({f"{each}=={metadata.version(each).split('+')[0]}" for each in required})
+    return code, sorted({f"{name}=={metadata.version(name).split('+')[0]}" for name in required})
 
 
 def _users_modules(folder: RunFolder) -> list[str]:
     """The modules of the run's plug-ins, and of its edges that are functions."""
-    functions = [each.function for each in folder.spec().edges.values() if each.function]
-    plugins = [Path(each).name for each in folder.plugins()]
+    functions = [edge.function for edge in folder.spec().edges.values() if edge.function]
+    plugins = [Path(plugin).name for plugin in folder.plugins()]
     return plugins + [function.rpartition(".")[0] for function in functions]
 
 

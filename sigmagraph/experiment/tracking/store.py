@@ -98,9 +98,9 @@ class Store:
         if not key.isalnum():
             raise ValueError(f"{key!r} is no key of a run")
         with self._lock:
-            found = self.client.search_runs([self.experiment_id], f"tags.`{KEY}` = '{key}'")
-            if found:
-                return found[0]
+            runs = self.client.search_runs([self.experiment_id], f"tags.`{KEY}` = '{key}'")
+            if runs:
+                return runs[0]
             return self.client.create_run(
                 self.experiment_id, tags={KEY: key, **tags}, run_name=name[:250]
             )
@@ -109,8 +109,8 @@ class Store:
 def _experiment(client: "MlflowClient", name: str, artifacts: str | None) -> str:
     for number in count(1):  # an experiment that was deleted in the UI keeps its name
         title = name if number == 1 else f"{name} ({number})"
-        found = client.get_experiment_by_name(title)
-        if found is None or found.lifecycle_stage == "active":
+        known = client.get_experiment_by_name(title)
+        if known is None or known.lifecycle_stage == "active":
             break
     tags = {"mlflow.experimentKind": "custom_model_development"}
-    return str(found.experiment_id if found else client.create_experiment(title, artifacts, tags))
+    return str(known.experiment_id if known else client.create_experiment(title, artifacts, tags))

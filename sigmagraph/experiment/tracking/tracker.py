@@ -104,7 +104,7 @@ class Tracker:
             self._open()
         client, run_id = self._client, self._run_id
         fresh = self._folder.history(skip=self._read)
-        waiting = [each for each in fresh if each["step"] > self._step]
+        waiting = [record for record in fresh if record["step"] > self._step]
         for first in range(0, len(waiting), 50):
             records = waiting[first : first + 50]
             for record in records if self._sends_samples else ():
@@ -144,7 +144,7 @@ class Tracker:
         store.client.log_batch(
             run.info.run_id,
             params=[Param(key, value) for key, value in settings.items() if key not in logged],
-            tags=[RunTag(*each) for each in tags.items()],
+            tags=[RunTag(*tag) for tag in tags.items()],
         )
         store.client.log_artifact(run.info.run_id, str(self._folder.inside("graph.png")))
         store.client.update_run(run.info.run_id, status="RUNNING")

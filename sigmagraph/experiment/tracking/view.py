@@ -22,7 +22,7 @@ def overall_page() -> str:
     """
     with suppress(Exception):  # the server will say what is wrong with a store
         client = load_mlflow().MlflowClient(tracking_uri())
-        experiments = [each.experiment_id for each in client.search_experiments()]
+        experiments = [experiment.experiment_id for experiment in client.search_experiments()]
         [latest] = client.search_runs(experiments, max_results=1)
         experiment = latest.info.experiment_id
         client.set_experiment_tag(experiment, f"mlflow.sharedViewState.{VIEW}", _view())
