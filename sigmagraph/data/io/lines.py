@@ -88,10 +88,15 @@ def codec_of(head: bytes, encoding: str | None) -> str:
     return encoding if encoding and codec == "utf-8" else codec
 
 
+def line_end(text: str) -> str:
+    """Universal newlines would end a line at a stray CR too, and shift an aligned file's rows."""
+    return "\r" if "\r" in text and "\n" not in text else "\n"
+
+
 def stream_lines(
     stream: IO[bytes], name: str, encoding: str | None = None, *, cut: bool = False
 ) -> Iterator[str]:
-    """Lines without their ends. Only LF ends a line, so aligned files stay aligned.
+    """Lines without their ends.
 
     A line beyond `LINE_LIMIT` is refused, or with `cut` shortened.
     """
@@ -106,17 +111,12 @@ def stream_lines(
         line = rest.rstrip("\r\n")
         if _NOT_TEXT.search(line):
             raise _not_text(name, number, text.encoding)
-        if number == 1 and "\r" in line and not rest.endswith("\n"):
-            raise UserError(
-                f"{name}: its lines end with carriage returns alone, as on old Macs. "
-                "Save it with Unix or Windows line ends."
-            )
         if len(line) > LINE_LIMIT and not cut:
             raise UserError(
                 f"{name}, line {number}: longer than the limit of {LINE_LIMIT:,} characters. "
                 "Put one sentence on each line."
             )
-        while len(rest) > LINE_LIMIT and not rest.endswith("\n"):
+        while len(rest) > LINE_LIMIT and not rest.endswith(("\n", "\r")):
             rest = text.readline(LINE_LIMIT + 2)
         yield line
 
@@ -124,7 +124,9 @@ def stream_lines(
 def _decoded(stream: IO[bytes], name: str, encoding: str | None) -> io.TextIOWrapper:
     buffer = io.BufferedReader(stream, 1 << 16)  # type: ignore[type-var]
     try:
-        return io.TextIOWrapper(buffer, codec_of(buffer.peek(), encoding), "sigmagraph.mark", "\n")
+        codec = codec_of(head := buffer.peek(), encoding)
+        end = line_end(head.decode(codec, "ignore"))
+        return io.TextIOWrapper(buffer, codec, "sigmagraph.mark", end)
     except LookupError:
         raise UserError(f"{name}: unknown encoding '{encoding}'") from None
 

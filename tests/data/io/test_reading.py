@@ -112,6 +112,7 @@ SAVED = {
     "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
     "utf-16-le": lambda text: text.encode("utf-16-le"),
     "no final newline": lambda text: text[:-1],
     "blank tail": lambda text: text + "\n \n",
@@ -245,7 +246,6 @@ def test_numbers_keep_their_spelling():
     [
         ("t.csv", "x,z\na,b\né,ü\n".encode("cp1252"), "line 3.*encoding", {"encoding": "cp1252"}),
         ("t.csv", "語,x,z\nc,a,b\n".encode("utf-16-le"), "utf-16-le", {"encoding": "utf-16-le"}),
-        ("t.csv", "x,z\ra,b\r", "carriage returns", None),
         ("t.csv", 'x,z\n"a,b\nc,d\n', "line 2.*quotes: false", {"quotes": False}),
         ("t.csv", 'x,z\n"a,b\nc",d\n', "line 2.*quotes: false", {"quotes": False}),
         ("t.tsv", 'x\tz\n"a\nb"\tc\n', "quotes: true", {"quotes": True}),

@@ -58,7 +58,7 @@ def test_rows_and_places():
         opened("t.csv", "p,q\na,b\n")
 
 
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 def test_only_the_filled_cells_change(end, encoding, capsysbinary):
     before, after = (

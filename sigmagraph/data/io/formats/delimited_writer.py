@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from sigmagraph.data.io.formats.delimited import Delimited
 from sigmagraph.data.io.grid import Address
-from sigmagraph.data.io.lines import codec_of, opened
+from sigmagraph.data.io.lines import codec_of, line_end, opened
 from sigmagraph.errors import UserError
 
 _FORMULA = re.compile(r"(?!-[\d.]+$|-+$)[=+\-@].")
@@ -44,7 +44,8 @@ class DelimitedCopy:
         with opened(grid.path) as file:
             content = file.read()
         self._codec = codec_of(content, grid.encoding)
-        lines = io.StringIO(content.decode(self._codec), "\n").readlines()
+        end = line_end(text := content.decode(self._codec))
+        lines = re.findall(f"[^{end}]*{end}|[^{end}]+", text)
         self._cells: dict[int, list[str]] = {}
         self._ends: dict[int, str] = {}
         for start, stop in pairwise([*starts, len(lines) + 1]):
