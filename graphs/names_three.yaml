@@ -15,7 +15,8 @@ corpora:
       pairs: {latin-cyrillic: 300, latin-katakana: 300}
 
 # Spellings are ambiguous, so samples keep the alternatives alive, and a wider model holds them.
-model: {width: 128}
+preset: pairs
+model: {kind: transformer, width: 128}
 estimator: {sample: true, revise: 0}
 schedule: {shift_at: 0.08, keep: 0.1}
 train: {steps: 24000, learning_rate: 0.0015, weight_decay: 0.1, label_smoothing: 0.05}

@@ -101,6 +101,7 @@ def cipher_config(folder, pairs=60, exam=60):
     return {
         "languages": {"latin": {"tokenizer": "char"}, "digits": {}, "greek": {"tokenizer": "char"}},
         "corpora": corpora,
+        "sharing": "language",
         "model": {"width": 32, "layers": 1, "heads": 2, "dropout": 0},
         "train": {
             "steps": 6,
@@ -108,6 +109,10 @@ def cipher_config(folder, pairs=60, exam=60):
             "batch_size": 16,
             "learning_rate": 0.01,
             "buckets": 1,
+            "optimizer": "adamw",
+            "lookahead": 0,
+            "plateau": None,
+            "keep": "best",
         },
     }
 

@@ -135,9 +135,11 @@ class Registry(Generic[P]):
     def parse(self, value: Any) -> P:
         """Build a part from `name` or from `{kind: name, option: value}`."""
         if isinstance(value, Part) and value.kind in self._parts:
-            return cast(P, value)
+            return cast(P, value.model_copy(update={"kind": value.kind}))
         options = dict(value) if isinstance(value, dict) else {"kind": value}
-        kind = options["kind"] = str(options.get("kind") or self.default)
+        if named := options.pop("kind", None):  # or else the kind stays open, for a preset to fill
+            options["kind"] = str(named)
+        kind = str(named or self.default)
         if kind not in self._parts and kind not in self.kinds():
             raise PydanticCustomError(
                 UNKNOWN_PART, "{message}", {"message": unknown(self.job, kind, self.kinds())}

@@ -132,8 +132,6 @@ class Network(nn.Module):
         reads, writes = source.dictionary.width, target.dictionary.width
         if reads != self.spec.model.width or writes != self.spec.model.width:
             reader, writer = f"{reader}:{reads}", f"{writer}:{writes}"
-        if model.copies and (options.copy_head or self.spec.copy_head):
-            raise UserError(f"edge {name_of(hop)}: {model.kind} copies by itself; remove copy_head")
         alike = source.dictionary is target.dictionary
         copies = not model.copies and self._copies(hop, options, head, alike)
 

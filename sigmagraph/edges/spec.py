@@ -12,7 +12,6 @@ from pydantic import Field, model_validator
 from sigmagraph.config.options import Options, Positive, Registry, entries, mistake
 from sigmagraph.data.text import pretrained, subwords  # noqa: F401  (register their tokenizers)
 from sigmagraph.data.text.language import NAME, LanguageOptions, Latent
-from sigmagraph.data.text.trees import MOST_WORDS
 from sigmagraph.edges import structured  # noqa: F401  (registers its models)
 from sigmagraph.edges.pretrained.options import Pretrained
 from sigmagraph.edges.structured.base import Generative, Structured
@@ -23,7 +22,6 @@ from sigmagraph.nn.bottlenecks import BOTTLENECKS, AnyBottleneck, Softmax
 from sigmagraph.nn.models.base import MODELS, AnyModel, Architecture, Model
 from sigmagraph.nn.models.transformer import Transformer
 
-SMALL_GRAPH = 60  # edges; eight languages have 56
 _ARROW = re.compile(r"\s*(\w+)\s*(<->|->|-)\s*(\w+)\s*")
 
 
@@ -93,11 +91,7 @@ class GraphSpec(Options):
                 "`model` pyramid, shift_reduce, chart, distances or pcfg, and let no other lead in",
                 *key,
             )
-        if latent.trees and self.languages[latent.trees].max_length > MOST_WORDS:
-            if "max_length" in self.languages[latent.trees].model_fields_set:
-                message = f"a tree has at most {MOST_WORDS} words"
-                raise mistake(message, "languages", latent.trees, "max_length")
-        elif not (latent.trees or latent.max_length or self.structured.keys() >= set(into)):
+        if not (latent.trees or latent.max_length or self.structured.keys() >= set(into)):
             raise mistake("this key is required", *key, "max_length")
 
     @property
@@ -148,11 +142,6 @@ class GraphSpec(Options):
     def is_frozen(self) -> bool:
         """Whether it has teachers, and no edge that could learn."""
         return bool(self.teachers) and self.graph().edges <= {*self.teachers, *self.fixed}
-
-    @cached_property
-    def is_large(self) -> bool:
-        """Whether there are too many edges to validate and score every route along them."""
-        return len(self.graph().edges) > SMALL_GRAPH
 
     @property
     def is_narrow(self) -> bool:

@@ -28,9 +28,11 @@ from sigmagraph.runs.locking import check_unused, fresh_folder, locked
 from sigmagraph.runs.resuming import check_same_data, saved_state
 from sigmagraph.training.choices import described
 from sigmagraph.training.config import GROUPS, Experiment
+from sigmagraph.training.defaults.presets import beside
 from sigmagraph.training.distributed import ProcessGroup
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.plan import Plan, Settled
+from sigmagraph.training.race import raced
 from sigmagraph.training.rehearsal import rehearse
 
 log = logging.getLogger(__name__)
@@ -60,16 +62,22 @@ class Job:
         file = source if isinstance(source, Path) else Path("graph.yaml")
         experiment = compose(source, overrides, Experiment, GROUPS, with_old_graph)
         choose_device(experiment.train.device)
+        if experiment.preset:
+            presets = [beside(file, name) for name in experiment.preset]
+            experiment = experiment.model_copy(update={"preset": presets})
         return cls(file, experiment, RunName.of(file.stem, title_of(file, overrides)))
 
-    def plan(self, settled: Settled | None = None) -> Plan:
+    def plan(self, settled: Settled | None = None, race: bool = False) -> Plan:
         """Read the corpora and derive the routes."""
         for edge in self.experiment.edges.values():
             if edge.function:  # it may lie beside the graph file
                 import_function(edge.function, self.file.parent.absolute())
         plan = Plan.of(self.experiment, settled, warm_start_of(self.experiment))
+        plan = raced(plan) if race else plan
         for line in described(plan.choices):
             log.info(line)
+        for rival in plan.rivals:
+            log.info(f"training will race that against preset={rival.experiment.preset}")
         return plan
 
     def train(self, progress: bool = True, resume: bool = False) -> Path:
@@ -90,7 +98,7 @@ class Job:
                 settled, saved = saved_state(folder, self.experiment)
             elif out:
                 check_unused(out)
-            plan = self.plan(settled)
+            plan = self.plan(settled, race=True)
             if saved:
                 first = "" if folder.has("run.json") else "finish it with its old rows, and then "
                 advice = (

@@ -121,7 +121,9 @@ def _one_stage(state: Json, run: SavedRun) -> Json:
     steps = run.as_saved("config.json")["train"]["steps"]
     stages = {"planned": steps, "lengths": {"main": steps}}
     state["loop"]["trainer"] |= {"stages": stages, "ahead": [], "fingerprint": 0.0}
-    state["loop"] |= {"kept": {}, "plateau": {}}
+    best = state["loop"]["best"]
+    plateau = {"score": best["kept"][0][0], "log_likelihood": 0.0} if best["kept"] else {}
+    state["loop"] |= {"kept": {}, "plateau": plateau | {"length": best["since_gain"]}}
     return state | {"seconds": 0, "format_1": True}
 
 

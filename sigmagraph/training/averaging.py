@@ -39,7 +39,6 @@ class BestWeights:
     def __init__(self, count: int) -> None:
         self.count = count
         self.kept: list[tuple[float, int, dict[str, Tensor]]] = []  # score, step, weights
-        self.since_gain = 0
 
     @property
     def steps(self) -> list[int]:
@@ -48,7 +47,6 @@ class BestWeights:
 
     def offer(self, score: float, step: int, weights: Mapping[str, Tensor]) -> None:
         """Keep a copy of the weights, if they are among the best."""
-        self.since_gain = self.since_gain + 1 if self.kept and score <= self.kept[0][0] else 0
         copies = {name: each.detach().to("cpu", copy=True) for name, each in weights.items()}
         ranked = sorted(
             [*self.kept, (score, step, copies)], key=lambda each: each[:2], reverse=True
@@ -66,7 +64,7 @@ class BestWeights:
         }
 
     def state_dict(self) -> dict[str, Any]:
-        return {"kept": self.kept, "since_gain": self.since_gain}
+        return {"kept": self.kept}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.kept = state["kept"]

@@ -83,7 +83,8 @@ class Batches:
             if options.longest:
                 rows = [each.up_to(options.longest.at(step / options.steps), rng) for each in rows]
             whole = draw_batch(rows, rng, size, tokens and tokens * group.size, options.buckets)
-            if route.kind == SUPERVISED and (ids := self._renamed(ends)):
+            ids = self._renamed(ends) if route.kind == SUPERVISED else []
+            if ids and (options.rename == 1 or rng.random() < options.rename):
                 whole = renamed(whole, ids, len(data.languages[walk[0]].vocabulary), rng)
             sources, targets = whole.sources, whole.targets
             if route.kind == DENOISING:
@@ -109,7 +110,9 @@ class Batches:
     def _tables_of(self, route: MultiSourceRoute, held_out: bool) -> list[MaskedRows]:
         data, hops = self.plan.data, set(route.hops)
         return [
-            MaskedRows(data.ids[corpus.name], corpus.weight, hops, targets)
+            MaskedRows(
+                data.ids[corpus.name], corpus.weight, hops, targets, rename=self.options.rename
+            )
             for targets in written_together(self.network.edges, route.hops)
             for corpus in data.corpora
             if corpus.split == "train" or (held_out and corpus.held_out)

@@ -1,12 +1,13 @@
 """Settings that the product chooses, for the keys that a graph file leaves out."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from sigmagraph.config.options import checked
+from sigmagraph.config.options import Part, checked
 from sigmagraph.training.config import Experiment
 
 
@@ -34,17 +35,22 @@ def described(choices: Iterable[Choice]) -> Iterator[str]:
 
 
 def open_choices(experiment: Experiment, choices: Iterable[Choice]) -> list[Choice]:
-    """The choices without the keys that the user has set."""
-    found = (
-        each._replace(keys=[key for key in each.keys if not _is_named(experiment, key)])
-        for each in choices
-    )
-    return [each for each in found if each.keys]
+    """The choices without the keys that the user has given a value, be it `null`."""
+    given = _given(experiment)
+
+    def is_open(key: str) -> bool:
+        *blocks, leaf = key.split(".")
+        return leaf not in reduce(lambda block, name: _given(block.get(name)), blocks, given)
+
+    narrowed = (choice._replace(keys=list(filter(is_open, choice.keys))) for choice in choices)
+    return [choice for choice in narrowed if choice.keys]
 
 
 def with_choices(experiment: Experiment, choices: Iterable[Choice]) -> Experiment:
     """The experiment as if its graph file had made these choices."""
-    given = _given(experiment)
+    given = _reopened(experiment)
+    for key in given.keys() & {"edges", "routes"}:  # whose parts start from the graph's again
+        given[key] = {name: _reopened(entry) for name, entry in given[key].items()}
     for choice in choices:
         for key in choice.keys:
             first, *rest = key.split(".")
@@ -52,28 +58,15 @@ def with_choices(experiment: Experiment, choices: Iterable[Choice]) -> Experimen
     return checked(Experiment, given)
 
 
-def is_set(experiment: Experiment, key: str) -> bool:
-    """Whether the graph file or an override gives a full key a value."""
-    return _block_of(experiment, key).get(key.rpartition(".")[2]) is not None
-
-
-def _is_named(experiment: Experiment, key: str) -> bool:
-    """Whether they give it a value or `null`, which switches some settings off."""
-    return key.rpartition(".")[2] in _block_of(experiment, key)
-
-
-def _block_of(experiment: Experiment, key: str) -> dict[str, Any]:
-    """What is given in the block that a full key belongs to."""
-    block = _given(experiment)
-    for name in key.split(".")[:-1]:
-        block = _given(block.get(name))
-    return block
+def _reopened(block: BaseModel) -> dict[str, Any]:
+    """What is given in it, with its parts as plain keys, so that an open kind stays open."""
+    return {k: _given(v) if isinstance(v, Part) else v for k, v in _given(block).items()}
 
 
 def _given(block: Any) -> dict[str, Any]:
     if isinstance(block, BaseModel):
         return {name: value for name, value in block if name in block.model_fields_set}
-    return dict(block or {})
+    return {"kind": block} if isinstance(block, str) else dict(block or {})
 
 
 def _with(block: Any, key: Sequence[str], value: Any) -> Any:
@@ -91,4 +84,8 @@ def _flow(value: Any) -> str:
     """
     if isinstance(value, dict):
         return "{" + ",".join(f"{key}:{_flow(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_flow, value))}]"
+    if value is None:
+        return "null"
     return str(value).lower() if isinstance(value, bool) else str(value)

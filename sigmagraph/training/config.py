@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from sigmagraph.config.options import Registry, mistake
+from sigmagraph.config.options import Registry, entries, mistake
 from sigmagraph.data.loading import CorpusOptions
 from sigmagraph.edges.spec import GraphSpec, inheriting
 from sigmagraph.errors import unknown
@@ -22,6 +22,8 @@ GROUPS: dict[str, Registry[Any]] = {
     each.job: each for each in (MODELS, BOTTLENECKS, ESTIMATORS, SCHEDULES)
 }
 
+Names = Annotated[list[str], BeforeValidator(lambda names: list(entries(names)))]
+
 
 class RouteOptions(RouteEntry):
     """An entry under `routes`."""
@@ -34,6 +36,7 @@ class Experiment(GraphSpec):
 
     corpora: dict[str, CorpusOptions] = Field(min_length=1)
     data_dir: Path | None = None
+    preset: Names | None = None  # by default those that suit the data
     routes: dict[str, RouteOptions] = {"auto": RouteOptions()}
     schedule: AnySchedule = SupervisedFirst()
     estimator: AnyEstimator = BackTranslation()

@@ -16,7 +16,7 @@ from sigmagraph.estimators.reinforce import Reinforce
 from sigmagraph.graph.families import FAMILIES
 from sigmagraph.graph.paths import hops_of
 from sigmagraph.graph.routes import DENOISING, LIKELIHOOD, DrawnRoute, MultiSourceRoute, Route
-from sigmagraph.training.choices import Choice, is_set
+from sigmagraph.training.choices import Choice
 from sigmagraph.training.config import Experiment
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ def assign_estimators(
 def _options(route: Route, experiment: Experiment) -> list[Estimator]:
     """The graph's estimator is for generative models or for the other routes, and never both."""
     general, explains = experiment.estimator, route.kind == LIKELIHOOD
-    if isinstance(general, Exact) == explains and is_set(experiment, "estimator"):
+    if isinstance(general, Exact) == explains and general.kind != ESTIMATORS.default:
         return [general]
     if explains:
         return [Em(), Exact()]
@@ -70,6 +70,8 @@ def check_options_act(
         for key, needs in part.idle().items():
             if getattr(part, key) != type(part).model_fields[key].default:
                 log.warning(f"`{key}` of {part.kind} has no effect: it needs {needs}")
+    if experiment.copy_head is False and getattr(experiment.model, "copies", False):
+        log.warning(f"`copy_head` has no effect: {experiment.model.kind} copies by itself")
     if experiment.ensemble > 1 and experiment.structured:
         log.warning("`ensemble` has no effect on an hmm, a pcfg, a parser or a recursive model")
     heads = [experiment.bottleneck, *(edge.bottleneck for edge in experiment.edges.values())]

@@ -27,8 +27,7 @@ from sigmagraph.training.coverage import Coverage, passed, read_together
 from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
 from sigmagraph.training.monitor import Monitor, copies
 from sigmagraph.training.plan import Plan
-from sigmagraph.training.plateau import Plateau
-from sigmagraph.training.stages import MAIN, PAIRS, REFIT, Stage
+from sigmagraph.training.stages import MAIN, PAIRS, Plateau, Stage
 from sigmagraph.training.trainer import Step, Trainer
 from sigmagraph.training.validation import Validation, validate, validation_paths
 
@@ -161,7 +160,7 @@ class Loop:
 
     @property
     def _validates(self) -> bool:
-        return self._stage.name != REFIT and self._due(self.options.validate_every)
+        return not self._stage.held_out and self._due(self.options.validate_every)
 
     def _chosen(self) -> tuple[list[int], Mapping[str, Tensor]]:
         """The weights that the stage has come to, and their steps."""
@@ -173,7 +172,7 @@ class Loop:
         """Keep what a stage has come to, as the next one begins."""
         trainer, (_, weights) = self.trainer, self._chosen()
         self.kept[self._stage.name] = {name: each.cpu().clone() for name, each in weights.items()}
-        if trainer.stages.at(trainer.steps_done).name == REFIT:
+        if trainer.stages.at(trainer.steps_done).held_out:
             self._go_on_from(weights)
         self.best, self.plateau = BestWeights(self.best.count), Plateau()
         trainer.forget_ahead()  # a stage may end sooner than planned
@@ -187,7 +186,8 @@ class Loop:
         if math.isfinite(step.loss):
             losses[name].append(step.loss)
             if self.coverage.note(step.route, step.walk, self.trainer.steps_done):
-                self.best = BestWeights(self.best.count)  # earlier weights lack this edge
+                # Earlier weights lack this edge.
+                self.best, self.plateau = BestWeights(self.best.count), Plateau()
             self.faults.pop(name, None)
             self._watch(step)
             return
@@ -224,8 +224,8 @@ class Loop:
             step = self.trainer.steps_done
             self.best.offer(validation.score, step, learned_weights(self.trainer.teacher))
             # Until the schedule has settled, the later routes have not had their turn.
-            if not self.trainer.scheduler_at(step - 1).settled(step):
-                self.best.since_gain, self.plateau = 0, Plateau()
+            if not self._stage.scheduler.settled(step):
+                self.plateau = Plateau()
             self.plateau.observe(validation.score, validation.log_likelihood)
             if self.plateau.length == self.options.plateau and self.trainer.stages.wind_down(step):
                 log.info(f"no gain in {self.plateau.length} validations, so this stage ends early")
@@ -233,12 +233,11 @@ class Loop:
 
     @property
     def _stalled(self) -> bool:
-        out_of_patience = self.best.since_gain >= (self.options.patience or math.inf)
-        return out_of_patience and self._stage.name == MAIN
+        return self.plateau.length >= self._stage.patience
 
     def _metrics(self, losses: dict[str, list[float]], validation: Validation) -> dict[str, float]:
         last = self.trainer.steps_done - 1
-        chances = self.trainer.scheduler_at(last).shares(last).tolist()
+        chances = self._stage.scheduler.shares(last).tolist()
         shares = zip(self.plan.routes, chances, strict=True)
         logs_shares = len(self.plan.routes) <= OFTEN.routes or self._validates
         metrics = {

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from sigmagraph.config.options import Amount, Count, Options, Positive, count_of
+from sigmagraph.config.options import Amount, Count, Options, Positive, Share, count_of
 from sigmagraph.config.ramp import Ramp
 from sigmagraph.data.batches.noise import Noise
 
@@ -44,7 +44,7 @@ class TrainOptions(Options):
     clip_norm: PositiveFloat | None = 1.0
     ema: BelowOne = 0.98  # what the moving average of a weight keeps at each of its updates
     noise: Noise = Noise()  # for denoising routes
-    rename: bool = False  # give the rare tokens that pairs only copy other names at each step
+    rename: bool | Share = False  # how often what is only copied gets other names
 
     hold_out: BelowOne = 0.1  # of the pairs, where no corpus is for validation
     validate_every: Amount = 0.05

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -25,11 +26,12 @@ from sigmagraph.graph.budget import ONCE
 from sigmagraph.graph.families import FAMILIES, plan_routes
 from sigmagraph.graph.grounding import grounded_by, learned_hops
 from sigmagraph.graph.paths import Hop, Walk, name_of
-from sigmagraph.graph.routes import SUPERVISED, Route
+from sigmagraph.graph.routes import Route
 from sigmagraph.inference.routing import listed
 from sigmagraph.training.choices import Choice, with_choices
 from sigmagraph.training.config import Experiment
 from sigmagraph.training.defaults import choose
+from sigmagraph.training.defaults.profile import Profile
 from sigmagraph.training.estimation import assign_estimators, check_options_act
 from sigmagraph.training.stages import Stages
 from sigmagraph.training.warm_start import WarmStart
@@ -37,6 +39,7 @@ from sigmagraph.training.warm_start import WarmStart
 log = logging.getLogger(__name__)
 
 MODELLED = 30_000  # texts, at most, that a language model counts
+FEWEST_TO_RACE = 10  # validation rows
 
 
 class Conventions(NamedTuple):
@@ -69,6 +72,8 @@ class Plan:
     estimators: dict[str, Estimator]  # by route
     warm_start: WarmStart | None
     conventions: Conventions
+    profile: Profile | None  # unless the run had made its choices already
+    rivals: Sequence["Plan"] = ()  # with the other presets that are plausible
 
     @classmethod
     def of(
@@ -82,12 +87,22 @@ class Plan:
         corpora, missing = _corpora(experiment, settled)
         experiment = experiment.with_missing(missing)
         old = list(warm_start.network.languages) if warm_start else []
-        choices = settled.choices if settled else choose(experiment, corpora, old)
-        experiment = with_choices(experiment, choices)
-        data = _dataset(experiment, corpora, settled, warm_start)
+        profile, ways = (None, [settled.choices]) if settled else choose(experiment, corpora, old)
+        data = _dataset(with_choices(experiment, ways[0]), corpora, settled, warm_start)
         found = {(a, b): data.examples(a, b) for a, b in product(data.languages, repeat=2)}
         examples = {ends: rows for ends, rows in found.items() if rows}
-        plan = cls(experiment, choices, data, examples, [], {}, warm_start, conventions)
+        bare = cls(experiment, [], data, examples, [], {}, warm_start, conventions, profile)
+        plan, rivals = bare._with(ways[0], checks=not settled), []
+        if ways[1:] and len(data.evaluation_set("valid").rows) >= FEWEST_TO_RACE:
+            for choices in ways[1:]:
+                with suppress(UserError):  # its model may not take the user's keys
+                    rivals.append(bare._with(choices, checks=True))
+        return replace(plan, rivals=rivals)
+
+    def _with(self, choices: Sequence[Choice], checks: bool) -> "Plan":
+        """The plan with these choices made, and with its routes."""
+        experiment, examples = with_choices(self.experiment, choices), self.examples
+        plan = replace(self, experiment=experiment)
         with torch.random.fork_rng([]):
             network = plan.network()
         for backbone in network.backbones:
@@ -99,9 +114,9 @@ class Plan:
                 "every edge is frozen, so there is nothing to train; remove train.steps"
             )
         if not experiment.is_frozen:
-            routes = plan_routes(experiment.routes, topology, conventions.most_listed)
+            routes = plan_routes(experiment.routes, topology, self.conventions.most_listed)
         estimators, others = assign_estimators(routes, experiment, network)
-        if not settled:
+        if checks:
             check_options_act(routes, estimators, experiment, network)
         experiment, choices = with_choices(experiment, others), [*choices, *others]
         plan = replace(
@@ -154,9 +169,8 @@ class Plan:
 
     def stages(self) -> Stages:
         """The stages as they are planned."""
-        supervised = {route.kind == SUPERVISED for route in self.routes}
         held_out = any(corpus.held_out for corpus in self.data.corpora)
-        return Stages(self.experiment.train, len(supervised) == 2, held_out)
+        return Stages(self.experiment.train, self.experiment.schedule, self.routes, held_out)
 
     def pairs(self, hop: Hop, most: int) -> list[tuple[list[int], list[int]]]:
         """The ids of about `most` training pairs, evenly spaced. For one language, its texts."""

@@ -1,13 +1,13 @@
 """Schedules (section 3.3): the chance of each route at each step."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, NonNegativeFloat, SerializeAsAny, TypeAdapter, WrapValidator
 
 from sigmagraph.config.options import Amount, Part, Positive, Registry, Share, count_of
-from sigmagraph.graph.routes import SUPERVISED, Route
+from sigmagraph.graph.routes import Route
 
 
 class Schedule(Part):
@@ -23,10 +23,12 @@ AnySchedule = Annotated[SerializeAsAny[Schedule], BeforeValidator(SCHEDULES.pars
 
 
 class Scheduler:
-    """A schedule under way. This one draws by weight throughout."""
+    """A schedule under way. This one draws by weight throughout, from any `kinds` that it has."""
 
-    def __init__(self, routes: Sequence[Route]) -> None:
-        self.weights = np.array([route.weight for route in routes])
+    def __init__(self, routes: Sequence[Route], kinds: Collection[str] = ()) -> None:
+        self.weights = np.array(
+            [route.weight * (route.kind in kinds or not kinds) for route in routes]
+        )
 
     def shares(self, step: int) -> np.ndarray:
         """[routes]: the chance of each at this step."""
@@ -48,13 +50,6 @@ class Scheduler:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-
-
-def supervised_only(routes: Sequence[Route]) -> Scheduler:
-    """A scheduler that draws none of the other routes."""
-    scheduler = Scheduler(routes)
-    scheduler.weights = scheduler.weights * [route.kind == SUPERVISED for route in routes]
-    return scheduler
 
 
 def in_turn(
@@ -152,7 +147,7 @@ class _Shift(Scheduler):
     ) -> None:
         super().__init__(routes)
         self.options = options
-        self.before = self.weights * first / self.weights[first].sum()
+        self.before = Scheduler(routes, options.opening).shares(0)
         self.after = super().shares(0)
         if options.keep is not None:
             others = self.weights * ~first / self.weights[~first].sum()

@@ -1,20 +1,31 @@
-"""The stages of training. Each warms its learning rate up and lets it decay, as a run does."""
+"""A run is a list of stages. In each, the learning rate warms up and decays anew."""
 
-from typing import Any, NamedTuple
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from sigmagraph.config.options import count_of
+from sigmagraph.graph.routes import SUPERVISED, Route
 from sigmagraph.training.options import TrainOptions
+from sigmagraph.training.schedules import Schedule, Scheduler
 
 PAIRS, MAIN, REFIT = "pairs", "main", "refit"
 WINDING_DOWN = 0.1  # of a stage's steps
 
 
-class Stage(NamedTuple):
-    """`pairs` trains on pairs alone, `main` on every route, and `refit` on held-out rows too."""
+@dataclass(frozen=True)
+class Stage:
+    """Some steps, whose routes one scheduler draws."""
 
     name: str
-    start: int
-    steps: int
+    scheduler: Scheduler
+    rate: float = 1.0  # of the run's learning rate
+    decay: float = 1.0  # of its weight decay
+    held_out: bool = False  # whether it learns the validation rows, and so cannot be validated
+    patience: float = math.inf  # validations without a gain, after which the run ends
+    start: int = 0
+    steps: int = 0
 
     @property
     def end(self) -> int:
@@ -22,15 +33,24 @@ class Stage(NamedTuple):
 
 
 class Stages:
-    """How long each stage is. Most runs have only `main`."""
+    """Pairs alone, then every route, then the held-out rows too. Those without steps drop out."""
 
-    def __init__(self, options: TrainOptions, has_others: bool, has_held_out: bool) -> None:
-        """`has_others` is whether there are both supervised routes and others."""
+    def __init__(
+        self, options: TrainOptions, schedule: Schedule, routes: Sequence[Route], held_out: bool
+    ) -> None:
         self._planned = left = options.steps
+        has_others = len({route.kind == SUPERVISED for route in routes}) == 2
         pairs = max(0, min(count_of(options.pairs_first, left), left - 1)) * has_others
-        refit = max(0, min(count_of(options.refit, left), left - pairs - 1)) * has_held_out
+        refit = max(0, min(count_of(options.refit, left), left - pairs - 1)) * held_out
         lengths = {PAIRS: pairs, MAIN: left - pairs - refit, REFIT: refit}
         self.lengths = {name: steps for name, steps in lengths.items() if steps or name == MAIN}
+        self.scheduler = schedule.start(routes, options.steps)
+        scale, patience = options.after_pairs if pairs else 1, options.patience or math.inf
+        self._stages = {
+            PAIRS: Stage(PAIRS, Scheduler(routes, [SUPERVISED])),
+            MAIN: Stage(MAIN, self.scheduler, scale, scale, patience=patience),
+            REFIT: Stage(REFIT, self.scheduler, scale / 2, scale, held_out=True),  # so gently
+        }
 
     @property
     def end(self) -> int:
@@ -39,12 +59,15 @@ class Stages:
 
     def __getitem__(self, name: str) -> Stage:
         earlier = list(self.lengths.values())[: list(self.lengths).index(name)]
-        return Stage(name, sum(earlier), self.lengths[name])
+        return replace(self._stages[name], start=sum(earlier), steps=self.lengths[name])
 
     def at(self, step: int) -> Stage:
         """The stage of a step, counted from 0."""
-        stages = [self[name] for name in self.lengths]
-        return next((stage for stage in stages if step < stage.end), stages[-1])
+        end = 0
+        for name, steps in self.lengths.items():
+            if step < (end := end + steps):
+                return self[name]
+        return self[name]
 
     def wind_down(self, done: int) -> bool:
         """Leave the current stage only the steps to decay in. Says whether that shortened it."""
@@ -61,9 +84,28 @@ class Stages:
         if state["planned"] == self._planned:
             return
         more = max(0, self._planned - self.end)
-        reopens = done < self[MAIN].end + more and self.at(done).name == REFIT  # which is unguarded
+        reopens = done < self[MAIN].end + more and self.at(done).held_out  # which is unguarded
         self.lengths[MAIN if reopens else self.at(done).name] += more
         for name in reversed(list(self.lengths)):
             self.lengths[name] -= min(self.lengths[name], self.end - self._planned)
             if not self.lengths[name] and name != MAIN:
                 del self.lengths[name]
+
+
+@dataclass
+class Plateau:
+    """Counts a stage's validations since the score or the likelihood was at its best.
+
+    On a few rows the score alone stands still by chance, long before learning has ended.
+    """
+
+    score: float = -math.inf
+    log_likelihood: float = -math.inf
+    length: int = 0
+
+    def observe(self, score: float, log_likelihood: float) -> None:
+        """Hear of a validation."""
+        gained = score > self.score or log_likelihood > self.log_likelihood
+        self.length = 0 if gained else self.length + 1
+        self.score = max(self.score, score)
+        self.log_likelihood = max(self.log_likelihood, log_likelihood)

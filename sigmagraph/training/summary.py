@@ -5,18 +5,14 @@ from typing import Any
 from sigmagraph.graph.paths import name_of
 from sigmagraph.graph.routes import DrawnRoute, MultiSourceRoute, Route
 from sigmagraph.training.plan import Plan
-from sigmagraph.training.schedules import supervised_only
-from sigmagraph.training.stages import PAIRS
 
 
 def summary_of(plan: Plan) -> dict[str, Any]:
     """Languages, corpora, routes and choices. A route's `share` is the one that it ends with."""
     data, steps = plan.data, plan.experiment.train.steps
-    scheduler = plan.experiment.schedule.start(plan.routes, steps)
-    first = scheduler.shares(0)
-    if PAIRS in plan.stages().lengths:
-        first = supervised_only(plan.routes).shares(0)
-    shares = zip(plan.routes, first, scheduler.shares(2 * steps), strict=True)
+    stages = plan.stages()
+    first, last = stages.at(0).scheduler.shares(0), stages.scheduler.shares(2 * steps)
+    shares = zip(plan.routes, first, last, strict=True)
     rates = data.unknown_rates
     return {
         "languages": {
@@ -51,6 +47,7 @@ def summary_of(plan: Plan) -> dict[str, Any]:
             for route, first, last in shares
         },
         "ungrounded": list(map(name_of, plan.ungrounded)),
+        "profile": plan.profile and vars(plan.profile),
         "choices": [choice._asdict() for choice in plan.choices],
     }
 

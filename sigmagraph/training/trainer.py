@@ -23,8 +23,7 @@ from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
 from sigmagraph.training.muon import Muon, matrices_of
 from sigmagraph.training.objective import Objective
 from sigmagraph.training.plan import Plan
-from sigmagraph.training.schedules import Scheduler, in_turn, supervised_only
-from sigmagraph.training.stages import PAIRS, REFIT
+from sigmagraph.training.schedules import in_turn
 from sigmagraph.training.workers import Gradients, Worker, can_fork, take_gradients
 
 log = logging.getLogger(__name__)
@@ -74,8 +73,7 @@ class Trainer:
         self._average = MovingAverage(self.network)
         self.teacher = self._average.network
         self.stages = plan.stages()
-        self._pairs_first = supervised_only(plan.routes)
-        self.scheduler = plan.experiment.schedule.start(plan.routes, options.steps)
+        self.scheduler = self.stages.scheduler
         self.batches = Batches(plan, self.network, group)
         self._workers, self._ahead = list[Worker](), list[Ahead]()
         last_hops = [route.walk[::-1][:2] for route in plan.routes]
@@ -114,7 +112,7 @@ class Trainer:
         (drawn, walk, loss, sequences), gradients = _finished(self._ahead.pop(0))
         if math.isfinite(loss):
             self._update(step, gradients, self.plan.routes[drawn], walk)
-            self.scheduler_at(step).observe(step, drawn, loss)
+            self.stages.at(step).scheduler.observe(step, drawn, loss)
         self.steps_done += 1
         return Step(self.plan.routes[drawn], walk, loss, sequences)
 
@@ -151,13 +149,14 @@ class Trainer:
     def _begin(self, step: int) -> Ahead:
         """Start on a step's gradients, at the present weights."""
         rng = np.random.default_rng([self.options.seed, step, 1])  # the same on every rank
-        scheduler, lanes = self.scheduler_at(step), 1 + self.options.lookahead
+        stage, lanes = self.stages.at(step), 1 + self.options.lookahead
+        scheduler = stage.scheduler
         if lanes == 1:
             drawn = int(scheduler.draw(step, rng))
         else:
             drawn = in_turn(scheduler.shares(step), self._by_last_hop, step % lanes, lanes, rng)
         walk = (route := self.plan.routes[drawn]).drawn(rng)
-        task = step, drawn, walk, rng, self.stages.at(step).name == REFIT
+        task = step, drawn, walk, rng, stage.held_out
         if not self._workers:
             return self._pass(*task), take_gradients(self._parameters)
         hops = route.hops if isinstance(route, MultiSourceRoute) else hops_of(walk)
@@ -187,18 +186,10 @@ class Trainer:
         sequences = [each.rows() for each in (batch.source, *hidden) if hidden]
         return Pass(drawn, walk, loss if math.isfinite(loss + norm.item()) else math.nan, sequences)
 
-    def scheduler_at(self, step: int) -> Scheduler:
-        """The scheduler that draws this step's route."""
-        return self._pairs_first if self.stages.at(step).name == PAIRS else self.scheduler
-
     def rate_at(self, step: int) -> float:
-        """The learning rate of a step. Refitting is not validated, so it goes gently."""
+        """The learning rate of a step."""
         stage = self.stages.at(step)
-        rate = self.options.rate_at(step - stage.start, stage.steps) * self._scale_at(step)
-        return rate / (1 + (stage.name == REFIT))
-
-    def _scale_at(self, step: int) -> float:
-        return self.options.after_pairs if step >= self.stages.lengths.get(PAIRS, math.inf) else 1
+        return self.options.rate_at(step - stage.start, stage.steps) * stage.rate
 
     @torch.no_grad()
     def _update(self, step: int, gradients: Gradients, route: Route, walk: Walk) -> None:
@@ -206,7 +197,7 @@ class Trainer:
             self._parameters[number].grad = gradient.to(self.device)
         for optimizer in self.optimizer, self.muon:
             # The first group has the matrices, and only they decay.
-            decay = self.options.weight_decay * self._scale_at(step)
+            decay = self.options.weight_decay * self.stages.at(step).decay
             optimizer.param_groups[0]["weight_decay"] = decay
             for group in optimizer.param_groups:
                 group["lr"] = self.rate_at(step) * group.get("share", 1)

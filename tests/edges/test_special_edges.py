@@ -33,7 +33,7 @@ def test_routes_through_a_latent_language(config, tmp_path, caplog):
         "digits-latin-digits": "back_translation",
     }
     with pytest.raises(UserError, match="nothing teaches an edge into a latent"):
-        plan_of(config, estimator="back_translation")
+        plan_of(config, routes={"latin-code-latin": {"estimator": "back_translation"}})
     with pytest.raises(UserError, match="no text to learn a prior"):
         plan_of(config, estimator={"kind": "replay", "prior": 1})
 
@@ -89,7 +89,7 @@ def test_a_function_is_imported_only_when_the_user_asks(with_a_function, command
     ("override", "words"),
     [
         ("estimator=straight_through", "no gradient, only a reward"),
-        ("estimator=back_translation", "no gradient, only a reward"),
+        ("routes={auto: {estimator: back_translation}}", "no gradient, only a reward"),
         ("routes=digits-greek", "nothing to learn"),
         ("edges.digits -> greek.function=my_rules.gone", "cannot be imported"),
         ("copy_head=true", "one `vocabulary`"),

@@ -124,8 +124,8 @@ def test_a_large_graph_trains_and_logs_by_language_and_not_by_route():
     graph = {
         "languages": dict.fromkeys(names),
         "corpora": {"main": {"rows": rows}},
-        "model": {"width": 8, "heads": 1, "layers": 1},
-        "train": {"steps": 120, "validate_every": 1.0, "checkpoint_every": 1.0, "batch_size": 2},
+        "model": {"kind": "transformer", "width": 8, "heads": 1, "layers": 1},
+        "train": {"steps": 240, "validate_every": 1.0, "checkpoint_every": 1.0, "batch_size": 2},
     }
     run = sigmagraph.train(graph, progress=False)
     last = json.loads((run.path / "metrics.jsonl").read_text().splitlines()[-1])

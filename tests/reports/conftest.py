@@ -11,7 +11,7 @@ import sigmagraph
 def word_list(tmp_path_factory, store):
     """A word list of nine languages, which is a large graph, learned roughly."""
     folder = tmp_path_factory.mktemp("word_list")
-    graph = write_graph(folder, word_list_config(folder, 9, steps=120))
+    graph = write_graph(folder, word_list_config(folder, 9, steps=180))
     return sigmagraph.train(graph, [f"out={folder}/run"], progress=False)
 
 

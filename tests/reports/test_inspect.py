@@ -96,4 +96,4 @@ def test_a_word_lists_page_has_edit_distances_rows_and_reasons(word_list, comman
     page = Path(command("inspect", word_list.path, "--out=page.html").out.strip()).read_text()
     edits = word_list.evaluate("valid", routes=["a-c"])["routes"]["a-c"]["edit_distance"]
     assert f'title="a → c: {edits:.2f}, copying ' in page and "12 rows, 108 pairs" in page
-    assert "from all the other languages" in page and "<td>model=aligner</td>" in page
+    assert "from all the other languages" in page and "<td>model.kind=aligner</td>" in page

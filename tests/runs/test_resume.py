@@ -182,7 +182,7 @@ def test_a_signal_during_the_scoring_is_told_of_and_closes_the_run(
     sigmagraph.train(graph, ["out=run", "train.steps=4"])
     longer = graph, ["out=run", "train.steps=8"]
     with monkeypatch.context() as patch, pytest.raises(SystemExit) as ended:
-        terminate = lambda *_: signal.raise_signal(signal.SIGTERM)  # noqa: E731
+        terminate = lambda *_, **__: signal.raise_signal(signal.SIGTERM)  # noqa: E731
         patch.setattr("sigmagraph.experiment.finishing.evaluate", terminate)
         sigmagraph.train(*longer, resume=True)
     assert (ended.value.code, logged(store, "run")[1].info.status) == (143, "KILLED")

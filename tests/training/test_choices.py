@@ -30,7 +30,7 @@ def test_a_word_list_is_recognised_however_its_symbols_are_parted():
     for row in rows:
         row["West"] = row["West"].replace(" ", "")
     found = chosen(graph_of(rows))
-    assert (found["model"], found["routes"]) == ("aligner", {"multi_source": {}})
+    assert (found["model.kind"], found["routes"]) == ("aligner", {"multi_source": {}})
     assert [found[f"languages.{name}.tokenizer"] for name in CHANGES] == [*["word"] * 3, "char"]
 
 
@@ -39,14 +39,14 @@ def test_other_tables_gain_the_multi_source_route_and_no_aligner():
     for rows in sentences, cipher_rows(40):  # the second has words, but not related ones
         found = chosen(graph_of(rows))
         assert found["routes"] == {"supervised": {}, "multi_source": {}}
-        assert found.get("model") != "aligner"
+        assert found.get("model.kind") != "aligner"
 
 
 def test_a_key_that_is_set_keeps_its_meaning():
     graph = graph_of(cognate_rows(40))
     found = chosen(graph, "train.steps=7", "languages.East.tokenizer=word", "sharing=language")
     assert not found.keys() & {"train.steps", "languages.East.tokenizer", "sharing"}
-    assert not chosen(graph, "model=transformer", "routes=auto").keys() & {"model", "routes"}
+    assert not chosen(graph, "model=transformer", "routes=auto").keys() & {"model.kind", "routes"}
     assert chosen(graph, "routes=[multi_source]")["train.steps"] == chosen(graph)["train.steps"]
 
 

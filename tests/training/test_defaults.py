@@ -33,29 +33,63 @@ LEXICON = [(word, " ".join(word.upper())) for word in words(100)]
 def test_a_lexicon_gets_letters_phones_and_the_monotonic_model():
     found = chosen(LEXICON)
     assert (found["languages.x.tokenizer"], found["languages.z.tokenizer"]) == ("char", "word")
-    assert (found["model"]["kind"], found["routes"]) == ("monotonic", {"supervised": {}})
+    assert (found["model.kind"], found["routes"]) == ("monotonic", {"supervised": {}})
     assert "languages.x.vocabulary" not in found
 
 
-def test_only_a_lexicon_without_other_text_gets_an_ensemble():
-    alone, helped = chosen(LEXICON), chosen(LEXICON, unpaired=words(300)[100:])
-    assert (alone["train.optimizer"], alone["ensemble"]) == ("muon", 3)
-    assert "train.optimizer" not in helped and "ensemble" not in helped
+def test_a_lexicon_s_ensemble_shrinks_as_its_text_grows():
+    runs = [chosen(LEXICON, unpaired=words(count, seed=1)) for count in (0, 3000, 9000)]
+    assert [found.get("ensemble", 1) for found in runs] == [3, 2, 1]
+    assert {found["train.optimizer"] for found in runs} == {"muon"}
     assert "ensemble" not in chosen(LEXICON, "ensemble=1")
 
 
-def test_modifiers_are_tokens_only_if_the_pairs_lack_symbols_that_have_them():
-    pairs = [(phones + " Aː", word) for word, phones in LEXICON]
-    assert chosen(pairs, unpaired=["Aː B C"] * 20)["languages.x.tokenizer"] == "word"
-    found = chosen(pairs, unpaired=["Kː B C"] * 20)["languages.x.tokenizer"]
-    tokenizer, text = Pattern(**found), "ˈa t͡ʃː kʰː o"
+def test_modifiers_are_tokens_only_if_many_symbols_that_have_them_are_rare():
+    common = [(phones + " Aː", word) for word, phones in LEXICON]
+    assert chosen(common)["languages.x.tokenizer"] == "word"
+    rare = [(phones + "ː" * (n < 25), word) for n, (word, phones) in enumerate(LEXICON)]
+    tokenizer, text = Pattern(**chosen(rare)["languages.x.tokenizer"]), "ˈa t͡ʃː kʰː o"
     assert tokenizer.split("t͡ʃː o k") == ["t͡ʃ", "ː", "o", "k"]
     assert tokenizer.join(tokenizer.split(text)) == text
 
 
+@pytest.mark.parametrize("count", [10, 100])
+@pytest.mark.parametrize("form", ["{}({}({},'{}'))", "{}.{}[{}] = {};", "{};{};{};{}"])
+def test_programs_and_tags_are_parted_at_their_punctuation(form, count):
+    texts = [each[:4] for each in sentences(count, words(8))]
+    found = chosen([(" ".join(text).upper(), form.format(*text)) for text in texts] * 3)
+    assert found["languages.z.tokenizer"] == {"kind": "pattern", "pattern": r"\w+"}
+
+
+def test_a_few_single_words_are_spelled_out_but_labels_are_not():
+    assert chosen(LEXICON[:3])["languages.x.tokenizer"] == "char"
+    labels = ["first_class", "second_class", "neither"]
+    found = chosen([(word, labels[n % 3]) for n, word in enumerate(words(60))])
+    assert found["languages.z.tokenizer"] == "word"
+    forms = [(word, word + ending) for word in words(5) for ending in words(30, seed=1)]
+    assert chosen(forms)["languages.x.tokenizer"] == "char"
+
+
+def test_unpaired_text_and_limits_change_no_tokenizer():
+    texts = [" ".join(each) for each in sentences(400, words(3000))]
+    pairs = [(text, text.upper()) for text in texts[:100]]
+    runs = chosen(pairs), chosen(pairs, unpaired=texts), chosen(pairs, "languages.z.max_length=99")
+    assert [found["languages.x.tokenizer"] for found in runs] == [
+        {"kind": "bpe", "size": 8000, "min_frequency": 0.2}
+    ] * 3
+
+
+def test_words_stay_whole_where_programs_copy_them_but_not_in_a_near_copy():
+    texts = sentences(100, words(3000))
+    programs = [(" ".join(text), f"FIND({','.join(text[::-2])})") for text in texts]
+    assert chosen(programs)["languages.x.tokenizer"] == "word"
+    respelled = [(text, text.replace("a", "e").replace("v", "u")) for text, _ in programs]
+    assert chosen(respelled)["languages.x.tokenizer"]["kind"] == "bpe"
+
+
 def test_words_that_turn_round_get_a_transformer():
     found = chosen([(word, phones[::-1]) for word, phones in LEXICON])
-    assert ("model" in found, found["train.optimizer"]) == (False, "muon")
+    assert (found["model.kind"], found["train.optimizer"]) == ("transformer", "muon")
 
 
 def test_two_spellings_share_their_letters():
@@ -82,27 +116,26 @@ def test_names_that_are_only_copied_are_renamed():
     assert (found["languages.x.tokenizer"], found["train.rename"]) == ("word", True)
 
 
-def test_unpaired_text_brings_a_stage_on_pairs_alone_unless_the_run_has_a_plan():
+def test_unpaired_text_brings_a_stage_on_pairs_alone_unless_the_schedule_has_an_opening():
     more = words(300, seed=1)
     assert "train.pairs_first" not in chosen(LEXICON)
     found = chosen(LEXICON, unpaired=more)
-    assert 0 < found["train.pairs_first"] < found["train.steps"] - found["train.refit"]
-    assert 0 < chosen(LEXICON, "train.steps=50", unpaired=more)["train.pairs_first"] < 1
-    planned = chosen(LEXICON, "schedule=joint", unpaired=more)
-    assert not planned.keys() & {"train.pairs_first", "train.refit", "train.steps"}
+    assert 0 < found["train.pairs_first"] < 1 - found["train.refit"]
+    for key in "schedule=joint", "schedule.shift_at=0.1":
+        planned = chosen(LEXICON, key, unpaired=more)
+        assert "train.pairs_first" not in planned and planned["train.steps"] == found["train.steps"]
 
 
-def test_sentences_in_subwords_go_gently_after_their_pairs_unless_the_decay_is_set():
+def test_sentences_in_subwords_go_gently_after_their_pairs():
     texts = [" ".join(each) for each in sentences(400, words(3000))]
-    pairs, more = [(text, text.upper()) for text in texts[:300]], texts[300:]
-    found = chosen(pairs, unpaired=more)
-    assert (found["train.after_pairs"], found["schedule"]["keep"]) == (0.33, 0.6)
-    assert "train.after_pairs" not in chosen(pairs, "train.weight_decay=0.2", unpaired=more)
+    found = chosen([(text, text.upper()) for text in texts[:300]], unpaired=texts[300:])
+    assert (found["train.after_pairs"], found["schedule.keep"]) == (0.33, 0.6)
 
 
-def test_a_rate_that_is_set_keeps_its_optimizer():
+def test_an_optimizer_that_is_set_brings_its_rate():
     pairs = [(word, phones[::-1]) for word, phones in LEXICON]
-    assert "train.optimizer" not in chosen(pairs, "train.learning_rate=0.001")
+    assert chosen(pairs)["train.learning_rate"] == 0.006
+    assert "train.learning_rate" not in chosen(pairs, "train.optimizer=adamw")
 
 
 def test_a_few_pairs_on_the_last_edge_leave_the_cycles_on():
@@ -114,7 +147,7 @@ def test_a_few_pairs_on_the_last_edge_leave_the_cycles_on():
         for names, own in parts.items()
     }
     found = sigmagraph.dry_run({"languages": {n: {} for n in "xyz"}, "corpora": corpora})
-    assert not any(each["keys"] == ["routes"] for each in found["choices"])
+    assert "x-y-x" in found["routes"]
 
 
 def test_subwords_are_not_renamed_and_keep_their_dropout():
@@ -124,9 +157,18 @@ def test_subwords_are_not_renamed_and_keep_their_dropout():
     assert "languages.x.vocabulary" in found and not {"train.rename", "model.dropout"} & {*found}
 
 
-@pytest.mark.parametrize("key", ["copy_head=false", "edges={'x -> z': {copy_head: false}}"])
-def test_a_word_on_the_copy_head_keeps_the_transformer(key):
-    assert "model" not in chosen(LEXICON, key)
+@pytest.mark.parametrize(
+    ("key", "preset"),
+    [
+        ("copy_head=false", "lexicon"),
+        ("model.dropout=0.2", "lexicon"),
+        ("model.heads=2", "sentences"),
+        ("edges={all: {}, 'x -> z': {model: {heads: 2}}}", "sentences"),
+        ("bottleneck=vq", "sentences"),
+    ],
+)
+def test_only_a_key_that_the_monotonic_model_cannot_take_rules_it_out(key, preset):
+    assert chosen(LEXICON, key)["preset"] == [preset]
 
 
 def test_null_switches_a_choice_off():

@@ -14,8 +14,8 @@ from sigmagraph.runs.folder import RunFolder
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.monitor import Monitor, copies
 from sigmagraph.training.options import TrainOptions
-from sigmagraph.training.plateau import Plateau
-from sigmagraph.training.stages import Stages
+from sigmagraph.training.schedules import Joint
+from sigmagraph.training.stages import Plateau, Stages
 from sigmagraph.training.trainer import Trainer
 
 EXACTLY = {"rtol": 0, "atol": 0}
@@ -30,10 +30,11 @@ def staged(config):
     return config | {"schedule": "joint"}
 
 
-def test_stages_by_hand():
+def test_stages_by_hand(config):
     options = TrainOptions(steps=1000, pairs_first=0.3, refit=100)
-    assert Stages(options, False, False).lengths == {"main": 1000}
-    stages = Stages(options, True, True)
+    routes = plan_of(config).routes
+    assert Stages(options, Joint(), routes[:1], False).lengths == {"main": 1000}
+    stages = Stages(options, Joint(), routes, True)
     assert [stages.at(step).name for step in (299, 300, 899, 900)] == [
         *("pairs", "main", "main", "refit")
     ]

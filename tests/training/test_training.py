@@ -149,7 +149,7 @@ def test_best_weights_are_copies_and_average():
     best, weight = BestWeights(2), torch.zeros(1)
     for step, score in enumerate([0.5, 0.9, 0.2, 0.5], 1):
         best.offer(score, step, {"w": weight.fill_(step)})
-    assert (best.steps, best.since_gain, best.average()["w"].item()) == ([2, 4], 2, 3)
+    assert (best.steps, best.average()["w"].item()) == ([2, 4], 3)
 
 
 @pytest.mark.parametrize("keep", ["best", "last", "average"])

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sigmagraph.data.batches import Sequences
+from sigmagraph.data.batches.renaming import renamed_row
 from sigmagraph.data.text.vocabulary import UNK
 from sigmagraph.graph.paths import Hop
 
@@ -32,6 +33,7 @@ class MaskedRows:
         hops: Collection[Hop],
         targets: Collection[str],
         hide: float = 0.05,  # of the source symbols, so that an unknown one is no surprise later
+        rename: float = 0,  # the share of the rows that are given other symbols
     ) -> None:
         self._ids, self._names, self._hide = ids, list(ids), hide
         self._filled = np.stack([sequences.lengths > 0 for sequences in ids.values()], 1)
@@ -39,6 +41,10 @@ class MaskedRows:
         self._predictable = self._filled & (self._filled @ self._reads.T)
         self._rows = np.flatnonzero(self._predictable.any(1))
         self._lengths = np.max([sequences.lengths for sequences in ids.values()], 0)
+        some = self._rows[:: 1 + len(self._rows) // 300] if rename else ()
+        symbols = [symbol for row in some for texts in ids.values() for symbol in texts[row]]
+        # With the unknown one among the new names, the model learns to copy that too.
+        self._symbols, self._rename = np.array(symbols + [UNK] * (len(symbols) // 12)), rename
         cells = self._predictable.sum(1)
         self.weight = weight * int(cells.sum())
         self._per_row = cells.clip(max=MOST_CELLS).sum() / max(1, len(self._rows))
@@ -59,7 +65,9 @@ class MaskedRows:
         places.sort(key=lambda place: (place != first, not self._reads[first, place]))
         del places[MOST_CELLS:]
         names = [self._names[place] for place in places]
-        texts = (self._ids[name][row] for name in names)
+        texts = [self._ids[name][row] for name in names]
+        if self._rename and rng.random() < self._rename:
+            texts = renamed_row(texts, self._symbols, rng)
         hidden = (np.where(rng.random(len(ids)) < self._hide, UNK, ids) for ids in texts)
         cells = [(name, tuple(ids.tolist())) for name, ids in zip(names, hidden, strict=True)]
         readable = self._reads[np.ix_(places, places)]
@@ -68,7 +76,7 @@ class MaskedRows:
         draws = np.where(readable, rng.random(readable.shape), np.inf)
         kept = readable & (draws <= np.maximum(shares, draws.min(1))[:, None])
         return [
-            Masked(list(compress(cells, chosen)), name, self._ids[name][row])
-            for name, chosen in zip(names, kept.tolist(), strict=True)
+            Masked(list(compress(cells, chosen)), name, text)
+            for name, text, chosen in zip(names, texts, kept.tolist(), strict=True)
             if any(chosen)
         ]

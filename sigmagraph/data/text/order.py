@@ -33,5 +33,5 @@ def order_kept(pairs: Sequence[tuple[Sequence[str], Sequence[str]]]) -> float:
     for _ in range(ROUNDS):
         shares = chances / np.bincount(slot, chances)[slot]
         chances = np.bincount(kinds, shares)[kinds] / np.bincount(sources, shares)[sources]
-    spread = np.cov(starts, ends, aweights=shares) + 1e-12 * np.eye(2)
+    spread = np.cov(starts, ends, aweights=shares, ddof=0) + 1e-12 * np.eye(2)
     return float(spread[0, 1] / np.sqrt(spread[0, 0] * spread[1, 1]))

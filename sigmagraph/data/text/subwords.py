@@ -12,7 +12,7 @@ import tokenizers
 from pydantic import Field, model_validator
 from tokenizers import models, pre_tokenizers, trainers
 
-from sigmagraph.config.options import Positive
+from sigmagraph.config.options import Amount, Positive, count_of
 from sigmagraph.data.text.tokenizers import TOKENIZERS, Tokenizer
 from sigmagraph.data.text.vocabulary import UNKNOWN
 from sigmagraph.errors import UserError
@@ -44,10 +44,10 @@ class Trained(Subwords):
     size: Positive = 2000
 
     @abstractmethod
-    def untrained(self) -> tuple[models.Model, trainers.Trainer]: ...
+    def untrained(self, texts: int) -> tuple[models.Model, trainers.Trainer]: ...
 
     def fit(self, texts: Iterable[str]) -> Self:
-        model, trainer = self.untrained()
+        model, trainer = self.untrained(len(texts := list(texts)))
         backend = tokenizers.Tokenizer(model)
         # A word with its marks and joiners, a number, or punctuation, with any space before it.
         pieces = r" ?[\p{L}\p{M}\x{200C}\x{200D}]+| ?\p{N}+| ?[^ \p{L}\p{N}]+"
@@ -74,12 +74,12 @@ class BytePairs(Trained):
     """Byte-pair encoding (Sennrich et al. 2016)."""
 
     kind: str = "bpe"
-    min_frequency: Positive = 2  # of two pieces side by side, for them to be merged
+    min_frequency: Amount = 2  # of two pieces side by side, for them to be merged; or for each text
 
-    def untrained(self) -> tuple[models.Model, trainers.Trainer]:
+    def untrained(self, texts: int) -> tuple[models.Model, trainers.Trainer]:
         return models.BPE(unk_token=UNKNOWN), trainers.BpeTrainer(
             vocab_size=self.size,
-            min_frequency=self.min_frequency,
+            min_frequency=count_of(self.min_frequency, texts),
             special_tokens=[UNKNOWN],
             show_progress=False,
         )
@@ -91,7 +91,7 @@ class Unigram(Trained):
 
     kind: str = "unigram"
 
-    def untrained(self) -> tuple[models.Model, trainers.Trainer]:
+    def untrained(self, texts: int) -> tuple[models.Model, trainers.Trainer]:
         return models.Unigram(), trainers.UnigramTrainer(
             vocab_size=self.size, unk_token=UNKNOWN, special_tokens=[UNKNOWN], show_progress=False
         )

@@ -133,7 +133,7 @@ class Tracker:
             legal(key): str(value)[:6000]
             for key, value in flat(self._config)
             if key != "out"  # it differs for every run, and would crowd the UI's comparisons
-            if local or not is_place(key)
+            if local or not (is_place(key) or ".yaml" in str(value))  # as a preset's file
         }
         # MLflow never lets a param change, so what a resumed run changed becomes a tag.
         tags = {f"resumed.{k}": v for k, v in settings.items() if logged.get(k, v) != v}

@@ -1,41 +1,56 @@
-"""What the data says about the keys that a graph file leaves out."""
+"""The defaults: rows give a profile, the profile picks presets, and those fill the open keys."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from sigmagraph.data.corpus import Corpus
+from sigmagraph.errors import UserError
 from sigmagraph.training.choices import Choice, open_choices, with_choices
 from sigmagraph.training.config import Experiment
-from sigmagraph.training.defaults import adapting, recipes, structured, tokens, word_lists
-from sigmagraph.training.defaults.evidence import Evidence
-
-CONTINUING = 0.25  # of the steps, for a run that only has new rows to learn
-
-IN_TURN = (
-    adapting.tokenizers,
-    adapting.training,
-    structured.languages,
-    tokens.tokenizers,
-    structured.training,
-    tokens.vocabularies,
-    recipes.model,
-    recipes.routes,
-    recipes.cores,
-    recipes.training,
-    recipes.stages,
-    recipes.translation,
-)
+from sigmagraph.training.defaults import languages, presets
+from sigmagraph.training.defaults.models import plausible
+from sigmagraph.training.defaults.profile import Profile
+from sigmagraph.training.defaults.sample import Sample
 
 
-def choose(experiment: Experiment, corpora: Sequence[Corpus], old: Sequence[str]) -> list[Choice]:
-    """Choices from the training corpora. The `old` languages come from an earlier run."""
-    training = [corpus for corpus in corpora if corpus.split == "train"]
-    evidence = Evidence(training, old, any(corpus.split == "valid" for corpus in corpora))
-    choices, so_far = list[Choice](), experiment
-    for chooser in [word_lists.choices] if word_lists.suits(experiment, evidence) else IN_TURN:
-        choices += open_choices(so_far, chooser(so_far, evidence))
-        so_far = with_choices(experiment, choices)
-    if set(old) == experiment.languages.keys():
-        steps, reason = so_far.train.steps, "the earlier run has learned these languages"
-        choices = [each for each in choices if each.keys != ["train.steps"]]
-        choices += [Choice(["train.steps"], int(steps * CONTINUING), reason)]
-    return open_choices(experiment, choices)
+class Defaults(NamedTuple):
+    """What was measured, and each plausible way to fill the open keys, the likeliest first."""
+
+    profile: Profile
+    ways: list[list[Choice]]
+
+
+def choose(experiment: Experiment, corpora: Sequence[Corpus], old: Collection[str]) -> Defaults:
+    """The defaults for these corpora. The `old` languages come from an earlier run."""
+    sample = Sample([corpus for corpus in corpora if corpus.split == "train"])
+    # A named preset may name a model that needs its own tokens.
+    parts = presets.kinds(list(presets.layers(experiment.preset or [])))
+    chosen = list[Choice]()
+    for chooser in languages.tokenizers, languages.limits, languages.vocabularies:
+        so_far = with_choices(experiment, [*chosen, *open_choices(experiment, parts)])
+        chosen += open_choices(experiment, chooser(so_far, sample, old))
+    so_far = with_choices(experiment, [*chosen, *open_choices(experiment, parts)])
+    languages.check(so_far, sample)
+    profile = Profile.of(so_far, sample, any(c.split == "valid" for c in corpora), old)
+    experiment = with_choices(experiment, chosen)
+    named = [experiment.preset] if experiment.preset is not None else _suiting(experiment, profile)
+    return Defaults(profile, [chosen + _applied(experiment, profile, names) for names in named])
+
+
+def _suiting(experiment: Experiment, profile: Profile) -> list[list[str]]:
+    """The presets for each plausible model. One is not plausible if it lacks the user's options."""
+    ways = []
+    for kind in plausible(experiment, profile):
+        with suppress(UserError):
+            choices = open_choices(experiment, [Choice(["model.kind"], kind, "")])
+            if (names := presets.suiting(with_choices(experiment, choices), profile)) not in ways:
+                ways.append(names)
+    return ways or [presets.suiting(experiment, profile)]
+
+
+def _applied(experiment: Experiment, profile: Profile, names: list[str]) -> list[Choice]:
+    layers = list(presets.layers(names))
+    choices = [Choice(["preset"], names, "it suits the data")] if experiment.preset is None else []
+    choices += open_choices(experiment, presets.kinds(layers))
+    return choices + presets.settings(with_choices(experiment, choices), profile, layers)

@@ -1,0 +1,8 @@
+about: for weights that have learned already
+when: = data.new_languages < data.languages
+
+schedule: {shift_at: 0.25, shift_over: 0.1, keep: null}
+
+train:
+  steps: = default if data.new_languages else default // 4
+  optimizer: = default if data.parses else 'adamw'

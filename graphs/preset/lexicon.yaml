@@ -1,0 +1,18 @@
+about: for short texts whose symbols keep their order
+when: = data.ordinary and model.kind == 'monotonic'
+after: pairs
+
+let: {pair_pace: 21, text_pace: 13, most_texts: 6000}
+
+model:
+  kind: monotonic
+  width: = 16 * round(clip(4 * sqrt(max(data.pairs) / 2000), 4, 8))
+
+# Several models err less than one, where there is so little to learn that they train quickly.
+ensemble: = round(clip(3 * sqrt(3000 / (sum(data.pairs) + 2 * data.unpaired)), 1, 3))
+
+train:
+  optimizer: muon
+  learning_rate: = round(0.768 / model.width, 4)
+  label_smoothing: 0.0
+  buckets: 4
