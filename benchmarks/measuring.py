@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import sacrebleu
 
+import sigmagraph
 from benchmarks import peers
 from benchmarks.commands import command
 from benchmarks.tasks import TASKS, Part
@@ -82,10 +83,15 @@ def measure(trial: Trial, parts: Sequence[Part], out: Path) -> None:
 
 def _train(trial: Trial, parts: Sequence[Part], folder: Path) -> float:
     overrides = [f"train.seed={trial.seed}", f"out={folder / 'run'}"]
+    graph = folder / f"{trial.task}.yaml"
     if trial.system == PAIRS:
+        # The same tokenizers and as many steps, so that only the unpaired text differs.
+        graph.write_text(json.dumps(graph_of(parts, folder)))
+        choices = sigmagraph.dry_run(graph)["choices"]
+        [steps] = (choice["value"] for choice in choices if choice["keys"] == ["train.steps"])
         parts = [part for part in parts if len(part.texts) > 1]
-        overrides.append("routes=supervised")
-    (graph := folder / f"{trial.task}.yaml").write_text(json.dumps(graph_of(parts, folder)))
+        overrides += ["routes=supervised", f"train.steps={steps}"]
+    graph.write_text(json.dumps(graph_of(parts, folder)))
     shutil.rmtree(folder / "run", ignore_errors=True)  # a resumed run's minutes would be too few
     return minutes_of("train", graph, *overrides)
 
