@@ -28,28 +28,28 @@ def beam_search(
     ids = symbols.new_zeros(rows, width, 0)
     log_probs = output_log_probs.clone()
     log_probs[:, 0] = 0  # the beam starts with one hypothesis
-    ended = log_probs.isinf()
+    ended, lengths = log_probs.isinf(), torch.ones_like(log_probs)  # with the next symbol
+    firsts = torch.arange(0, rows * width, width, device=step.device)[:, None]
     for position in range(limit + 1):
         step = step.unflatten(0, ended.shape)
         if position == limit:
             step = step.masked_fill(symbols != EOS, -torch.inf)
         extended = log_probs[..., None] + torch.where(ended[..., None], only_pad, step)
-        lengths = ((ids != PAD).sum(-1) + ~ended).clamp_min(1).to(extended.dtype)
-        ranks = (extended / lengths[..., None] ** length_penalty).flatten(1)
+        ranks = (extended / (lengths**length_penalty)[..., None]).flatten(1)
         best = _explored(ranks, width, explore) if explore else ranks.topk(width).indices
-        parents, chosen = best // size, best % size
-        row = torch.arange(len(best), device=best.device)[:, None]
-        origins = row * width + parents
+        origins, chosen = firsts[: len(best)] + best // size, best % size
         log_probs = extended.flatten(1).gather(1, best)
-        ids = torch.cat([ids[row, parents], chosen[..., None]], -1)
-        ended = ended[row, parents] | (chosen == EOS) | log_probs.isinf()
+        earlier = ids.flatten(0, 1).index_select(0, origins.flatten()).unflatten(0, best.shape)
+        ids = torch.cat([earlier, chosen[..., None]], -1)
+        ended = ended.take(origins) | (chosen == EOS) | (log_probs == -torch.inf)
+        lengths = lengths.take(origins) + ~ended
 
         check = checks_for_end(position, ended.device) or position == limit
         if check and (done := ended.all(1)).any():
             outputs[searching[done], :, : position + 1] = ids[done]
             output_log_probs[searching[done]] = log_probs[done]
-            searching, ids, log_probs, ended, origins = (
-                tensor[~done] for tensor in (searching, ids, log_probs, ended, origins)
+            searching, ids, log_probs, ended, lengths, origins = (
+                tensor[~done] for tensor in (searching, ids, log_probs, ended, lengths, origins)
             )
             if done.all():
                 break

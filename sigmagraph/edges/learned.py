@@ -173,32 +173,33 @@ class LearnedEdge(Edge):
         """
         limit, dictionary = self.target.limit, self.target.dictionary()
         state, vector = self.stepwise(state, limit + 1), self.start(rows)
-        going = vector.new_ones(rows, 1, dtype=torch.bool)
-        eos = torch.tensor(EOS, device=vector.device)
+        ended, unchecked = set[int](), list[Tensor]()
         steps, log_probs, carried = list[Tensor](), [], []
         for position in range(limit + 1):
             outputs, logits, state = self.decode(vector, state, dictionary)
             if self.target.language.grammar:
-                earlier = torch.cat([going[:, :0].long(), *steps], 1)
+                earlier = torch.cat([vector[:, :0, 0].long(), *steps], 1)
                 allowed = self.target.following(earlier, logits.shape[-1])
                 logits = logits.masked_fill(~allowed[:, None], -torch.inf)
             log_scores = choosing = self.log_scores(logits.squeeze(1))
             if noise is not None:
                 logits = logits + noise[:, position, None]
                 choosing = self.log_scores(logits.squeeze(1))
-            chosen = pick(choosing, position).unsqueeze(1)
-            if position == limit:
-                chosen = torch.full_like(chosen, EOS)
-            steps.append(chosen)
+            picked = pick(choosing, position)
+            unchecked.append(torch.full_like(picked, EOS) if position == limit else picked)
+            steps.append(chosen := unchecked[-1].unsqueeze(1))
             log_probs.append(log_scores.gather(1, chosen))
             if passage and (torch.is_grad_enabled() or passage.softness):
                 carried.append(self._quantize(outputs, logits, chosen, dictionary, passage))
                 vector = carried[-1][0]
             else:
                 vector = torch.embedding(dictionary, chosen)
-            going &= chosen != eos
-            if checks_for_end(position, going.device) and not going.any():
-                break
+            if checks_for_end(position, chosen.device):  # in Python, which is quicker than torch
+                while unchecked:
+                    if EOS in (column := unchecked.pop().tolist()):
+                        ended.update(row for row, symbol in enumerate(column) if symbol == EOS)
+                if len(ended) == rows:
+                    break
         length = int(eos_mask(torch.cat(steps, 1)).sum(1).max())
         del steps[length:], log_probs[length:], carried[length:]
         mask = eos_mask(ids := torch.cat(steps, 1))

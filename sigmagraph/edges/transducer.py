@@ -73,7 +73,7 @@ class Transducer(LearnedEdge):
     def _logits(self, outputs: Tensor, dictionary: Tensor) -> Tensor:
         if not self.decoder.gives_logits:
             outputs = self.bottleneck.logits(outputs, dictionary)
-        return outputs.to(dictionary.dtype)
+        return outputs if outputs.dtype == dictionary.dtype else outputs.to(dictionary.dtype)
 
     def short_cut(self, source: Symbols, target: Symbols) -> Tensor | None:
         single = type(source) is Symbols  # several sources' opinions are normalised again
@@ -97,7 +97,8 @@ class Transducer(LearnedEdge):
 
     def decode(self, vectors: Tensor, state: TransducerState, dictionary: Tensor) -> Decoded:
         outputs, inner = self.decoder(vectors, state.decoder)
-        outputs = outputs.to(dictionary.dtype)  # out of half precision
+        if outputs.dtype != dictionary.dtype:  # out of half precision
+            outputs = outputs.to(dictionary.dtype)
         logits = self._logits(outputs, dictionary)
         if self.copy_head and state.copyable:
             memory, ids = state.copyable

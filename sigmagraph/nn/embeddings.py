@@ -54,7 +54,8 @@ class Embeddings:
 
     def forbid(self, logits: Tensor) -> Tensor:
         """Rule out, in place, the ids that stand for no symbol."""
-        values = logits.detach()  # their gradient is zero anyway, and autograd would copy it all
+        # Their gradient is zero anyway, and autograd would copy it all.
+        values = logits.detach() if logits.requires_grad else logits
         values.select(-1, PAD).fill_(-torch.inf)
         if self.language.options.latent:
             values.select(-1, UNK).fill_(-torch.inf)

@@ -8,8 +8,9 @@ import platform
 import shlex
 import shutil
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 SOURCE = Path(__file__).with_name("stepwise.c")
 CACHE = SOURCE.with_name("__pycache__")
 GROUP = 128  # rows that the kernel takes together
+
+Argument = torch.Tensor | ctypes.Array | int | None
 
 _REALS = {torch.float32: "float", torch.float64: "double"}
 _VECTORS = torch.backends.cpu.get_cpu_capability()
@@ -80,14 +83,17 @@ def suits_kernel(width: int) -> bool:
     return width * min(torch.get_num_threads(), 16) <= 1024
 
 
-def call(
-    name: str, dtype: torch.dtype, *arguments: torch.Tensor | ctypes.Array | int | None
-) -> None:
+def bound(name: str, dtype: torch.dtype, *arguments: Argument) -> Callable[..., None]:
+    """A function of the kernel with its first arguments, whose tensors must outlive it."""
+    return partial(getattr(kernel(dtype), name), *map(_in_c, arguments))
+
+
+def call(name: str, dtype: torch.dtype, *arguments: Argument) -> None:
     """Call one of the kernel's functions. Tensors must be contiguous, for it checks nothing."""
-    getattr(kernel(dtype), name)(*map(_in_c, arguments))
+    bound(name, dtype, *arguments)()
 
 
-def _in_c(argument: torch.Tensor | ctypes.Array | int | None) -> object:
+def _in_c(argument: Argument) -> object:
     if isinstance(argument, int):
         return ctypes.c_long(argument)
     return ctypes.c_void_p(argument.data_ptr()) if isinstance(argument, torch.Tensor) else argument

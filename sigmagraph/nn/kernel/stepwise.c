@@ -261,7 +261,7 @@ static long group_of(Place *at, long first, long rows, long position) {
 
 /* Passes x, [rows, width], through all the sublayers in place; or its gradient back through them.
  * `room` holds 2 * width + inner + mixed numbers for each row of a group. */
-void step(const Sublayer *sublayers, long count, long position, long backward, REAL *x, Lanes *room) {
+void step(const Sublayer *sublayers, long count, REAL *x, Lanes *room, long position, long backward) {
     long rows = sublayers->rows, width = sublayers->width;
     Place at[GROUP];
     for (long first = 0; first < rows; first += GROUP * LANES) {

@@ -15,7 +15,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sigmagraph.nn.kernel.compiler import GROUP, LANE_BYTES, call
+from sigmagraph.nn.kernel.compiler import GROUP, LANE_BYTES, bound, call
+from sigmagraph.nn.positions import Positions
 
 _WEIGHTS = "enter", "enter_bias", "leave", "leave_bias"
 _KEPT = "kept_normed", "kept_scale", "kept_queries", "kept_mixed", "by_inner", "by_output"
@@ -69,11 +70,12 @@ class Tape:
     """All the memory that the kernel reads and writes for one batch."""
 
     def __init__(
-        self, sublayers: Sequence[Sublayer], heads: int, rotations: Tensor, visible: Tensor
+        self, sublayers: Sequence[Sublayer], heads: int, table: Positions, visible: Tensor
     ) -> None:
-        """`rotations` has a row for each position, and `visible` is [rows, source length]."""
+        """The `table` has a row for each position, and `visible` is [rows, source length]."""
+        rotations, self.waves = table.rotations, table.waves.unbind()
         like = torch.empty(0, dtype=sublayers[0].enter.dtype)
-        self.shape = rows, width = len(visible), sublayers[0].enter.shape[1]
+        self.shape = rows, _, width = len(visible), 1, sublayers[0].enter.shape[1]
         self.steps, self.keeps, self.like = len(rotations), torch.is_grad_enabled(), like
         self.fields = (_Fields * len(sublayers))()
         self.tensors: list[dict[str, Tensor]] = [{} for _ in sublayers]
@@ -83,6 +85,9 @@ class Tape:
         self.origins = np.arange(rows)[:, None].repeat(1 + self.steps, 1)
         widest = max(len(sublayer.enter) + sublayer.leave.in_features for sublayer in sublayers)
         self.room = like.new_empty(GROUP, 2 * width + widest)
+        self._stream = like.new_empty(self.shape)
+        self._step = bound("step", like.dtype, self.fields, len(sublayers), self._stream, self.room)
+        self.gives_output = sublayers[-1].kind == Kind.OUTPUT  # the decoder's output layer
         bias, turns = _in_lanes(visible.to(like).log()), torch.view_as_real(rotations)
         for place, (kind, norm, enter, enter_bias, leave, source) in enumerate(sublayers):
             inner, mixed = len(enter), leave.in_features
@@ -117,19 +122,18 @@ class Tape:
             setattr(self.fields[place], name, held.data_ptr())
 
     def step(self, x: Tensor, position: int, backward: bool = False) -> Tensor:
-        """Pass a position's [rows, width] through the layers, or its gradient back."""
-        assert x.shape == self.shape and position < self.steps
-        dtype, slots = self.like.dtype, self.slots
-        stream = x.to(dtype, memory_format=torch.contiguous_format, copy=True)
-        if slots is not None:
-            stream = torch.empty_like(stream).index_copy_(0, slots, stream)
-        call("step", dtype, self.fields, len(self.fields), position, backward, stream, self.room)
-        return (stream if slots is None else stream.index_select(0, slots)).to(x.dtype)
+        """Pass a position's [rows, 1, width] through the layers, or its gradient back.
 
-    @property
-    def gives_output(self) -> bool:
-        """Whether the decoder's output layer is among the sublayers."""
-        return bool(self.fields[-1].kind == Kind.OUTPUT)
+        A small model's step costs less than a dozen of torch's calls, so here are as few as can be.
+        """
+        assert x.shape == self.shape and position < self.steps
+        stream, slots = self._stream, self.slots
+        if slots is None:
+            stream.copy_(x)
+        else:
+            stream.index_copy_(0, slots, x.to(stream.dtype))
+        self._step(ctypes.c_long(position), ctypes.c_long(backward))
+        return torch.empty_like(x).copy_(stream if slots is None else stream.index_select(0, slots))
 
     def select(self, rows: Tensor, positions: int) -> None:
         """Keep these rows, no more than there were.
@@ -150,7 +154,7 @@ class Tape:
         moves, dtype = torch.from_numpy(np.stack([free, old, agree], 1)), self.like.dtype
         call("copy_rows", dtype, self.fields, len(self.fields), positions, moves.long(), len(moves))
         origins[free], slots[moving] = origins[old], free
-        self.slots, self.shape = torch.from_numpy(slots), (count, self.shape[1])
+        self.slots, self.shape = torch.from_numpy(slots), (count, *self.shape[1:])
         for fields in self.fields:
             fields.rows = count
 
@@ -189,7 +193,7 @@ class KernelState(NamedTuple):
         return cls(tape, 0, _Weights.apply(tape, *tape.leaves))
 
     def step(self, x: Tensor) -> tuple[Tensor, "KernelState"]:
-        """[rows, width] to [rows, width]."""
+        """[rows, 1, width] to the same shape."""
         if self.tape.keeps:
             x, link = _Position.apply(self.tape, self.position, x, self.link)
         else:

@@ -21,7 +21,7 @@ from sigmagraph.nn.models.base import (
     with_neighbours,
 )
 from sigmagraph.nn.packing import PADDED, Packing
-from sigmagraph.nn.positions import positions
+from sigmagraph.nn.positions import Positions, positions
 
 
 @MODELS.add
@@ -170,16 +170,17 @@ class TransformerDecoder(WithDropout, Decoder[Cache | KernelState]):
             weight, bias = output.weight.to(dtype), output.bias.to(dtype)
             sublayers.append(Sublayer(Kind.OUTPUT, norm, weight, bias, output))
         rotations = positions(steps, self.options.head_width, like).rotations[:steps]
-        visible = state.visible[:, 0, 0]
-        return KernelState.of(Tape(sublayers, self.options.heads, rotations, visible))
+        table = Positions(positions(steps, self.options.width, like).waves[:steps], rotations)
+        return KernelState.of(Tape(sublayers, self.options.heads, table, state.visible[:, 0, 0]))
 
     def forward(
         self, vectors: Tensor, state: Cache | KernelState
     ) -> tuple[Tensor, Cache | KernelState]:
         if isinstance(state, KernelState):
-            wave = positions(state.position + 1, self.options.width, vectors).waves[state.position]
-            x, state = state.step(self.input(vectors.squeeze(1)) + wave)
-            return (x if state.tape.gives_output else self.output(x)).unsqueeze(1), state
+            if vectors.shape[-1] != self.options.width:
+                vectors = self.input(vectors)
+            x, state = state.step(vectors + state.tape.waves[state.position])
+            return x if state.tape.gives_output else self.output(x), state
         return self._layers(vectors, state, PADDED)
 
     def packed(self, vectors: Tensor, state: Cache | KernelState, mask: Tensor) -> Tensor:
