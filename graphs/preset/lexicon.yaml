@@ -2,14 +2,18 @@ about: for short texts whose symbols keep their order
 when: = data.ordinary and model.kind == 'monotonic'
 after: pairs
 
-let: {pair_pace: 21, text_pace: 13, most_texts: 6000}
+let:
+  pair_pace: 21
+  text_pace: 13
+  most_texts: 6000
+  work: = (sum(data.pairs) + 2 * data.unpaired) * max(1, data.length / 12) ** 4
 
 model:
   kind: monotonic
   width: = 16 * round(clip(4 * sqrt(max(data.pairs) / 2000), 4, 8))
 
 # Several models err less than one, where there is so little to learn that they train quickly.
-ensemble: = round(clip(3 * sqrt(3000 / (sum(data.pairs) + 2 * data.unpaired)), 1, 3))
+ensemble: = round(clip(3 * sqrt(3000 / max(1, work)), 1, 3))
 
 train:
   optimizer: muon

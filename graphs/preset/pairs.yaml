@@ -1,4 +1,4 @@
-about: which learns pairs, then unpaired text, then the held-out rows
+about: for edges that learn from pairs
 when: = data.ordinary
 
 let:
@@ -41,7 +41,8 @@ train:
   refit: = round(on_held_out / planned, 3)
   validate_every: 0.0625
   plateau: 3
-  keep: last
+  # The last weights are the best only if the rate has decayed.
+  keep: = 'best' if train.patience or train.decay == 'none' else 'last'
   lookahead: = int(data.forks and model.width < 128 and estimator.kind == 'back_translation')
   lookup: = data.rows > 0
   rerank: = data.rows > 0 and not data.pretrained

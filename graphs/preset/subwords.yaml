@@ -1,4 +1,4 @@
-about: since only pairs teach the rare words, and round trips would wear them away
+about: for sentences whose rare words only pairs can teach
 when: = data.ordinary and data.subwords and model.kind == 'transformer'
 after: sentences
 

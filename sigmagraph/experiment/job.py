@@ -77,7 +77,7 @@ class Job:
         for line in described(plan.choices):
             log.info(line)
         for rival in plan.rivals:
-            log.info(f"training will race that against preset={rival.experiment.preset}")
+            log.info(f"training will race that against {'+'.join(rival.experiment.preset or ())}")
         return plan
 
     def train(self, progress: bool = True, resume: bool = False) -> Path:

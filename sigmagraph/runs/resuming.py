@@ -1,6 +1,7 @@
 """Taking up a stopped run again, if its settings and its data are the same."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from sigmagraph.config.flat import flat, is_place
@@ -43,6 +44,8 @@ def saved_state(folder: RunFolder, experiment: Experiment) -> tuple[Settled, dic
 def _check_same_config(folder: RunFolder, saved: Experiment, experiment: Experiment) -> None:
     """Files may have moved, since what they hold is compared."""
     before, now = (dict(flat(version.model_dump(mode="json"))) for version in (saved, experiment))
+    for config in before, now:
+        config["preset"] = [Path(name).stem for name in config.get("preset", ())]
     changes = [
         f"{key} was {before.get(key, 'not set')} and is now {now.get(key, 'not set')}"
         for key in before | now

@@ -109,10 +109,14 @@ class Batches:
 
     def _tables_of(self, route: MultiSourceRoute, held_out: bool) -> list[MaskedRows]:
         data, hops = self.plan.data, set(route.hops)
+
+        def table(corpus: str, weight: float, targets: list[str]) -> MaskedRows:
+            ids, symbols = data.ids[corpus], data.languages[targets[0]].vocabulary.tokens
+            alike = [name for name in ids if data.languages[name].vocabulary.tokens == symbols]
+            return MaskedRows(ids, weight, hops, targets, rename=self.options.rename, alike=alike)
+
         return [
-            MaskedRows(
-                data.ids[corpus.name], corpus.weight, hops, targets, rename=self.options.rename
-            )
+            table(corpus.name, corpus.weight, targets)
             for targets in written_together(self.network.edges, route.hops)
             for corpus in data.corpora
             if corpus.split == "train" or (held_out and corpus.held_out)

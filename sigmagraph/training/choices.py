@@ -1,5 +1,6 @@
 """Settings that the product chooses, for the keys that a graph file leaves out."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import groupby
@@ -30,8 +31,8 @@ def described(choices: Iterable[Choice]) -> Iterator[str]:
     """A line for each reason."""
     for reason, own in groupby(choices, lambda choice: choice.reason):
         settings = [choice.setting for choice in own]
-        more = f" (and {len(settings) - 6} more)" * (len(settings) > 6)
-        yield f"chose {' '.join(settings[:6])}{more}: {reason}"
+        more = f" (and {len(settings) - 16} more)" * (len(settings) > 16)
+        yield f"chose {' '.join(settings[:16])}{more}: {reason}"
 
 
 def open_choices(experiment: Experiment, choices: Iterable[Choice]) -> list[Choice]:
@@ -86,6 +87,8 @@ def _flow(value: Any) -> str:
         return "{" + ",".join(f"{key}:{_flow(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list):
         return f"[{','.join(map(_flow, value))}]"
+    if isinstance(value, str) and not re.fullmatch(r"[\w./+-]+", value):
+        return f"'{value}'"
     if value is None:
         return "null"
     return str(value).lower() if isinstance(value, bool) else str(value)

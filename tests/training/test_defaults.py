@@ -4,9 +4,14 @@ import random
 from string import ascii_lowercase
 
 import pytest
+from numpy.random import default_rng
+from toys import plan_of
 
 import sigmagraph
+from sigmagraph.nn.symbols import Symbols
 from sigmagraph.parts import Pattern
+from sigmagraph.training.batching import Batches
+from sigmagraph.training.distributed import ONE_PROCESS
 
 
 def words(count, letters=ascii_lowercase, seed=0):
@@ -181,3 +186,69 @@ def test_a_continued_run_takes_a_quarter_of_the_steps(tmp_path):
     sigmagraph.train(graph, ["train.steps=2", f"out={tmp_path / 'old'}"], progress=False)
     fresh, found = chosen(LEXICON), chosen(LEXICON, f"start_from={tmp_path / 'old'}")
     assert (4 * found["train.steps"], found["routes"]) == (fresh["train.steps"], fresh["routes"])
+
+
+def dates(count):
+    rng, months = random.Random(0), words(12)
+    for _ in range(count):
+        day, month, year = rng.randint(10, 28), rng.randint(1, 12), rng.randint(1900, 2030)
+        text = rng.choice([f"{months[month - 1]} {day}, {year}", f"{day}.{month}.{year}"])
+        yield text, f"{year}-{month:02}-{day}"
+
+
+HAN = [chr(code) for code in range(0x4E00, 0x4E00 + 300)]
+NEW_TEXTS = {
+    "dates": list(dates(200)),
+    "articles": [(word, f"der {word}") for word in words(200)],
+    "chinese": [("".join(text) + "。", "".join(text[::-1])) for text in sentences(200, HAN[:30])],
+    "slugs": [(" ".join(t[:5]).title(), "-".join(t[:5])) for t in sentences(200, words(900))],
+}
+
+
+@pytest.mark.parametrize("count", [30, 150])
+@pytest.mark.parametrize("kind", NEW_TEXTS)
+def test_the_chosen_tokens_can_read_and_write_new_texts(kind, count):
+    rows = [{"x": x, "z": z} for x, z in NEW_TEXTS[kind]]
+    corpora = {"old": {"rows": rows[:count]}, "new": {"rows": rows[150:], "split": "test"}}
+    found = sigmagraph.dry_run({"languages": {"x": {}, "z": {}}, "corpora": corpora})
+    unknown = max(language["unknown_rate"]["test"] for language in found["languages"].values())
+    shared = any("languages.z.vocabulary" in choice["keys"] for choice in found["choices"])
+    assert unknown < (0.1 if shared and kind == "dates" else 0.02)  # a new year can be copied
+
+
+def test_near_copies_are_aligned_also_if_they_are_long_or_have_an_affix():
+    for pairs in NEW_TEXTS["slugs"], [(word, f"meng{word}kannya") for word in words(300)]:
+        found = chosen(pairs)
+        assert (found["preset"], found["languages.z.vocabulary"]) == (["lexicon"], "x")
+
+
+def test_long_texts_of_relatives_are_no_word_list_and_many_labels_stay_whole():
+    rows = [dict.fromkeys("abc", "".join(text * 8)) for text in sentences(60, HAN)]
+    graph = {"languages": dict.fromkeys("abc"), "corpora": {"c": {"rows": rows}}}
+    assert "a-b" in sigmagraph.dry_run(graph)["routes"]
+    labels = words(20, seed=1)
+    found = chosen([(word, labels[n % 20]) for n, word in enumerate(words(200))])
+    assert found["languages.z.tokenizer"] == "word"
+
+
+def test_a_language_that_is_named_as_a_vocabulary_keeps_it():
+    found = chosen([(word, word + "s") for word in words(50)], "languages.x.vocabulary=z")
+    assert found["languages.z.vocabulary"] == "z"
+
+
+@pytest.mark.parametrize("vocabulary", ["letters", "tags"])
+def test_stems_are_renamed_and_tags_beside_them_are_not(vocabulary):
+    rows = [{"lemma": w, "form": w + "ed", "tags": "V;PST"} for w in words(30)]
+    rows += [{"lemma": w, "form": w + "s", "tags": "N;PL"} for w in words(30, seed=1)]
+    languages = {name: {"vocabulary": "letters"} for name in ("lemma", "form")}
+    graph = {"languages": languages | {"tags": {"vocabulary": vocabulary}}}
+    plan = plan_of(graph | {"corpora": {"c": {"rows": rows}}, "routes": "lemma+tags-form"})
+    [route], data = plan.routes, plan.data
+    cells = (
+        Batches(plan, plan.network(), ONE_PROCESS).draw(route, route.walk, default_rng(0)).source
+    )
+    read = {name: set() for name in data.languages}
+    for name, ids in zip(cells.languages, Symbols(cells.ids, cells.mask).rows(), strict=True):
+        read[name].add(data.languages[name].decode(ids))
+    assert {text for text in read["tags"] if "\ufffd" not in text} == {"V;PST", "N;PL"}
+    assert len(read["lemma"] & {row["lemma"] for row in rows}) < 0.3 * len(read["lemma"])

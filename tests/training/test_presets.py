@@ -110,13 +110,15 @@ RECIPE = [
 ]
 FOLLOWS = {  # as docs/presets.md has it
     "preset": RECIPE,
-    "model.kind": [*RECIPE, "languages.*"],
+    "model.kind": [*RECIPE, "languages.*"],  # an hmm or a parser needs its own tokens and limits
     "bottleneck.kind": [*RECIPE, "bottleneck.*"],
     "languages.*.tokenizer": [*RECIPE, "languages.*.vocabulary"],
     "languages.*.lowercase": [*RECIPE, "languages.*.vocabulary"],
     "languages.*.vocabulary": ["train.rename", "train.weight_decay", "model.dropout"],
     "train.rename": ["train.weight_decay", "model.dropout"],
     "model.width": ["train.learning_rate", "train.lookahead"],
+    "train.patience": ["train.keep"],
+    "train.decay": ["train.keep"],
     "model.race": ["train.steps"],
     "train.optimizer": ["train.learning_rate"],
     "train.hold_out": LENGTHS,
@@ -142,7 +144,7 @@ OTHER_VALUES = {
     "device": ["cpu"],
     "precision": ["float32"],
     "optimizer": ["adamw", "muon"],
-    "decay": ["cosine"],
+    "decay": ["none"],
     "keep": ["best", "average", 0.5],
     "out": ["elsewhere"],
 }
@@ -219,6 +221,8 @@ def test_a_preset_can_be_copied_changed_and_built_on(tmp_path):
     assert chosen(graph, "preset=copy") | {"preset": ["lexicon"]} == usual
     # Two edges of 40 pairs take 21 * 2 * 6.3 steps, or twice as many, and a fifth more to refit.
     assert (usual["train.steps"], long["train.steps"], long["train.seed"]) == (400, 800, 42)
+    Path("preset/longer.yaml").write_text("after: long\ntrain: {steps: = default + 1}")
+    assert chosen(graph, "preset=longer")["train.steps"] == 801
     assert chosen(graph, "preset=[]").keys() == {f"languages.{n}.tokenizer" for n in "ab"}
 
 

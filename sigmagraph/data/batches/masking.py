@@ -1,6 +1,7 @@
 """Multi-source batches: a row's cells, each to be predicted from some of the others."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import compress
 from typing import NamedTuple
@@ -33,7 +34,8 @@ class MaskedRows:
         hops: Collection[Hop],
         targets: Collection[str],
         hide: float = 0.05,  # of the source symbols, so that an unknown one is no surprise later
-        rename: float = 0,  # the share of the rows that are given other symbols
+        rename: float = 0,  # the share of the rows that are given other symbols,
+        alike: Collection[str] = (),  # in these languages, which have the targets' vocabulary
     ) -> None:
         self._ids, self._names, self._hide = ids, list(ids), hide
         self._filled = np.stack([sequences.lengths > 0 for sequences in ids.values()], 1)
@@ -42,7 +44,11 @@ class MaskedRows:
         self._rows = np.flatnonzero(self._predictable.any(1))
         self._lengths = np.max([sequences.lengths for sequences in ids.values()], 0)
         some = self._rows[:: 1 + len(self._rows) // 300] if rename else ()
-        symbols = [symbol for row in some for texts in ids.values() for symbol in texts[row]]
+        seen = {name: [symbol for row in some for symbol in ids[name][row]] for name in alike}
+        columns = Counter(symbol for name in seen for symbol in set(seen[name]))
+        # A column of tags has symbols of its own, and says the same of any word.
+        self._kin = [n for n in seen if 2 * sum(columns[s] > 1 for s in seen[n]) > len(seen[n])]
+        symbols = [symbol for name in self._kin for symbol in seen[name]]
         # With the unknown one among the new names, the model learns to copy that too.
         self._symbols, self._rename = np.array(symbols + [UNK] * (len(symbols) // 12)), rename
         cells = self._predictable.sum(1)
@@ -66,8 +72,10 @@ class MaskedRows:
         del places[MOST_CELLS:]
         names = [self._names[place] for place in places]
         texts = [self._ids[name][row] for name in names]
-        if self._rename and rng.random() < self._rename:
-            texts = renamed_row(texts, self._symbols, rng)
+        kin = {name: text for name, text in zip(names, texts, strict=True) if name in self._kin}
+        if len(kin) > 1 and rng.random() < self._rename:
+            kin = dict(zip(kin, renamed_row([*kin.values()], self._symbols, rng), strict=True))
+            texts = [kin.get(name, text) for name, text in zip(names, texts, strict=True)]
         hidden = (np.where(rng.random(len(ids)) < self._hide, UNK, ids) for ids in texts)
         cells = [(name, tuple(ids.tolist())) for name, ids in zip(names, hidden, strict=True)]
         readable = self._reads[np.ix_(places, places)]

@@ -16,13 +16,21 @@ def is_spaced(cells: Sequence[str]) -> bool:
     return len(tokens) > 1.5 * len(cells) and 0.5 * len(tokens) < letters < 1.6 * len(tokens)
 
 
-def is_words(cells: Sequence[str]) -> bool:
-    """Whether cells are mostly single words, and too varied for each to be a symbol of its own.
+def copied(pairs: Sequence[tuple[Sequence[str], Sequence[str]]]) -> float:
+    """How much more of a text's tokens its own pair has than another does, on the likelier side.
 
-    >>> is_words(["water", "stone", "fire", "sun"]), is_words(["yes", "no"] * 2)
-    (True, False)
+    >>> copied([("ab", "ax"), ("cd", "cx")])
+    0.5
     """
-    return fmean(" " not in cell for cell in cells) >= 0.7 and len(set(cells)) > 0.7 * len(cells)
+
+    def share(texts: Sequence[Sequence[str]], others: Sequence[Sequence[str]]) -> float:
+        both = zip(texts, map(set, others), strict=True)
+        return fmean(token in other for text, other in both for token in text)
+
+    left, right = ([pair[side] for pair in pairs] for side in (0, 1))
+    half = len(pairs) // 2  # neighbours in a sorted list are alike too
+    ways = (left, right), (right, left)
+    return max(share(a, b) - share(a, b[half:] + b[:half]) for a, b in ways)
 
 
 def kinship(pairs: Sequence[tuple[str, str]]) -> float:

@@ -51,6 +51,11 @@ def _suiting(experiment: Experiment, profile: Profile) -> list[list[str]]:
 
 def _applied(experiment: Experiment, profile: Profile, names: list[str]) -> list[Choice]:
     layers = list(presets.layers(names))
-    choices = [Choice(["preset"], names, "it suits the data")] if experiment.preset is None else []
+    reason = (
+        f"texts have {profile.length:.0f} tokens, their order is {profile.order:.2f}, "
+        f"and their kinship {profile.kinship:.2f}"
+    )
+    choices = [Choice(["preset"], names, reason if profile.ordinary else "it suits the graph")]
+    choices = open_choices(experiment, choices)
     choices += open_choices(experiment, presets.kinds(layers))
     return choices + presets.settings(with_choices(experiment, choices), profile, layers)

@@ -3,12 +3,13 @@
 import logging
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from statistics import fmean
+from functools import cache, partial
+from itertools import groupby
 from typing import Any
 
 import networkx as nx
 
-from sigmagraph.data.text.spelling import is_spaced
+from sigmagraph.data.text.spelling import copied, is_spaced
 from sigmagraph.data.text.subwords import Subwords
 from sigmagraph.data.text.tokenizers import Words
 from sigmagraph.data.text.trees import MOST_WORDS
@@ -17,8 +18,8 @@ from sigmagraph.edges.structured.pcfg import Pcfg
 from sigmagraph.errors import UserError
 from sigmagraph.training.choices import Choice
 from sigmagraph.training.config import Experiment
-from sigmagraph.training.defaults.sample import Sample
-from sigmagraph.training.defaults.tokenizers import tokenizer_for
+from sigmagraph.training.defaults.sample import NEAR_COPIES, Sample
+from sigmagraph.training.defaults.tokenizers import best_tokenizers
 
 log = logging.getLogger(__name__)
 
@@ -32,12 +33,14 @@ Tokens = list[str]
 
 def tokenizers(experiment: Experiment, sample: Sample, old: Collection[str]) -> Iterator[Choice]:
     """One for each new language: that which its edges need, or else that which suits its texts."""
+    best = cache(partial(best_tokenizers, sample))
     for name in (name for name in experiment.written if name not in old):
         key = [f"languages.{name}.tokenizer"]
         if needed := _needed_tokenizer(name, experiment, sample):
             yield Choice(key, *needed)
         elif sample.rows(name) and not experiment.languages[name].tokenizer:
-            yield Choice(key, *tokenizer_for(name, sample))
+            options, units, _ = best()[name]
+            yield Choice(key, options, f"its texts are best described as {units}")
 
 
 def _needed_tokenizer(name: str, experiment: Experiment, sample: Sample) -> tuple[Any, str] | None:
@@ -103,24 +106,27 @@ def vocabularies(experiment: Experiment, sample: Sample, old: Collection[str]) -
             by_model.setdefault((options["name"], options["letters"]), []).append(name)
     for names in by_model.values():
         nx.add_path(groups, names)
+    # A language that another names as its vocabulary keeps that one.
+    named = {options.vocabulary for options in languages.values()}
     free = set(new).difference(*by_model.values(), *experiment.structured, *experiment.fixed)
     joinable = all(languages[name].vocabulary == SHARED and not experiment.freeze for name in old)
-    if sample.are_relatives and joinable and free == set(new):
-        yield Choice(
-            [f"languages.{n}.vocabulary" for n in new], SHARED, "a row's words are related"
-        )
-        return
+    if together := sample.are_relatives and joinable and free == set(new):
+        nx.add_path(groups, new)
     groups.add_nodes_from(free)
     for a, b in sample.paired:
         if {a, b} <= free and not nx.has_path(groups, a, b):
             pairs = tokens_of(experiment, sample, a, b)[:300]
             kinds = {(languages[name].tokenizer or Words()).kind for name in (a, b)}
-            if pairs and copied(pairs) > COPIED[not kinds <= {"word", "pattern"}]:
+            alike = len(kinds) == 1 and min(sample.kinship[a], sample.kinship[b]) > NEAR_COPIES
+            if alike or (pairs and copied(pairs) > COPIED[not kinds <= {"word", "pattern"}]):
                 groups.add_edge(a, b)
     for group in nx.connected_components(groups):
-        if len(names := [name for name in new if name in group]) > 1:
-            keys = [f"languages.{name}.vocabulary" for name in names]
-            yield Choice(keys, names[0], "they have tokens in common")
+        if len(names := [name for name in new if name in group]) > 1 or together:
+            shared = SHARED if together else names[0]
+            wanted = {name: name if name in named else shared for name in names}
+            for vocabulary, some in groupby(names, wanted.get):
+                keys = [f"languages.{name}.vocabulary" for name in some]
+                yield Choice(keys, vocabulary, "they have tokens in common")
 
 
 def tokens(experiment: Experiment, name: str, text: str) -> Tokens:
@@ -137,23 +143,6 @@ def tokens_of(
     texts = sample.pairs(source, target)
     pairs = ((tokens(experiment, source, a), tokens(experiment, target, b)) for a, b in texts)
     return [pair for pair in pairs if all(pair)]
-
-
-def copied(pairs: Sequence[tuple[Sequence[str], Sequence[str]]]) -> float:
-    """How much more of a text's tokens its own pair has than another does, on the likelier side.
-
-    >>> copied([("ab", "ax"), ("cd", "cx")])
-    0.5
-    """
-
-    def share(texts: Sequence[Sequence[str]], others: Sequence[Sequence[str]]) -> float:
-        both = zip(texts, map(set, others), strict=True)
-        return fmean(token in other for text, other in both for token in text)
-
-    left, right = ([pair[side] for pair in pairs] for side in (0, 1))
-    half = len(pairs) // 2  # neighbours in a sorted list are alike too
-    ways = (left, right), (right, left)
-    return max(share(a, b) - share(a, b[half:] + b[:half]) for a, b in ways)
 
 
 def check(experiment: Experiment, sample: Sample) -> None:

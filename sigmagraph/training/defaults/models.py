@@ -1,30 +1,32 @@
 """Which kinds of model the profile makes plausible."""
 
-from collections.abc import Iterator
-
+from sigmagraph.data.text.subwords import Subwords
 from sigmagraph.training.config import Experiment
 from sigmagraph.training.defaults.profile import Profile
+from sigmagraph.training.defaults.sample import LONGEST, NEAR_COPIES
 
-LONGEST = 24  # symbols, on average. The cost of an alignment grows with the square of this.
 LONGEST_SYMBOL = 3  # letters, on average
 KEEPS_ORDER = 0.4  # which few pairs cannot show: half of it is asked of `HALF_SEEN`
 HALF_SEEN = 40
-DOUBT = 0.1  # of the order, on either side of what is asked
+IN_ORDER = 0.2  # the kinship that shows as much, since edits keep the order
+DOUBT = 0.1  # on either side of what is asked
 
 
-def plausible(experiment: Experiment, data: Profile) -> Iterator[str]:
-    """The likeliest first. The transformer suits any data, and is the last resort."""
+def plausible(experiment: Experiment, data: Profile) -> list[str]:
+    """The likeliest first. Without any, it is the transformer, which suits all data."""
+    tokenizers = (language.tokenizer for language in experiment.languages.values())
+    if not data.ordinary or data.pretrained or any(isinstance(t, Subwords) for t in tokenizers):
+        return []
+    if data.relatives and data.length <= LONGEST:
+        return ["aligner"]
     heads = experiment.bottleneck, *(edge.bottleneck for edge in experiment.edges.values())
-    if data.ordinary and not data.pretrained and data.length <= LONGEST:
-        if data.relatives:
-            yield "aligner"
-            return
-        pairs = min(data.pairs)
-        margin = data.order - KEEPS_ORDER * pairs / (pairs + HALF_SEEN)
-        if data.length >= 2 and all(head.takes_any_logits for head in heads if head):
-            if data.token_length > LONGEST_SYMBOL:  # words that keep their order, such as glosses
-                yield from ("transformer", "monotonic") if margin > DOUBT else ()
-            elif margin > 0:
-                yield from ("monotonic", "transformer") if margin < DOUBT else ("monotonic",)
-            elif margin > -DOUBT:
-                yield from ("transformer", "monotonic")
+    short = 2 <= data.length <= LONGEST * (1 + (data.kinship > NEAR_COPIES))
+    if not (short and all(head.takes_any_logits for head in heads if head)):
+        return []
+    pairs = min(data.pairs)
+    margin = data.order - KEEPS_ORDER * pairs / (pairs + HALF_SEEN)
+    if data.token_length > LONGEST_SYMBOL:  # whole words that keep their order, such as glosses
+        return ["transformer", "monotonic"] if margin > DOUBT else []
+    if (margin := max(margin, data.kinship - IN_ORDER)) > 0:
+        return ["monotonic", "transformer"] if margin < DOUBT else ["monotonic"]
+    return ["transformer", "monotonic"] if margin > -DOUBT else []

@@ -67,7 +67,7 @@ class Preset:
                 values |= {f"{key}.{leaf}": block[leaf] for leaf in block}
             elif key in SINGLE:
                 values[key] = value
-        after = list(entries(keys.get("after", [])))
+        after = [beside(path.parent, base) for base in entries(keys.get("after", []))]
         return cls(path.stem, str(keys.get("about", "")), keys.get("when"), after, values)
 
 

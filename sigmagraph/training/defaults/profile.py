@@ -38,6 +38,7 @@ class Profile:
     validates: bool
 
     relatives: bool
+    kinship: float
     length: float
     token_length: float
     order: float
@@ -100,6 +101,7 @@ class Profile:
             wide_rows=max(sample.widths, default=0) > 2,
             validates=validates,
             relatives=sample.are_relatives,
+            kinship=min(sample.kinship.values(), default=0),
             length=max((fmean(map(len, side)) for side in sides), default=0),
             token_length=max(map(_token_length, sides), default=0),
             order=min(map(_order, samples.values()), default=0),
@@ -136,9 +138,11 @@ def _order(pairs: list[tuple[Tokens, Tokens]]) -> float:
 
 
 def _stems(experiment: Experiment, sample: Sample) -> float:
-    rows = (row for name in sample.counts for row in sample.rows(name)[:20] if len(row) > 1)
+    some = (row for name in sample.relatives for row in sample.rows(name)[:20])
+    rows = ({name: row[name] for name in row if name in sample.relatives} for row in some)
     texts = ([tokens(experiment, name, text) for name, text in row.items()] for row in rows)
-    return fmean(len(stem_of(row)) / max(1, fmean(map(len, row))) for row in texts)
+    shares = [len(stem_of(row)) / max(1, fmean(map(len, row))) for row in texts if row[1:]]
+    return fmean(shares or [0])
 
 
 def _has_one_model(experiment: Experiment) -> bool:

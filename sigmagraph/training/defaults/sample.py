@@ -11,12 +11,20 @@ import numpy as np
 
 from sigmagraph.data.corpus import Corpus
 from sigmagraph.data.text.spelling import is_spaced, kinship
+from sigmagraph.graph.budget import spaced
 
 ROWS = 2000  # of a corpus, that are looked at
 RELATED = 0.07  # the least `kinship` of relatives
+NEAR_COPIES = 0.35  # and that of texts which differ in their spelling more than in their words
+LONGEST = 24  # symbols, on average. The cost of an alignment grows with the square of this.
 
 Row = dict[str, str]
 Pairs = list[tuple[str, str]]
+
+
+def translation(name: str, row: Row) -> str:
+    """A row's other texts."""
+    return " ".join(text for other, text in row.items() if other != name)
 
 
 @dataclass(frozen=True)
@@ -51,27 +59,33 @@ class Sample:
 
     @cached_property
     def kinship(self) -> dict[str, float]:
-        """By language, how much its words resemble the others of their rows. Sentences have 0."""
+        """By language, how much its texts resemble the others of their rows."""
         return {name: self._kinship(name) for name in self._rows}
 
     def _kinship(self, name: str) -> float:
         pairs = []
-        for number, row in enumerate(self.rows(name)[:: 1 + len(self.rows(name)) // 500]):
+        for number, row in enumerate(spaced(self.rows(name), 300)):
             others = [text for other, text in row.items() if other != name]
-            pairs += [
-                (row[name], others[(number + n) % len(others)]) for n in range(len(others))[:2]
-            ]
-        texts = [text for text, _ in pairs]
-        if not texts or not (is_spaced(texts) or fmean(" " not in text for text in texts) >= 0.5):
-            return 0.0
-        return kinship(pairs)
+            turned = others[number % len(others) :] + others if others else []
+            pairs += [(row[name], text) for text in turned[: min(2, len(others))]]
+        return kinship(pairs) if pairs else 0.0
+
+    def longest(self, name: str) -> int:
+        """The most symbols, on average, that are worth aligning one by one."""
+        return LONGEST * (1 + (self.kinship[name] > NEAR_COPIES))
+
+    @cached_property
+    def relatives(self) -> list[str]:
+        """The languages whose texts are single words, and like the others of their rows."""
+        kin = {name: self.texts(name) for name in self._rows if self.kinship[name] > RELATED}
+        single = {name: fmean(" " not in text for text in kin[name]) >= 0.5 for name in kin}
+        return [name for name in kin if single[name] or is_spaced(kin[name])]
 
     @cached_property
     def are_relatives(self) -> bool:
-        """Whether there are several languages, and most cells resemble the others of their rows."""
-        related = [n for n, kinship in self.kinship.items() if kinship > RELATED]
-        cells = {name: sum(len(row) > 1 for row in rows) for name, rows in self._rows.items()}
-        return len(cells) > 2 and 2 * sum(map(cells.__getitem__, related)) > sum(cells.values())
+        """Whether there are several languages, and most cells are those of relatives."""
+        cells = self.translated
+        return len(self._rows) > 2 and 2 * sum(cells[n] for n in self.relatives) > cells.total()
 
     @cached_property
     def paired(self) -> Counter[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""Choosing a language's tokenizer: the one that describes its texts in the fewest bits."""
+"""Choosing each language's tokenizer: the one that describes its texts in the fewest bits."""
 
 import math
 import unicodedata
@@ -10,70 +10,85 @@ from typing import Any, NamedTuple
 import regex
 
 from sigmagraph.data.items import are_labels
-from sigmagraph.data.text.spelling import is_spaced, kinship
+from sigmagraph.data.text.spelling import copied, is_spaced
 from sigmagraph.data.text.tokenizers import TOKENIZERS
-from sigmagraph.training.defaults.sample import RELATED, Row, Sample
+from sigmagraph.training.defaults.sample import NEAR_COPIES, RELATED, Row, Sample, translation
 
-LONGEST_WORD = 24  # letters, on average. Shorter texts need no subwords.
 UNSEEN = 4  # how many times a token is paid for if only one text has it
-# The share of the bits that a candidate must save. A model learns less readily from parts of words.
-BETWEEN_WORDS, INSIDE_WORDS = 0.02, 0.15
-COPIED_NAMES = 0.3  # of the rare words
-NEAR_COPIES = 0.35  # the `kinship` of texts that differ in their spelling more than in their words
-
-PUNCTUATION_APART = {"kind": "pattern", "pattern": r"\w+"}
-# A modifier letter after a symbol is a token. That it would join the next symbol implies the space.
-MODIFIERS_APART = {"kind": "pattern", "pattern": r"\p{Lm}?[^\s\p{Lm}]+"}
+COPIED_WORDS, COPIED_NAMES = 0.03, 0.3  # of all the words, and of the rare ones
+MOST_LABELS, LABELLED = 200, 8  # and the rows that a label has at least, on average
 _WORD = regex.compile(r"\w+")
 
 
 class Candidate(NamedTuple):
-    """A tokenizer as a graph file would name it, what its tokens are, and what it must save."""
+    """A tokenizer as a graph file would name it, and what its tokens are."""
 
     options: Any
     tokens: str
-    margin: float
+    cuts_words: bool = False
+
+    @property
+    def margin(self) -> float:
+        """The share of the bits that it must save. A model learns less readily from pieces."""
+        return 0.15 if self.cuts_words else 0.02
 
 
-def tokenizer_for(name: str, sample: Sample) -> tuple[Any, str]:
-    """As a graph file would name it, and the reason. Only rows with a translation count."""
+WORDS = Candidate("word", "what stands between spaces")
+PUNCTUATION = Candidate({"kind": "pattern", "pattern": r"\w+"}, "words and punctuation")
+# A modifier letter after a symbol is a token. That it would join the next symbol implies the space.
+MODIFIERS = Candidate({"kind": "pattern", "pattern": r"\p{Lm}?[^\s\p{Lm}]+"}, "sounds and marks")
+LETTERS = Candidate("char", "letters", True)
+DECOMPOSED = Candidate({"kind": "char", "decompose": True}, "parts of letters", True)
+
+
+def best_tokenizers(sample: Sample) -> dict[str, Candidate]:
+    """By language. Rare words cost nothing if they can be copied from a language that has words."""
+    best = {name: _best(name, sample, copies=True) for name in sample.counts if sample.rows(name)}
+    whole = {name for name in best if not best[name].cuts_words}
+    alone = whole.difference(*(names for names in sample.paired if whole.issuperset(names)))
+    return best | {name: _best(name, sample, copies=False) for name in alone}
+
+
+def _best(name: str, sample: Sample, copies: bool) -> Candidate:
     rows = {row[name]: row for row in sample.rows(name)}  # a text that recurs is no new evidence
-    texts, least = _without_copies(name, list(rows.values())), math.inf
-    for candidate in _candidates(name, list(rows), sample):
+    texts, least = _without_copies(name, list(rows.values())) if copies else list(rows), math.inf
+    for candidate in _candidates(name, list(rows), sample, copies):
         tokenizer = TOKENIZERS.parse(candidate.options).fit(texts)
         bits = description_length(split := list(map(tokenizer.split, texts)))
-        if 2 * sum(len(tokens) == 1 for tokens in split) > len(split):  # it can write no new text
+        whole = (max(map(len, tokens), default=0) > 0.75 * len("".join(tokens)) for tokens in split)
+        if fmean(whole) > 0.5:  # most texts are all but one token, so it can write no new one
             bits *= UNSEEN
         if bits < (1 - candidate.margin) * least:
             best, least = candidate, bits
-    return best.options, f"its texts are shortest to describe as {best.tokens}"
+    return best
 
 
-def _candidates(name: str, texts: Sequence[str], sample: Sample) -> Iterator[Candidate]:
+def _candidates(name: str, texts: list[str], sample: Sample, copies: bool) -> Iterator[Candidate]:
     """From the coarsest to the finest."""
-    related = sample.kinship[name] > RELATED
+    rows, related = sample.rows(name), sample.kinship[name] > RELATED
     compared = related and sample.are_relatives  # sound by sound, as the user has parted them
-    yield Candidate("word", "what stands between spaces", 0)
-    if is_spaced(texts):
-        yield from [Candidate(MODIFIERS_APART, "symbols and modifiers", BETWEEN_WORDS)] * (
-            not compared
-        )
+    yield WORDS
+    if is_spaced(texts) and fmean(len(token) > 5 for token in " ".join(texts).split()) < 0.05:
+        yield from () if compared else [MODIFIERS]
         return
-    if not compared:
-        yield Candidate(PUNCTUATION_APART, "words and punctuation", BETWEEN_WORDS)
-    rows = {tuple(row.items()) for row in sample.rows(name)}
-    if are_labels(len(texts), len(rows)) and not related:  # a lemma stands beside many forms too
+    count = len({tuple(row.items()) for row in rows})
+    labels = are_labels(len(texts), count) or len(texts) <= min(MOST_LABELS, count / LABELLED)
+    labels &= not related  # a lemma stands beside many forms too
+    short = fmean(map(len, texts)) <= sample.longest(name)
+    words = [(_WORD.findall(row[name]), _WORD.findall(translation(name, row))) for row in rows]
+    words = [pair for pair in words[:300] if all(pair) and copies]
+    # Subwords part punctuation too, and can spell a word that no pair has, but seldom copy one.
+    if not compared and (labels or short or (words and copied(words) > COPIED_WORDS)):
+        yield PUNCTUATION
+    if labels:
         return
-    if fmean(map(len, texts)) <= LONGEST_WORD:
-        yield Candidate("char", "letters", INSIDE_WORDS)
-        yield Candidate({"kind": "char", "decompose": True}, "parts of letters", INSIDE_WORDS)
-    elif not _copies_names(name, sample.rows(name)):
+    if short:
+        yield from (LETTERS, DECOMPOSED)
+    elif not (copies and _copies_names(name, rows) and sample.kinship[name] < NEAR_COPIES):
         pairs = sample.translated[name] or sample.counts[name]
         shown = min(20, max(5, 200 / math.sqrt(pairs)))  # times that the pairs show a subword
         share = float(f"{min(1, shown / pairs):.2g}")
-        yield Candidate(
-            {"kind": "bpe", "size": 8000, "min_frequency": share}, "subwords", INSIDE_WORDS
-        )
+        yield Candidate({"kind": "bpe", "size": 8000, "min_frequency": share}, "subwords", True)
 
 
 def description_length(texts: Sequence[Sequence[str]]) -> float:
@@ -99,29 +114,21 @@ def _rare_words(name: str, rows: Sequence[Row]) -> list[tuple[set[str], set[str]
     words = {row[name]: set(_WORD.findall(row[name])) for row in rows}
     spread = Counter(word for text in words for word in words[text])
     rare = ({word for word in words[row[name]] if spread[word] == 1} for row in rows)
-    translations = (_WORD.findall(_translation(name, row)) for row in rows)
+    translations = (_WORD.findall(translation(name, row)) for row in rows)
     return [(a, a.intersection(b)) for a, b in zip(rare, translations, strict=True)]
 
 
 def _without_copies(name: str, rows: Sequence[Row]) -> list[str]:
     """A language's texts, with one word for all the rare ones that a model can copy."""
 
-    def blanked(text: str, copied: set[str]) -> str:
-        return _WORD.sub(lambda word: "x" if word[0] in copied - {text} else word[0], text)
+    def blanked(text: str, copies: set[str]) -> str:
+        return _WORD.sub(lambda word: "x" if word[0] in copies - {text} else word[0], text)
 
-    copies = (copied for _, copied in _rare_words(name, rows))
+    copies = (words for _, words in _rare_words(name, rows))
     return list(map(blanked, (row[name] for row in rows), copies))
 
 
 def _copies_names(name: str, rows: Sequence[Row]) -> bool:
-    """Whether translations that are unlike their source copy many of its rare words.
-
-    Programs do so with names. A model soon learns to copy one token, but not a row of subwords.
-    """
-    rare, copied = (sum(map(len, side)) for side in zip(*_rare_words(name, rows), strict=True))
-    pairs = [(row[name], _translation(name, row)) for row in rows[:300]]
-    return copied > COPIED_NAMES * rare and kinship(pairs) < NEAR_COPIES
-
-
-def _translation(name: str, row: Row) -> str:
-    return " ".join(text for other, text in row.items() if other != name)
+    """Whether translations copy many of its rare words, as programs do with names."""
+    rare, copies = (sum(map(len, side)) for side in zip(*_rare_words(name, rows), strict=True))
+    return copies > COPIED_NAMES * rare
