@@ -27,11 +27,13 @@ def main() -> None:
     add("--jobs", type=int, default=1, help="runs at once, each on one thread")
     add("--write", action="store_true", help="put the rows into docs/results.md")
     args = parser.parse_intermixed_args()
-    found = {pattern: [name for name in TASKS if fnmatch(name, pattern)] for pattern in args.tasks}
-    if unknown := [pattern for pattern, names in found.items() if not names]:
+    matches = {
+        pattern: [name for name in TASKS if fnmatch(name, pattern)] for pattern in args.tasks
+    }
+    if unknown := [pattern for pattern, names in matches.items() if not names]:
         parser.error(f"no task is called {unknown[0]}; there are {', '.join(TASKS)}")
     try:
-        parts = {name: TASKS[name].parts(args.data) for names in found.values() for name in names}
+        parts = {name: TASKS[name].parts(args.data) for names in matches.values() for name in names}
     except (UserError, OSError) as error:
         parser.error(str(error))
     every = [trial for name in parts for trial in trials(name, parts[name], args.seeds)]

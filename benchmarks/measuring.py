@@ -53,8 +53,8 @@ def trials(name: str, parts: Sequence[Part], seeds: int | None) -> list[Trial]:
     """Our runs, those on the pairs alone if there is other text, and the peer's."""
     task = TASKS[name]
     systems = [OURS, PAIRS] if any(len(part.texts) == 1 for part in parts) else [OURS]
-    found = [Trial(name, system, seed) for system in systems for seed in range(seeds or task.seeds)]
-    return found + [Trial(name, PEER)] * (task.words and peers.HAS_PHONETISAURUS)
+    ours = [Trial(name, system, seed) for system in systems for seed in range(seeds or task.seeds)]
+    return ours + [Trial(name, PEER)] * (task.words and peers.HAS_PHONETISAURUS)
 
 
 def measure(trial: Trial, parts: Sequence[Part], out: Path) -> None:

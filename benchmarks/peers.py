@@ -37,12 +37,14 @@ def phonetisaurus(pairs: Part, route: str, texts: Sequence[str], folder: Path) -
     (folder / "lexicon.txt").write_text(lexicon, encoding="utf-8")
     run("train", "lexicon.txt")
     lines = run("predict", lines=list(dict.fromkeys(map(_word, texts)))).splitlines()
-    found = {word: rest for word, _, rest in (line.partition(" ") for line in lines)}
-    outputs = [found.get(_word(text), "") for text in texts]
-    return outputs if spaced else [each.replace(" ", "").replace(SPACE, " ") for each in outputs]
+    by_word = {word: rest for word, _, rest in (line.partition(" ") for line in lines)}
+    outputs = [by_word.get(_word(text), "") for text in texts]
+    return (
+        outputs if spaced else [output.replace(" ", "").replace(SPACE, " ") for output in outputs]
+    )
 
 
 def _word(text: str) -> str:
     # It gives a letter two phones at most, so its users part Hangul's syllables into jamo.
-    text = re.sub("[가-힣]+", lambda found: unicodedata.normalize("NFD", found[0]), text)
+    text = re.sub("[가-힣]+", lambda syllables: unicodedata.normalize("NFD", syllables[0]), text)
     return text.replace(" ", SPACE)

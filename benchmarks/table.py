@@ -28,8 +28,8 @@ def _row(title: str, names: Sequence[str], route: str, out: Path) -> Iterator[st
     def seeds(system: str, key: str) -> list[float]:
         """For each seed, the mean over the tasks."""
         files = (sorted((out / name).glob(f"{system}_*.json")) for name in names)
-        each = ([json.loads(file.read_text()).get(key) for file in own] for own in files)
-        return [fmean(seed) for seed in zip(*each, strict=False) if None not in seed]
+        figure = ([json.loads(file.read_text()).get(key) for file in of_task] for of_task in files)
+        return [fmean(seed) for seed in zip(*figure, strict=False) if None not in seed]
 
     def shown(values: Sequence[float]) -> str:
         form = "{:.3f}" if task.metric == "accuracy" else "{:.1f}"
@@ -37,7 +37,7 @@ def _row(title: str, names: Sequence[str], route: str, out: Path) -> Iterator[st
         return " ± ".join(map(form.format, both))
 
     if seeds(OURS, route):
-        published = [each for name in names if (each := TASKS[name].published)]
+        published = [figure for name in names if (figure := TASKS[name].published)]
         cells = [shown([fmean(published)]) if published and route == task.routes[0] else ""]
         cells += [shown(seeds(system, route)) for system in (PEER, PAIRS, OURS)]
         cells.append(f"{fmean(seeds(OURS, 'minutes')):.1f}")

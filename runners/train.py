@@ -122,7 +122,7 @@ def _suggest(path: Path, program: str) -> None:
         form, flags = "\\t".join(["%s"] * len(cells)), " ".join(f"--from {n}" for n in sources)
         translate = f"{program}translate {quoted} {flags} --to {target}"
         print(f"  printf '{form}\\n' {shlex.join(cells)} | {translate}")
-    tables = [each for each in folder.corpora() if each.table and each.split == "train"]
+    tables = [corpus for corpus in folder.corpora() if corpus.table and corpus.split == "train"]
     for corpus in tables[: bool(info.multi_source)]:
         table = matching(corpus.tables)[0]
         marks = [f"--missing={mark}" for mark in corpus.missing or ()]

@@ -55,7 +55,7 @@ def compose(
     for override in overrides:
         if override.key[0] == "plugins":
             override.apply(config)
-    overrides = [each for each in overrides if each.key[0] != "plugins"]
+    overrides = [override for override in overrides if override.key[0] != "plugins"]
     if plugins := config.get("plugins"):  # before any of their parts is named
         config["plugins"] = list(entries(plugins))
         import_plugins(map(_unescaped, config["plugins"]))
@@ -83,7 +83,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Part):
         return value.model_dump(mode="json", exclude_unset=True) | {"kind": value.kind}
     if isinstance(value, Mapping):
-        return {str(k): each if k == "rows" else _plain(each) for k, each in value.items()}
+        return {str(k): inner if k == "rows" else _plain(inner) for k, inner in value.items()}
     if isinstance(value, Sequence) and not isinstance(value, str):
         return list(map(_plain, value))
     if isinstance(value, np.generic):
@@ -110,7 +110,7 @@ def _anchor(block: Any, key: Sequence[str], folder: Path) -> Any:
         for name in block if key[0] == "*" else block.keys() & {key[0]}:
             block[name] = _anchor(block[name], key[1:], folder)
     elif not key and isinstance(block, list):
-        return [_anchor(each, key, folder) for each in block]
+        return [_anchor(entry, key, folder) for entry in block]
     elif not key and type(block) in (str, int) and not str(block).startswith("${"):
         return str((folder / Path(str(block)).expanduser()).absolute())
     return block
@@ -140,8 +140,8 @@ def _compose_groups(
         raise UserError(f"{path}: defaults: {unknown('group', group, groups)}")
     names = {}
     for group, registry in groups.items():
-        own = config.get(group)
-        name = chosen.get(group) or (own if isinstance(own, str) else defaults.get(group))
+        written = config.get(group)
+        name = chosen.get(group) or (written if isinstance(written, str) else defaults.get(group))
         if not name:
             continue
         if name not in (known := names_in(registry, path)):
@@ -150,13 +150,13 @@ def _compose_groups(
         if name not in _presets(group, path):
             ConfigStore.instance().store(name, {"kind": name}, group)
         names[group] = name
-        same_kind = isinstance(own, dict) and name == own.get("kind", registry.default)
-        if isinstance(own, str) or (group in chosen and not same_kind):
+        same_kind = isinstance(written, dict) and name == written.get("kind", registry.default)
+        if isinstance(written, str) or (group in chosen and not same_kind):
             config.pop(group, None)  # the options of the part that was replaced
     if names:
         for group, options in _hydra_compose(names, _preset_folders(path)).items():
-            own = config.get(group)
-            config[group] = options | own if isinstance(own, dict) else options
+            written = config.get(group)
+            config[group] = options | written if isinstance(written, dict) else options
 
 
 def _hydra_compose(names: Mapping[str, str], folders: Sequence[Path]) -> dict[str, Any]:
@@ -193,6 +193,6 @@ def _interpolated(config: dict[str, Any], path: Path) -> dict[str, Any]:
     except OmegaConfBaseException as error:
         raise UserError(f"{path}: {error.full_key}: {str(error).splitlines()[0]}") from None
     config = cast(dict[str, Any], resolved)
-    for name, own in rows.items():
-        config["corpora"][name]["rows"] = own
+    for name, texts in rows.items():
+        config["corpora"][name]["rows"] = texts
     return config

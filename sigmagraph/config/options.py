@@ -47,10 +47,10 @@ def entries(value: Any) -> dict[str, Any]:
     >>> entries(["a", {"b": {"weight": 2}}])
     {'a': {}, 'b': {'weight': 2}}
     """
-    found: dict[str, Any] = {}
+    merged: dict[str, Any] = {}
     for item in value if isinstance(value, list) else [value]:
-        found |= item if isinstance(item, dict) else {str(item): {}}
-    return found
+        merged |= item if isinstance(item, dict) else {str(item): {}}
+    return merged
 
 
 def mistake(message: str, *key: str | int) -> PydanticCustomError:

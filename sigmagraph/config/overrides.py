@@ -91,7 +91,7 @@ def expand_sweep(
     choices = []
     for text in overrides:
         values = _sweep(text, schema, groups)
-        choices.append([f"{text.partition('=')[0]}={each}" for each in values] or [text])
+        choices.append([f"{text.partition('=')[0]}={value}" for value in values] or [text])
     return map(list, product(*choices))
 
 
@@ -120,31 +120,31 @@ def _sweep(text: str, schema: type[Options], groups: Mapping[str, list[str]]) ->
         return names
     values, written = (
         list(parsed.sweep_string_iterator()),
-        [each.strip() for each in value.split(",")],
+        [piece.strip() for piece in value.split(",")],
     )
     if "(" in value or len(values) != len(written):
         return values
     return [  # Hydra would write the folder `1.10` back as `1.1`
-        own if isinstance(typed, int | float) and is_text(schema, key, own) else each
-        for typed, each, own in zip(parsed.sweep_iterator(), values, written, strict=True)
+        spelled if isinstance(typed, int | float) and is_text(schema, key, spelled) else swept
+        for typed, swept, spelled in zip(parsed.sweep_iterator(), values, written, strict=True)
     ]
 
 
 def _value(value: str, name: str, schema: type[Options], key: Key) -> Any:
     parsed = _hydra(value)
     plain = parsed is not None and not parsed.is_sweep_override()
-    found = parsed.value() if parsed and plain else None
-    if isinstance(found, str):
-        return found
+    typed_value = parsed.value() if parsed and plain else None
+    if isinstance(typed_value, str):
+        return typed_value
     if is_text(schema, key, value.strip()):
         return value.strip()
     if not plain:  # Hydra's grammar has no arrows and only ASCII, so what it refuses is YAML
         return parse_yaml(value, name, schema, key).value
-    if isinstance(found, list | dict):
+    if isinstance(typed_value, list | dict):
         with suppress(UserError):  # Hydra forgets how a number was spelled, and YAML does not
-            if parse_yaml(spaced := value.replace(":", ": "), name).value == found:
+            if parse_yaml(spaced := value.replace(":", ": "), name).value == typed_value:
                 return parse_yaml(spaced, name, schema, key).value
-    return found
+    return typed_value
 
 
 def _as_block(value: Any, key: str) -> dict[str, Any]:

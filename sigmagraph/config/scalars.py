@@ -33,15 +33,17 @@ def is_text(schema: type[Options] | None, key: Key, spelling: str) -> bool:
     types = set(_types(schema, key))
     others = (pattern for kind, pattern in _SPELLINGS.items() if kind in types)
     takes_text = bool(spelling and types & {str, Path})
-    return takes_text and not any(re.fullmatch(each, spelling, re.I | re.S) for each in others)
+    return takes_text and not any(
+        re.fullmatch(pattern, spelling, re.I | re.S) for pattern in others
+    )
 
 
 def _types(annotation: Any, key: Key) -> Iterator[Any]:
     """The types that a key below an annotation may have, in any kind of part."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in (Annotated, Union, UnionType):
-        for each in arguments[:1] if origin is Annotated else arguments:
-            yield from _types(each, key)
+        for member in arguments[:1] if origin is Annotated else arguments:
+            yield from _types(member, key)
     elif origin is list:  # one item may stand for its list
         yield from () if key else [list]
         yield from _types(arguments[0], key[1:] if key and str(key[0]).isdecimal() else key)

@@ -38,7 +38,7 @@ class Document:
     def line_of(self, key: Sequence[str | int]) -> int | None:
         """The line of a key, or of the nearest key above it that the text has."""
         nearest = (tuple(key[:depth]) for depth in range(len(key), 0, -1))
-        return next((self.lines[each] for each in nearest if each in self.lines), None)
+        return next((self.lines[above] for above in nearest if above in self.lines), None)
 
 
 def read_yaml(path: Path, schema: type[Options] | None = None) -> Document:

@@ -61,7 +61,11 @@ class Corpus:
         if not self.has_lists:
             return self
         cells = zip(*(texts.cells() for texts in self.texts.values()), strict=True)
-        rows = (dict(zip(self.texts, row, strict=True)) for each in cells for row in _choices(each))
+        rows = (
+            dict(zip(self.texts, row, strict=True))
+            for answers in cells
+            for row in _choices(answers)
+        )
         return replace(self, texts=Corpus.of(self.name, rows, self.texts).texts, has_lists=False)
 
 
@@ -102,7 +106,7 @@ class EvaluationSet:
         if not self.grouping:
             return {place: row[target] for place, row in rows.items()}
         key = self.grouping.key
-        stated = any(set(each.split("+")) == set(sources) for each in self.grouping.named)
+        stated = any(set(named.split("+")) == set(sources) for named in self.grouping.named)
         return pooled(
             {
                 place: (tuple((n, key(n, row[n][0])) for n in sources if n in row), row[target])

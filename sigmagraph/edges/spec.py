@@ -107,7 +107,7 @@ class GraphSpec(Options):
     @cached_property
     def _models(self) -> dict[Hop, Model]:
         edges = self.graph().edges(data="options")
-        return {(a, b): own.model or self.model for a, b, own in edges if not own.function}
+        return {(a, b): edge.model or self.model for a, b, edge in edges if not edge.function}
 
     @cached_property
     def structured(self) -> dict[Hop, Structured]:
@@ -193,20 +193,22 @@ def inheriting(spec: Any, key: str, *parts: Registry[Any]) -> Any:
     """
     if not isinstance(spec, dict) or key not in spec:
         return spec
-    found = entries(spec[key])
-    for name, entry in found.items():
+    by_name = entries(spec[key])
+    for name, entry in by_name.items():
         if isinstance(entry, dict):
-            found[name] = entry | {
+            by_name[name] = entry | {
                 part.job: _over(entry[part.job], spec.get(part.job), part.default)
                 for part in parts
                 if part.job in entry
             }
-    return {**spec, key: found}
+    return {**spec, key: by_name}
 
 
-def _over(own: Any, general: Any, default: str | None) -> Any:
-    own, general = ({"kind": each} if isinstance(each, str) else each for each in (own, general))
-    if not (isinstance(own, dict) and isinstance(general, dict)):
-        return own
-    same_kind = "kind" not in own or own["kind"] == general.get("kind", default)
-    return general | own if same_kind else own
+def _over(specific: Any, general: Any, default: str | None) -> Any:
+    specific, general = (
+        {"kind": part} if isinstance(part, str) else part for part in (specific, general)
+    )
+    if not (isinstance(specific, dict) and isinstance(general, dict)):
+        return specific
+    same_kind = "kind" not in specific or specific["kind"] == general.get("kind", default)
+    return general | specific if same_kind else specific

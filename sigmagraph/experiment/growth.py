@@ -33,22 +33,22 @@ def with_old_graph(config: dict[str, Any]) -> dict[str, Any]:
             grown["sharing"] = "language"  # or a new language would have nothing to learn with
     if isinstance(languages := config.get("languages"), dict):
         grown["languages"] = old["languages"] | {
-            name: old["languages"].get(name, {}) | (own or {})
-            if isinstance(own or {}, dict)
-            else own
-            for name, own in languages.items()
+            name: old["languages"].get(name, {}) | (options or {})
+            if isinstance(options or {}, dict)
+            else options
+            for name, options in languages.items()
         }
     edges = entries(config.get("edges", {}))
     if "edges" in config:  # so the old `all` must not reach the new languages
         listed = spec.graph().edges(data="options")
         grown["edges"] = {
-            f"{a} -> {b}": each.model_dump(mode="json") for a, b, each in listed
+            f"{a} -> {b}": edge.model_dump(mode="json") for a, b, edge in listed
         } | edges
-    named = [each.get("function") for each in edges.values() if isinstance(each, dict)]
-    for entry, each in spec.edges.items():
-        if each.function and each.function not in named:
+    named = [edge.get("function") for edge in edges.values() if isinstance(edge, dict)]
+    for entry, edge in spec.edges.items():
+        if edge.function and edge.function not in named:
             raise UserError(
-                f"start_from: that run calls {each.function}, and a run's folder cannot have code "
+                f"start_from: that run calls {edge.function}, and a run's folder cannot have code "
                 f"imported. If you trust it, list the edge `{entry}` with its function again."
             )
     return grown

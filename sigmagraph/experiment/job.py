@@ -163,7 +163,7 @@ def _loop(plan: Plan, group: ProcessGroup, saved: Mapping[str, Any] | None) -> I
         loop.load_state_dict(saved["loop"])
     rehearse(plan, loop.trainer.teacher, loop.trainer.stages.end - loop.trainer.steps_done)
     on_cpu = loop.trainer.device.type == "cpu"
-    if on_cpu and any(isinstance(each, Linear) for each in loop.trainer.network.modules()):
+    if on_cpu and any(isinstance(module, Linear) for module in loop.trainer.network.modules()):
         kernel(torch.float32)  # once for all workers, and a missing compiler is told of at once
     if not (train.lookahead and cores > 1 and on_cpu):
         yield loop

@@ -37,7 +37,7 @@ class Progress:
             "starting", total=self._stages.end, completed=loop.trainer.steps_done
         )
         self._began = self._said_at = time.monotonic()
-        learning = sum(each.numel() for each in network.parameters() if each.requires_grad)
+        learning = sum(weight.numel() for weight in network.parameters() if weight.requires_grad)
         kinds = Counter(route.kind for route in plan.routes)
         self._console.print(
             f"training {learning:,} weights on "
@@ -67,8 +67,8 @@ class Progress:
         )
         now = time.monotonic()
         if routes := record.validation.routes:
-            exact = [each["sentence_accuracy"] for each in routes.values()]
-            chrf = fmean(each["chrf"] for each in routes.values())
+            exact = [scores["sentence_accuracy"] for scores in routes.values()]
+            chrf = fmean(scores["chrf"] for scores in routes.values())
             status += (
                 f"  validation: {fmean(exact):.2f} exact (worst {min(exact):.2f}), chrF {chrf:.1f}"
             )

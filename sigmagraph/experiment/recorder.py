@@ -55,8 +55,8 @@ class Recorder:
         with folder.replacing("graph.png") as path:
             draw_graph(plan, path)
         # What came after the checkpoint is about to happen again.
-        kept = [each for each in folder.history() if each["step"] <= done] if done else []
-        folder.write_text("metrics.jsonl", "".join(json.dumps(each) + "\n" for each in kept))
+        kept = [record for record in folder.history() if record["step"] <= done] if done else []
+        folder.write_text("metrics.jsonl", "".join(json.dumps(record) + "\n" for record in kept))
         if not done:
             self._note(0, dict(flat({"unknown_rate": plan.data.unknown_rates}, "/")))
 

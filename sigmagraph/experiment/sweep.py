@@ -35,9 +35,9 @@ class Sweep:
         choices, jobs = list(expand_sweep(overrides, Experiment, groups)), []
         for texts in choices:
             job = Job.of(graph, texts)
-            own = [text for text in texts if not all(text in other for other in choices)]
+            differing = [text for text in texts if not all(text in other for other in choices)]
             jobs.append(
-                replace(job, label=replace(job.label, name=" ".join(own) or job.label.name))
+                replace(job, label=replace(job.label, name=" ".join(differing) or job.label.name))
             )
         if len({job.experiment.out for job in jobs}) > 1:
             raise UserError("a sweep has one `out`, in which each job gets a folder")
@@ -84,13 +84,16 @@ def in_processes(work: Callable[[Job], int], jobs: Sequence[Job], at_once: int) 
     try:
         with handling(ending(), lambda number, _: sys.exit(128 + number)):
             for process in processes:
-                while len(running := [each for each in processes if each.is_alive()]) >= at_once:
-                    wait([each.sentinel for each in running])
+                while (
+                    len(running := [process for process in processes if process.is_alive()])
+                    >= at_once
+                ):
+                    wait([process.sentinel for process in running])
                 process.start()
             for process in processes:
                 process.join()
     finally:
-        for process in (running := [each for each in processes if each.is_alive()]):
+        for process in (running := [job for job in processes if job.is_alive()]):
             process.terminate()
         for process in running:
             process.join()

@@ -47,9 +47,9 @@ class BestWeights:
 
     def offer(self, score: float, step: int, weights: Mapping[str, Tensor]) -> None:
         """Keep a copy of the weights, if they are among the best."""
-        copies = {name: each.detach().to("cpu", copy=True) for name, each in weights.items()}
+        copies = {name: weight.detach().to("cpu", copy=True) for name, weight in weights.items()}
         ranked = sorted(
-            [*self.kept, (score, step, copies)], key=lambda each: each[:2], reverse=True
+            [*self.kept, (score, step, copies)], key=lambda entry: entry[:2], reverse=True
         )
         self.kept = ranked[: self.count]
 
@@ -57,7 +57,7 @@ class BestWeights:
         """The mean of the kept weights."""
         kept = [weights for _, _, weights in self.kept]
         return {  # as an offset from the first, so that frozen weights stay exactly as they are
-            name: first + torch.stack([each[name] - first for each in kept]).mean(0)
+            name: first + torch.stack([weights[name] - first for weights in kept]).mean(0)
             if first.is_floating_point()
             else first
             for name, first in kept[0].items()

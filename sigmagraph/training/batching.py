@@ -70,10 +70,12 @@ class Batches:
         source: Symbols
         if isinstance(route, MultiSourceRoute):
             tables = self._masked_rows(route, held_out)
-            table = by_weight(tables, [each.weight for each in tables], rng)
+            table = by_weight(tables, [table.weight for table in tables], rng)
             examples = table.draw(rng, size, options.buckets)
-            own, targets = group.shard(examples), [each.answer for each in examples]
-            source = Cells.gather([e.sources for e in own], [e.target for e in own], self.device)
+            shard, targets = group.shard(examples), [example.answer for example in examples]
+            source = Cells.gather(
+                [e.sources for e in shard], [e.target for e in shard], self.device
+            )
         else:
             ends, data = (walk[0], walk[-1]), self.plan.data
             if isinstance(route, UnpairedRoute):
@@ -81,7 +83,10 @@ class Batches:
             else:
                 rows = data.examples(*ends, held_out) if held_out else self.plan.examples[ends]
             if options.longest:
-                rows = [each.up_to(options.longest.at(step / options.steps), rng) for each in rows]
+                rows = [
+                    examples.up_to(options.longest.at(step / options.steps), rng)
+                    for examples in rows
+                ]
             whole = draw_batch(rows, rng, size, tokens and tokens * group.size, options.buckets)
             ids = self._renamed(ends) if route.kind == SUPERVISED else []
             if ids and (options.rename == 1 or rng.random() < options.rename):

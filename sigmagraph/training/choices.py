@@ -29,8 +29,8 @@ class Choice(NamedTuple):
 
 def described(choices: Iterable[Choice]) -> Iterator[str]:
     """A line for each reason."""
-    for reason, own in groupby(choices, lambda choice: choice.reason):
-        settings = [choice.setting for choice in own]
+    for reason, alike in groupby(choices, lambda choice: choice.reason):
+        settings = [choice.setting for choice in alike]
         more = f" (and {len(settings) - 16} more)" * (len(settings) > 16)
         yield f"chose {' '.join(settings[:16])}{more}: {reason}"
 
@@ -84,7 +84,7 @@ def _flow(value: Any) -> str:
     '{a:{},b:{weight:2}}'
     """
     if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{_flow(each)}" for key, each in value.items()) + "}"
+        return "{" + ",".join(f"{key}:{_flow(inner)}" for key, inner in value.items()) + "}"
     if isinstance(value, list):
         return f"[{','.join(map(_flow, value))}]"
     if isinstance(value, str) and not re.fullmatch(r"[\w./+-]+", value):

@@ -19,7 +19,7 @@ from sigmagraph.training.options import TrainOptions
 from sigmagraph.training.schedules import SCHEDULES, AnySchedule, SupervisedFirst
 
 GROUPS: dict[str, Registry[Any]] = {
-    each.job: each for each in (MODELS, BOTTLENECKS, ESTIMATORS, SCHEDULES)
+    registry.job: registry for registry in (MODELS, BOTTLENECKS, ESTIMATORS, SCHEDULES)
 }
 
 Names = Annotated[list[str], BeforeValidator(lambda names: list(entries(names)))]

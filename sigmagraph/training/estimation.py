@@ -29,12 +29,12 @@ def assign_estimators(
 
     Where that is not the graph's, it is also given as a choice, so that the run records it.
     """
-    found, choices = {}, []
+    estimators, choices = {}, []
     for route in routes:
         _check_modules(route, experiment, network)
-        own = experiment.routes[route.entry].estimator
-        options = [own] if own else _options(route, experiment)
-        found[route.name] = estimator = _first_that_works(route, options, network)
+        asked = experiment.routes[route.entry].estimator
+        options = [asked] if asked else _options(route, experiment)
+        estimators[route.name] = estimator = _first_that_works(route, options, network)
         if isinstance(estimator, Em) and experiment.train.lookahead:
             raise UserError("train.lookahead: each step of `em` needs the last one's tables")
         if estimator is not options[0] and route.kind != LIKELIHOOD:
@@ -44,7 +44,7 @@ def assign_estimators(
             choices.append(Choice([f"{key}.estimator"], estimator.kind, reason))
             if listed and route.weight != 1:
                 choices.append(Choice([f"{key}.weight"], route.weight, "as in its family"))
-    return found, choices
+    return estimators, choices
 
 
 def _options(route: Route, experiment: Experiment) -> list[Estimator]:

@@ -171,7 +171,9 @@ class Loop:
     def _turn(self) -> None:
         """Keep what a stage has come to, as the next one begins."""
         trainer, (_, weights) = self.trainer, self._chosen()
-        self.kept[self._stage.name] = {name: each.cpu().clone() for name, each in weights.items()}
+        self.kept[self._stage.name] = {
+            name: weight.cpu().clone() for name, weight in weights.items()
+        }
         if trainer.stages.at(trainer.steps_done).held_out:
             self._go_on_from(weights)
         self.best, self.plateau = BestWeights(self.best.count), Plateau()
@@ -207,7 +209,7 @@ class Loop:
                 if len(walk) == 3 and not isinstance(step.route, DrawnRoute)
                 else f"{step.route.name}.{hop[1]}"
             )
-            self.monitor.observe(name, [languages[each] for each in hop], sequences, hop)
+            self.monitor.observe(name, [languages[language] for language in hop], sequences, hop)
 
     def _judge(self) -> Validation:
         paths = self.paths if self.group.is_main else []
@@ -241,7 +243,7 @@ class Loop:
         shares = zip(self.plan.routes, chances, strict=True)
         logs_shares = len(self.plan.routes) <= OFTEN.routes or self._validates
         metrics = {
-            **{f"loss/{name}": fmean(each) for name, each in losses.items()},
+            **{f"loss/{name}": fmean(recent) for name, recent in losses.items()},
             **{f"share/{route.name}": share for route, share in shares if logs_shares},
             **self.monitor.report(last / self.options.steps, last + 1 == self.trainer.stages.end),
             "train/learning_rate": self.trainer.rate_at(last),

@@ -28,7 +28,7 @@ class Muon(torch.optim.Optimizer):
         """Update the matrices that have a gradient. Gradients must not be recorded."""
         [group] = self.param_groups
         by_side = defaultdict(list)
-        for matrix in (each for each in group["params"] if each.grad is not None):
+        for matrix in (weight for weight in group["params"] if weight.grad is not None):
             if not (state := self.state[matrix]):
                 state["momentum"] = torch.zeros_like(matrix)
             ahead = matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM)
@@ -36,16 +36,16 @@ class Muon(torch.optim.Optimizer):
                 matrix, ahead = matrix.T, ahead.T
             by_side[len(matrix)].append((matrix, ahead))
         kept = 1 - group["lr"] * group["weight_decay"]
-        for own in by_side.values():
-            factors = whitening([ahead for _, ahead in own])
-            for (matrix, ahead), factor in zip(own, factors, strict=True):
+        for alike in by_side.values():
+            factors = whitening([ahead for _, ahead in alike])
+            for (matrix, ahead), factor in zip(alike, factors, strict=True):
                 rate = group["lr"] * LIKE_ADAM * matrix.shape[1] ** 0.5
                 matrix.addmm_(factor, ahead, beta=kept, alpha=-rate)
 
 
 def matrices_of(network: nn.Module) -> list[Tensor]:
     """The weights that Muon suits. Embeddings are tables of rows, and not linear maps."""
-    layers = (each for each in network.modules() if isinstance(each, nn.Linear | nn.RNNBase))
+    layers = (module for module in network.modules() if isinstance(module, nn.Linear | nn.RNNBase))
     return [weight for layer in layers for weight in layer.parameters() if weight.dim() == 2]
 
 
@@ -54,7 +54,7 @@ def whitening(matrices: Sequence[Tensor]) -> Tensor:
 
     This is Newton and Schulz's iteration, on the small product of a matrix with its transpose.
     """
-    gram = torch.stack([each @ each.T for each in matrices])
+    gram = torch.stack([matrix @ matrix.T for matrix in matrices])
     # In double precision, since this sums fourth powers of gradients. Apple's GPUs have none.
     precise = (gram.cpu() if gram.device.type == "mps" else gram).double()
     size = torch.linalg.matrix_norm(precise, keepdim=True).clamp(min=1e-14).to(gram)

@@ -26,7 +26,9 @@ class Objective(nn.Module):
         unpaired = (route for route in plan.routes if isinstance(route, UnpairedRoute))
         self._imitated = {route.name: route.imitates for route in unpaired}
         # What training needs and translating does not: priors, and estimators' memories.
-        self.aids = nn.ModuleDict({f"prior:{name}": each for name, each in priors_of(plan).items()})
+        self.aids = nn.ModuleDict(
+            {f"prior:{name}": prior for name, prior in priors_of(plan).items()}
+        )
         for route in plan.routes:
             if len(route.walk) > 2 and (memory := plan.estimators[route.name].memory()):
                 self.aids[f"memory:{route.name}"] = memory
@@ -66,7 +68,7 @@ class Objective(nn.Module):
         device = source.ids.device.type
         with torch.autocast(device, torch.bfloat16, self._halved(device), cache_enabled=False):
             total, _, hidden = self._estimators[route].loss(lesson)
-        return total + 0 * self.anchor, [Symbols(each.ids, each.mask) for each in hidden]
+        return total + 0 * self.anchor, [Symbols(text.ids, text.mask) for text in hidden]
 
     def _halved(self, device: str) -> bool:
         if self.options.precision == "auto":

@@ -89,8 +89,8 @@ class Plan:
         old = list(warm_start.network.languages) if warm_start else []
         profile, ways = (None, [settled.choices]) if settled else choose(experiment, corpora, old)
         data = _dataset(with_choices(experiment, ways[0]), corpora, settled, warm_start)
-        found = {(a, b): data.examples(a, b) for a, b in product(data.languages, repeat=2)}
-        examples = {ends: rows for ends, rows in found.items() if rows}
+        by_ends = {(a, b): data.examples(a, b) for a, b in product(data.languages, repeat=2)}
+        examples = {ends: rows for ends, rows in by_ends.items() if rows}
         bare = cls(experiment, [], data, examples, [], {}, warm_start, conventions, profile)
         plan, rivals = bare._with(ways[0], checks=not settled), []
         if ways[1:] and len(data.evaluation_set("valid").rows) >= FEWEST_TO_RACE:
@@ -165,7 +165,7 @@ class Plan:
 
     def rows(self, source: str, target: str) -> int:
         """How many training rows have both languages. For one language, how many texts it has."""
-        return sum(len(each.rows) for each in self.examples.get((source, target), ()))
+        return sum(len(examples.rows) for examples in self.examples.get((source, target), ()))
 
     def stages(self) -> Stages:
         """The stages as they are planned."""
@@ -176,9 +176,9 @@ class Plan:
         """The ids of about `most` training pairs, evenly spaced. For one language, its texts."""
         stride = max(1, -(-self.rows(*hop) // most))
         return [
-            (each.source[row].tolist(), each.target[row].tolist())
-            for each in self.examples.get(hop, ())
-            for row in each.rows[::stride]
+            (examples.source[row].tolist(), examples.target[row].tolist())
+            for examples in self.examples.get(hop, ())
+            for row in examples.rows[::stride]
         ]
 
     def _warn(self, has_pairs: bool) -> None:

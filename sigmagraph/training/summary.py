@@ -58,6 +58,6 @@ def _rows(plan: Plan, route: Route) -> int:
         return plan.rows(*route.ends)
     rows: dict[str, set[int]] = {}
     for ends in {(walk[0], walk[-1]) for walk in route.walks}:
-        for each in plan.examples[ends]:
-            rows.setdefault(each.corpus, set()).update(each.rows.tolist())
+        for examples in plan.examples[ends]:
+            rows.setdefault(examples.corpus, set()).update(examples.rows.tolist())
     return sum(map(len, rows.values()))

@@ -84,22 +84,22 @@ class Trainer:
         fixed = set(fixed_weights(self.network))
         self._fingerprint = fingerprint(self.network)
         every = *self.network.parameters(), *self.objective.aids.parameters()
-        self._parameters = [each for each in every if each not in fixed]
+        self._parameters = [weight for weight in every if weight not in fixed]
         backbones = self.network.backbones if options.pretrained_rate else ()
-        gentle = {weight for each in backbones for weight in each.parameters()}
+        gentle = {weight for backbone in backbones for weight in backbone.parameters()}
         matrices = matrices_of(self.network) if options.optimizer == "muon" else []
-        matrices = [each for each in matrices if each not in fixed and each not in gentle]
+        matrices = [matrix for matrix in matrices if matrix not in fixed and matrix not in gentle]
         self.muon = Muon(dict.fromkeys(matrices), options.weight_decay)
         others = gentle.union(matrices)
-        rest = [each for each in self._parameters if each not in others]
+        rest = [weight for weight in self._parameters if weight not in others]
         groups: list[dict[str, Any]] = [
-            {"params": [each for each in rest if each.dim() > 1]},
-            {"params": [each for each in rest if each.dim() <= 1], "weight_decay": 0.0},
+            {"params": [weight for weight in rest if weight.dim() > 1]},
+            {"params": [weight for weight in rest if weight.dim() <= 1], "weight_decay": 0.0},
         ]
         if options.pretrained_rate:
-            own = [each for each in self._parameters if each in gentle]
+            pretrained = [weight for weight in self._parameters if weight in gentle]
             share = options.pretrained_rate / options.learning_rate
-            groups.append({"params": own, "weight_decay": 0.0, "share": share})
+            groups.append({"params": pretrained, "weight_decay": 0.0, "share": share})
         self.optimizer = torch.optim.AdamW(
             groups, betas=(0.9, 0.98), weight_decay=options.weight_decay, fused=True
         )
@@ -118,8 +118,8 @@ class Trainer:
 
     def forget_ahead(self) -> None:
         """Drop the steps that have begun, since the weights or the stage have changed."""
-        for each in self._ahead:
-            _finished(each)
+        for begun in self._ahead:
+            _finished(begun)
         self._ahead.clear()
 
     @contextmanager
@@ -161,7 +161,9 @@ class Trainer:
             return self._pass(*task), take_gradients(self._parameters)
         hops = route.hops if isinstance(route, MultiSourceRoute) else hops_of(walk)
         names = {name for hop in hops for name in self.network.uses[hop]}
-        modules = (getattr(each, name) for each in (self.network, self.teacher) for name in names)
+        modules = (
+            getattr(network, name) for network in (self.network, self.teacher) for name in names
+        )
         worker = self._workers[step % len(self._workers)]
         worker.refresh([weight for module in modules for weight in self._weights_of(module)])
         worker.send(*task)
@@ -173,7 +175,7 @@ class Trainer:
         route, options = self.plan.routes[drawn], self.options
         batches = self.batches.of_step(route, walk, rng, held_out, step)
         self._seed_torch(np.random.default_rng([options.seed, step, 2, self.group.rank]))
-        tokens, loss = sum(each.tokens for each in batches), 0.0
+        tokens, loss = sum(batch.tokens for batch in batches), 0.0
         for batch in batches:
             later = batch is not batches[-1]
             with getattr(self._together, "no_sync", nullcontext)() if later else nullcontext():
@@ -183,7 +185,7 @@ class Trainer:
             loss += total.item()
         loss = self.group.sum(loss) / self.group.size
         norm = torch.nn.utils.clip_grad_norm_(self._parameters, options.clip_norm or math.inf)
-        sequences = [each.rows() for each in (batch.source, *hidden) if hidden]
+        sequences = [symbols.rows() for symbols in (batch.source, *hidden) if hidden]
         return Pass(drawn, walk, loss if math.isfinite(loss + norm.item()) else math.nan, sequences)
 
     def rate_at(self, step: int) -> float:
@@ -237,7 +239,7 @@ class Trainer:
                 "has only its adapters. Put the old model back, or train a new run."
             )
         self.steps_done = state["steps_done"]
-        self._ahead = [(Pass(*found), gradients) for found, gradients in state["ahead"]]
+        self._ahead = [(Pass(*taken), gradients) for taken, gradients in state["ahead"]]
         self.stages.load_state_dict(state["stages"], self.steps_done)
         for name, part in self._stateful.items():
             part.load_state_dict(state[name])
@@ -246,5 +248,5 @@ class Trainer:
 
 
 def _finished(ahead: Ahead) -> tuple[Pass, Gradients]:
-    found, gradients = ahead.receive() if isinstance(ahead, Worker) else ahead
-    return found, gradients if math.isfinite(found.loss) else {}
+    taken, gradients = ahead.receive() if isinstance(ahead, Worker) else ahead
+    return taken, gradients if math.isfinite(taken.loss) else {}

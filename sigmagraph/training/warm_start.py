@@ -39,12 +39,12 @@ class WarmStart:
         for name, module in grown.named_children():
             kind, owner, *width = name.split(":")
             shared = ":".join([kind, "*", *width]) if owner in grown.languages else name
-            if found := {name, shared} & old.keys():
-                weights = old[found.pop()].state_dict()
+            if known := {name, shared} & old.keys():
+                weights = old[known.pop()].state_dict()
                 if isinstance(module, Dictionary | Backbone | Tables):
-                    own = module.state_dict()
+                    current = module.state_dict()
                     for key, weight in weights.items():  # new tokens come last, and start at random
-                        own[key][tuple(map(slice, weight.shape))] = weight
+                        current[key][tuple(map(slice, weight.shape))] = weight
                 else:
                     module.load_state_dict(weights)
         if not freeze:

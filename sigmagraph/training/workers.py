@@ -31,10 +31,12 @@ def can_fork() -> bool:
 
 def take_gradients(weights: Sequence[Tensor]) -> Gradients:
     """The weights' gradients, which they then no longer have."""
-    found = {number: each.grad for number, each in enumerate(weights) if each.grad is not None}
-    for number in found:
+    gradients = {
+        number: weight.grad for number, weight in enumerate(weights) if weight.grad is not None
+    }
+    for number in gradients:
         weights[number].grad = None
-    return found
+    return gradients
 
 
 class Worker:
@@ -61,7 +63,7 @@ class Worker:
     @torch.no_grad()
     def refresh(self, weights: list[Tensor]) -> None:
         """Give it the present values of these weights."""
-        torch._foreach_copy_([self._copies[each] for each in weights], weights)
+        torch._foreach_copy_([self._copies[weight] for weight in weights], weights)
 
     def send(self, *arguments: object) -> None:
         """Begin a call."""
@@ -120,9 +122,9 @@ def _portable(error: Exception) -> Exception:
 
 def _shared(like: Sequence[Tensor]) -> list[Tensor]:
     """Tensors in memory that forks share. Torch's own needs a file for each, in a small folder."""
-    sizes = [-(-each.nbytes // 64) * 64 for each in like]  # products round by their alignment
+    sizes = [-(-tensor.nbytes // 64) * 64 for tensor in like]  # products round by their alignment
     parts = torch.frombuffer(mmap.mmap(-1, sum(sizes)), dtype=torch.uint8).split(sizes)
     return [
-        part[: each.nbytes].view(each.dtype).view(each.shape).data
-        for part, each in zip(parts, like, strict=True)
+        part[: tensor.nbytes].view(tensor.dtype).view(tensor.shape).data
+        for part, tensor in zip(parts, like, strict=True)
     ]

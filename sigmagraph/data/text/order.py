@@ -24,7 +24,7 @@ def order_kept(pairs: Sequence[tuple[Sequence[str], Sequence[str]]]) -> float:
         read = [ids.setdefault(symbol, len(ids)) for symbol in source]
         for place, symbol in enumerate(target):
             written = ids.setdefault(symbol, len(ids)), (place + 0.5) / len(target), slots
-            links += [(*each, *written) for each in zip(read, places, strict=True)]
+            links += [(*link, *written) for link in zip(read, places, strict=True)]
             slots += 1
     read_ids, starts, written_ids, ends, slot = np.array(links).T
     sources, slot = read_ids.astype(int), slot.astype(int)

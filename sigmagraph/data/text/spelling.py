@@ -37,8 +37,8 @@ def kinship(pairs: Sequence[tuple[str, str]]) -> float:
     """How much more alike the two words of a pair are than those of different pairs, up to 1."""
     left, right = ([pair[side].replace(" ", "").lower() for pair in pairs] for side in (0, 1))
     half = len(pairs) // 2  # neighbours in a sorted list are alike too
-    own, chance = (
+    paired, chance = (
         fmean(map(Levenshtein.normalized_similarity, left, others))
         for others in (right, right[half:] + right[:half])
     )
-    return own - chance
+    return paired - chance
