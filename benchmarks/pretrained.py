@@ -21,9 +21,9 @@ from benchmarks.tasks import TASKS, Part
 from sigmagraph.graph import paths
 from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import Translator
+from sigmagraph.planning.stages import PAIRS
 from sigmagraph.runs.checkpoints import load_checkpoint
 from sigmagraph.runs.folder import RunFolder
-from sigmagraph.training.stages import PAIRS
 
 T5 = {"kind": "pretrained", "name": "google-t5/t5-small"}
 ROUTES = "english-german", "english-french", "german-english-french"

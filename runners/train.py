@@ -37,8 +37,8 @@ def run(args: argparse.Namespace) -> None:
     from runners.printing import print_plan
     from sigmagraph.experiment.job import Job
     from sigmagraph.experiment.sweep import Sweep, in_processes
-    from sigmagraph.training.distributed import ProcessGroup
-    from sigmagraph.training.summary import summary_of
+    from sigmagraph.planning.summary import summary_of
+    from sigmagraph.training.step.distributed import ProcessGroup
 
     if args.jobs < 1 or (args.jobs > 1 and not args.multirun):
         raise UserError("--jobs takes a number from 1, and goes with --multirun")
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
 def _train(args: argparse.Namespace, job: "Job") -> Path:
     from runners.printing import print_report
     from sigmagraph.runs.folder import RunFolder
-    from sigmagraph.training.distributed import ProcessGroup
+    from sigmagraph.training.step.distributed import ProcessGroup
 
     path = job.train(progress=args.jobs == 1, resume=args.resume)
     if ProcessGroup.join().is_main:

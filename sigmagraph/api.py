@@ -36,7 +36,7 @@ def train(
 def dry_run(graph: str | Path | Mapping[str, Any], overrides: Sequence[str] = ()) -> dict[str, Any]:
     """Read and check everything, and describe the languages, corpora and routes."""
     from sigmagraph.experiment.job import Job
-    from sigmagraph.training.summary import summary_of
+    from sigmagraph.planning.summary import summary_of
 
     return summary_of(Job.of(graph, overrides).plan())
 

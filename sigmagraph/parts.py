@@ -27,7 +27,7 @@ from sigmagraph.nn.models.monotonic import Monotonic
 from sigmagraph.nn.models.one_step import OneStep
 from sigmagraph.nn.models.transformer import Transformer
 from sigmagraph.nn.symbols import Symbols, straight_through
-from sigmagraph.training.schedules import (
+from sigmagraph.planning.schedules import (
     SCHEDULES,
     Joint,
     Schedule,

@@ -19,7 +19,7 @@ from sigmagraph.edges.network import Network
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.experiment.job import Job
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]
 

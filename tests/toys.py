@@ -20,9 +20,9 @@ from sigmagraph.inference.hypothesis import Decoding
 from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import Translator
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.training.config import Experiment
-from sigmagraph.training.plan import Plan
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.planning.config import Experiment
+from sigmagraph.planning.plan import Plan
+from sigmagraph.training.step.trainer import Trainer
 
 SOURCES = [[3, 4, 5, 6, 3], [4], [5, 5, 6], [], [6, 3]]
 TARGETS = [[4, 3], [5, 6, 6, 3], [3], [4, 4], []]

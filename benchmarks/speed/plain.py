@@ -18,7 +18,7 @@ from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.experiment.job import Job
 from sigmagraph.inference.system import for_inference
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.training.plan import Plan
+from sigmagraph.planning.plan import Plan
 
 BATCHES = 8
 DROPOUT = SMOOTHING = 0.1

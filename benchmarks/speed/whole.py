@@ -18,9 +18,9 @@ from benchmarks.speed.cycles import cycle_mb, cycle_ms
 from benchmarks.speed.models import SHAPES
 from benchmarks.timing import in_fresh_process, peak_megabytes, race
 from sigmagraph.experiment.job import Job
-from sigmagraph.training.config import Experiment
-from sigmagraph.training.plan import Plan
-from sigmagraph.training.trainer import Step, Trainer
+from sigmagraph.planning.config import Experiment
+from sigmagraph.planning.plan import Plan
+from sigmagraph.training.step.trainer import Step, Trainer
 
 LENGTHS = 48, 120, 240, 360, 480
 LANGUAGES = 3, 10, 20, 30

@@ -9,10 +9,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from sigmagraph.config.options import entries
 from sigmagraph.errors import UserError
+from sigmagraph.planning.config import Experiment
+from sigmagraph.planning.warm_start import WarmStart, can_unshare
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.systems import open_system
-from sigmagraph.training.config import Experiment
-from sigmagraph.training.warm_start import WarmStart, can_unshare
 
 
 def with_old_graph(config: dict[str, Any]) -> dict[str, Any]:

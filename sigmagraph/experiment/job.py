@@ -24,16 +24,16 @@ from sigmagraph.experiment.tracking.tracker import RunName
 from sigmagraph.inference.threads import batch_threads
 from sigmagraph.nn.kernel.compiler import kernel
 from sigmagraph.nn.kernel.linear import Linear
+from sigmagraph.planning.choices import described
+from sigmagraph.planning.config import GROUPS, Experiment
+from sigmagraph.planning.defaults.presets import beside
+from sigmagraph.planning.plan import Plan, Settled
 from sigmagraph.runs.locking import check_unused, fresh_folder, locked
 from sigmagraph.runs.resuming import check_same_data, saved_state
-from sigmagraph.training.choices import described
-from sigmagraph.training.config import GROUPS, Experiment
-from sigmagraph.training.defaults.presets import beside
-from sigmagraph.training.distributed import ProcessGroup
 from sigmagraph.training.loop import Loop
-from sigmagraph.training.plan import Plan, Settled
 from sigmagraph.training.race import raced
-from sigmagraph.training.rehearsal import rehearse
+from sigmagraph.training.step.distributed import ProcessGroup
+from sigmagraph.training.step.rehearsal import rehearse
 
 log = logging.getLogger(__name__)
 

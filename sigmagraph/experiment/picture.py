@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from sigmagraph.graph.paths import Hop, Walk
-from sigmagraph.training.plan import Plan
+from sigmagraph.planning.plan import Plan
 
 MOST_ARROWS = 30  # more of them hide each other, so the graph is drawn as its adjacency matrix
 STYLES: dict[str, tuple[str, Any]] = {  # the colours stay apart for colour-blind readers

@@ -17,8 +17,8 @@ from sigmagraph.errors import UserError
 from sigmagraph.experiment.job import Job, title_of
 from sigmagraph.experiment.signals import ending, handling
 from sigmagraph.experiment.tracking.tracker import RunName
+from sigmagraph.planning.config import GROUPS, Experiment
 from sigmagraph.runs.locking import check_unused, fresh_folder, locked
-from sigmagraph.training.config import GROUPS, Experiment
 
 
 @dataclass(frozen=True)

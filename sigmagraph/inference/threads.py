@@ -1,5 +1,6 @@
 """Translating batches side by side. A narrow model's single products are too small to share out."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 import torch
+from torch import distributed
 
 B = TypeVar("B")
 T = TypeVar("T")
@@ -32,3 +34,10 @@ def side_by_side(work: Callable[[B], T], batches: Sequence[B]) -> list[T]:
         return list(map(work, batches))
     with ThreadPoolExecutor(_threads.get()) as pool:
         return list(pool.map(torch.inference_mode()(work), batches))
+
+
+def can_fork() -> bool:
+    """Windows has no fork, and macOS's libraries, CUDA and a process group do not survive one."""
+    return sys.platform == "linux" and not (
+        torch.cuda.is_available() or distributed.is_initialized()
+    )

@@ -26,8 +26,8 @@ from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import Hop
 from sigmagraph.inference.calibration import Curve
 from sigmagraph.inference.routing import Router
+from sigmagraph.planning.choices import Choice
 from sigmagraph.runs.migrate import FORMAT, FORMAT_VERSION, SavedRun
-from sigmagraph.training.choices import Choice
 
 PARTIAL = ".partial"  # the file that is being written
 STAGE = ".saving"  # the folder of files that are to be replaced together

@@ -7,11 +7,11 @@ from typing import Any
 from sigmagraph.config.flat import flat, is_place
 from sigmagraph.config.options import checked
 from sigmagraph.errors import UserError
+from sigmagraph.planning.choices import open_choices, with_choices
+from sigmagraph.planning.config import Experiment
+from sigmagraph.planning.plan import Conventions, Settled
 from sigmagraph.runs.checkpoints import load_checkpoint
 from sigmagraph.runs.folder import RunFolder
-from sigmagraph.training.choices import open_choices, with_choices
-from sigmagraph.training.config import Experiment
-from sigmagraph.training.plan import Conventions, Settled
 
 MAY_CHANGE = {
     f"train.{key}"

@@ -1,1 +1,1 @@
-"""Schedules, the training step and the loop around it."""
+"""The loop around the step: validating, and what a run keeps of training."""

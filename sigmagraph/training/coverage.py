@@ -10,7 +10,7 @@ from sigmagraph.graph.paths import Hop, Walk, hops_of
 from sigmagraph.graph.routes import SUPERVISED, DrawnRoute, MultiSourceRoute, Route
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.voting import MOST_RELATIVES
-from sigmagraph.training.plan import Plan
+from sigmagraph.planning.plan import Plan
 
 COMPARED = 100  # pairs, at most, that show how alike two languages are
 UNLIKE = 3  # made-up pairs with nothing in common, or a few words could make a language the nearest

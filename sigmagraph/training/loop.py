@@ -22,13 +22,13 @@ from sigmagraph.graph.routes import DrawnRoute, MultiSourceRoute
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import Translator
-from sigmagraph.training.averaging import BestWeights
+from sigmagraph.planning.plan import Plan
+from sigmagraph.planning.stages import MAIN, PAIRS, Plateau, Stage
 from sigmagraph.training.coverage import Coverage, passed, read_together
-from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
 from sigmagraph.training.monitor import Monitor, copies
-from sigmagraph.training.plan import Plan
-from sigmagraph.training.stages import MAIN, PAIRS, Plateau, Stage
-from sigmagraph.training.trainer import Step, Trainer
+from sigmagraph.training.step.averaging import BestWeights
+from sigmagraph.training.step.distributed import ONE_PROCESS, ProcessGroup
+from sigmagraph.training.step.trainer import Step, Trainer
 from sigmagraph.training.validation import Validation, validate, validation_paths
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sigmagraph.data.text.language import Language
 from sigmagraph.graph.paths import Hop
-from sigmagraph.training.plan import Plan
+from sigmagraph.planning.plan import Plan
 
 log = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from sigmagraph.inference.lookup import Attested, Rows
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import Translator
+from sigmagraph.planning.plan import Plan
+from sigmagraph.planning.stages import MAIN, PAIRS
 from sigmagraph.progress import announced
 from sigmagraph.training.loop import Loop
-from sigmagraph.training.plan import Plan
 from sigmagraph.training.rerankers import language_model, with_rerankers
-from sigmagraph.training.stages import MAIN, PAIRS
 from sigmagraph.training.validation import Validation, calibrate
 
 MOST_PAIRS = 200_000  # rows that a run saves, to look them up

@@ -4,8 +4,8 @@ import logging
 from dataclasses import replace
 
 from sigmagraph.graph.routes import SUPERVISED
+from sigmagraph.planning.plan import Plan
 from sigmagraph.training.loop import Loop
-from sigmagraph.training.plan import Plan
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from sigmagraph.inference.reranking import FEATURES, Weights, candidates, featur
 from sigmagraph.inference.system import System
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.training.plan import Plan
+from sigmagraph.planning.plan import Plan
 from sigmagraph.training.validation import by_row
 
 ORDER = 6

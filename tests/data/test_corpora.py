@@ -9,7 +9,7 @@ from toys import plan_of, write_corpus
 from sigmagraph import UserError
 from sigmagraph.data.corpus import Corpus
 from sigmagraph.data.divide import Division
-from sigmagraph.training.summary import summary_of
+from sigmagraph.planning.summary import summary_of
 
 
 def divide(count=100, gaps=False, **division):

@@ -1,7 +1,7 @@
 """A graph file's edges, routes and letter case decide which rows are one item."""
 
-from sigmagraph.training.config import Experiment
-from sigmagraph.training.plan import Plan
+from sigmagraph.planning.config import Experiment
+from sigmagraph.planning.plan import Plan
 
 
 def divided(rows, **keys):

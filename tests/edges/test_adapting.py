@@ -16,7 +16,7 @@ from sigmagraph import UserError
 from sigmagraph.data.text.pretrained import PretrainedTokenizer
 from sigmagraph.edges.pretrained.edge import PretrainedEdge
 from sigmagraph.nn.kernel.linear import WideLinear
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.trainer import Trainer
 
 CODES = {"english": "eng_Latn", "german": "deu_Latn", "sorbian": "hsb_Latn"}
 ROWS = [

@@ -14,7 +14,7 @@ from sigmagraph.edges.structured.base import Structured
 from sigmagraph.nn.bottlenecks import BOTTLENECKS
 from sigmagraph.nn.models.base import MODELS
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.trainer import Trainer
 
 # The structured models, and the estimators that only they or functions take, are in structure/.
 KINDS = [*(k for k in MODELS.kinds() if not isinstance(MODELS.parse(k), Structured)), "copying"]

@@ -13,7 +13,7 @@ from toys import plan_of, write_corpus, write_graph
 import sigmagraph
 from sigmagraph import UserError
 from sigmagraph.data.text.vocabulary import UNKNOWN
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.trainer import Trainer
 
 T5 = "google-t5/t5-small"
 SENTENCES = [

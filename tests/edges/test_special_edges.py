@@ -9,9 +9,9 @@ from toys import plan_of, toy_network, write_graph
 
 import sigmagraph
 from sigmagraph import UserError
+from sigmagraph.planning.summary import summary_of
 from sigmagraph.training.monitor import Monitor
-from sigmagraph.training.objective import priors_of
-from sigmagraph.training.summary import summary_of
+from sigmagraph.training.step.objective import priors_of
 
 CODE = {"latent": {"symbols": 4, "max_length": 3}}
 

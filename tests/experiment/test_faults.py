@@ -21,7 +21,7 @@ from sigmagraph.experiment.tracking.sqlite import sqlite_file
 from sigmagraph.experiment.tracking.store import Store, tracking_uri
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.locking import locked
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.trainer import Trainer
 
 TRAIN = sys.executable, "-m", "runners.train"
 

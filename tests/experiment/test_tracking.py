@@ -23,7 +23,7 @@ from word_lists import word_list_config
 
 import sigmagraph
 from sigmagraph.experiment.tracking.keys import final_metrics
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.trainer import Trainer
 
 
 def test_everything_is_logged(trained, store):

@@ -8,7 +8,7 @@ from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.graph.families import RouteEntry, plan_routes
 from sigmagraph.graph.grounding import grounded_by
 from sigmagraph.graph.routes import Route
-from sigmagraph.training.schedules import Joint, SupervisedFirst, UnsupervisedFirst
+from sigmagraph.planning.schedules import Joint, SupervisedFirst, UnsupervisedFirst
 
 
 def routes(languages, pairs, asked="auto", sharing="edge", **spec):

@@ -11,11 +11,11 @@ from surface import public_surface
 
 import sigmagraph
 from sigmagraph.data.text.language import Language, LanguageOptions
+from sigmagraph.planning.config import Experiment
+from sigmagraph.planning.plan import Conventions, Plan, Settled
 from sigmagraph.runs import migrate
 from sigmagraph.runs.checkpoints import load_checkpoint
 from sigmagraph.runs.folder import RunFolder
-from sigmagraph.training.config import Experiment
-from sigmagraph.training.plan import Conventions, Plan, Settled
 
 VERSION_1 = Path(__file__).with_name("version_1")
 

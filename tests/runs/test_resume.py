@@ -18,7 +18,7 @@ from sigmagraph.experiment.finishing import save_run
 from sigmagraph.runs.checkpoints import load_checkpoint
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.locking import locked
-from sigmagraph.training.objective import Objective
+from sigmagraph.training.step.objective import Objective
 
 EXACTLY = {"rtol": 0, "atol": 0}
 
@@ -60,7 +60,7 @@ def test_a_signal_saves_and_the_resumed_run_is_the_same(graph, command, store, m
 
 DYING = """
 import os, signal, sys, safetensors.torch, runners.cli
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.trainer import Trainer
 moment, at = sys.argv[1], int(sys.argv[2])
 step, save, saves = Trainer.step, safetensors.torch.save_file, []
 def die():

@@ -20,7 +20,7 @@ from sigmagraph import UserError
 from sigmagraph.data.text.vocabulary import EOS, PAD
 from sigmagraph.decoding.sampling import sample
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.trainer import Trainer
 
 TEXTS = ["a b a c", "b b", "c a b", "a", "c c a b", "b a"]
 ROWS = list(Sentences(count=700).rows(None))

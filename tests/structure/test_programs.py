@@ -17,7 +17,7 @@ from sigmagraph.data.text.vocabulary import EOS, Vocabulary
 from sigmagraph.decoding.sampling import sample
 from sigmagraph.edges.base import Relaxation
 from sigmagraph.estimators.base import ESTIMATORS, Lesson
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.trainer import Trainer
 
 RULES = {"term": ["sign number number"], "sign": ["+", "*"], "number": [1, 2, 3]}
 PROGRAMS = [" ".join(each) for each in product("+*", "123", "123")]

@@ -19,7 +19,7 @@ from sigmagraph.edges.base import Relaxation
 from sigmagraph.estimators.base import ESTIMATORS, Lesson
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.structure.sparsemap import sparsemap
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.trainer import Trainer
 
 PARSERS = ["pyramid", "shift_reduce", "chart", "distances"]
 GRAMMAR = {"kind": "pcfg", "nonterminals": 2, "preterminals": 2, "width": 8, "restarts": 2}

@@ -5,7 +5,7 @@ from toys import cipher_config, plan_of, translator_of, write_corpus
 
 import sigmagraph
 from sigmagraph.graph.paths import Path
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.trainer import Trainer
 from sigmagraph.training.validation import validate
 
 PAIRS = ["latin-digits", "digits-latin"]

@@ -13,9 +13,9 @@ from toys import at_step, cipher_config, plan_of, weights_of, write_graph
 import sigmagraph
 from sigmagraph.data.text.tokenizers import Characters
 from sigmagraph.errors import Failure
-from sigmagraph.training.objective import Objective
-from sigmagraph.training.trainer import Trainer
-from sigmagraph.training.workers import can_fork
+from sigmagraph.inference.threads import can_fork
+from sigmagraph.training.step.objective import Objective
+from sigmagraph.training.step.trainer import Trainer
 
 EXACTLY = {"rtol": 0, "atol": 0}
 forking = pytest.mark.skipif(not can_fork(), reason="there are no workers here")

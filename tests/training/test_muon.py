@@ -3,8 +3,8 @@ import torch
 from torch.testing import assert_close
 from toys import plan_of
 
-from sigmagraph.training.muon import Muon, whitening
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.muon import Muon, whitening
+from sigmagraph.training.step.trainer import Trainer
 
 
 @pytest.mark.parametrize("scale", [1e-5, 1, 100])

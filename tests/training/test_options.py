@@ -6,7 +6,7 @@ from toys import GENERAL_ESTIMATORS, SPECIAL_ESTIMATORS, cipher_config, plan_of
 
 from sigmagraph import UserError, parts
 from sigmagraph.edges.structured.base import Structured
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.trainer import Trainer
 
 OTHER = {  # a value that is not the default
     **{"width": 24, "layers": 3, "heads": 1, "dropout": 0.4, "feed_forward": 1},

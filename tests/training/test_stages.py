@@ -10,13 +10,13 @@ from torch.testing import assert_close
 from toys import cipher_rows, plan_of, weights_of, write_graph
 
 import sigmagraph
+from sigmagraph.planning.options import TrainOptions
+from sigmagraph.planning.schedules import Joint
+from sigmagraph.planning.stages import Plateau, Stages
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.monitor import Monitor, copies
-from sigmagraph.training.options import TrainOptions
-from sigmagraph.training.schedules import Joint
-from sigmagraph.training.stages import Plateau, Stages
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.trainer import Trainer
 
 EXACTLY = {"rtol": 0, "atol": 0}
 STAGED = {"steps": 30, "pairs_first": 10, "refit": 10, "validate_every": 5, "keep": "last"}

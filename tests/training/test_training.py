@@ -11,11 +11,11 @@ from toys import plan_of
 from sigmagraph.data.batches import Examples, Sequences, draw_batch
 from sigmagraph.edges.base import Relaxation
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.training.averaging import BestWeights
-from sigmagraph.training.batching import Batch
+from sigmagraph.planning.options import TrainOptions
 from sigmagraph.training.loop import Loop
-from sigmagraph.training.options import TrainOptions
-from sigmagraph.training.trainer import Trainer
+from sigmagraph.training.step.averaging import BestWeights
+from sigmagraph.training.step.batching import Batch
+from sigmagraph.training.step.trainer import Trainer
 
 
 def weights_after(trainer, steps):

@@ -15,9 +15,9 @@ from sigmagraph.config.options import entries
 from sigmagraph.config.yaml import read_yaml
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.graph.routes import MULTI_SOURCE, SUPERVISED
-from sigmagraph.training.choices import Choice, open_choices, with_choices
-from sigmagraph.training.config import GROUPS, Experiment
-from sigmagraph.training.defaults.profile import Profile
+from sigmagraph.planning.choices import Choice, open_choices, with_choices
+from sigmagraph.planning.config import GROUPS, Experiment
+from sigmagraph.planning.defaults.profile import Profile
 
 SHIPPED = ROOT / "graphs" / "preset"
 BLOCKS = *GROUPS, "train", "let"  # which merge leaf by leaf

@@ -28,13 +28,13 @@ from sigmagraph.graph.grounding import grounded_by, learned_hops
 from sigmagraph.graph.paths import Hop, Walk, name_of
 from sigmagraph.graph.routes import Route
 from sigmagraph.inference.routing import listed
-from sigmagraph.training.choices import Choice, with_choices
-from sigmagraph.training.config import Experiment
-from sigmagraph.training.defaults import choose
-from sigmagraph.training.defaults.profile import Profile
-from sigmagraph.training.estimation import assign_estimators, check_options_act
-from sigmagraph.training.stages import Stages
-from sigmagraph.training.warm_start import WarmStart
+from sigmagraph.planning.choices import Choice, with_choices
+from sigmagraph.planning.config import Experiment
+from sigmagraph.planning.defaults import choose
+from sigmagraph.planning.defaults.profile import Profile
+from sigmagraph.planning.estimation import assign_estimators, check_options_act
+from sigmagraph.planning.stages import Stages
+from sigmagraph.planning.warm_start import WarmStart
 
 log = logging.getLogger(__name__)
 

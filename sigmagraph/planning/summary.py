@@ -4,7 +4,7 @@ from typing import Any
 
 from sigmagraph.graph.paths import name_of
 from sigmagraph.graph.routes import DrawnRoute, MultiSourceRoute, Route
-from sigmagraph.training.plan import Plan
+from sigmagraph.planning.plan import Plan
 
 
 def summary_of(plan: Plan) -> dict[str, Any]:

@@ -22,8 +22,8 @@ from sigmagraph.graph.routes import (
     UnpairedRoute,
 )
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.training.distributed import ProcessGroup
-from sigmagraph.training.plan import Plan
+from sigmagraph.planning.plan import Plan
+from sigmagraph.training.step.distributed import ProcessGroup
 
 RENAMED_FROM = 20_000  # pairs, at most, show which tokens are only copied
 PIECE = 150  # tokens; a chain is serial, so an hmm learns from longer texts in pieces

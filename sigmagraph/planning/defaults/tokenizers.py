@@ -12,7 +12,7 @@ import regex
 from sigmagraph.data.items import are_labels
 from sigmagraph.data.text.spelling import copied, is_spaced
 from sigmagraph.data.text.tokenizers import TOKENIZERS
-from sigmagraph.training.defaults.sample import NEAR_COPIES, RELATED, Row, Sample, translation
+from sigmagraph.planning.defaults.sample import NEAR_COPIES, RELATED, Row, Sample, translation
 
 UNSEEN = 4  # how many times a token is paid for if only one text has it
 COPIED_WORDS, COPIED_NAMES = 0.03, 0.3  # of all the words, and of the rare ones

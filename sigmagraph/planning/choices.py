@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from sigmagraph.config.options import Part, checked
-from sigmagraph.training.config import Experiment
+from sigmagraph.planning.config import Experiment
 
 
 class Choice(NamedTuple):

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from sigmagraph.data.corpus import Corpus
 from sigmagraph.errors import UserError
-from sigmagraph.training.choices import Choice, open_choices, with_choices
-from sigmagraph.training.config import Experiment
-from sigmagraph.training.defaults import languages, presets
-from sigmagraph.training.defaults.models import plausible
-from sigmagraph.training.defaults.profile import Profile
-from sigmagraph.training.defaults.sample import Sample
+from sigmagraph.planning.choices import Choice, open_choices, with_choices
+from sigmagraph.planning.config import Experiment
+from sigmagraph.planning.defaults import languages, presets
+from sigmagraph.planning.defaults.models import plausible
+from sigmagraph.planning.defaults.profile import Profile
+from sigmagraph.planning.defaults.sample import Sample
 
 
 class Defaults(NamedTuple):

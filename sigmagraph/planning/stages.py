@@ -7,8 +7,8 @@ from typing import Any
 
 from sigmagraph.config.options import count_of
 from sigmagraph.graph.routes import SUPERVISED, Route
-from sigmagraph.training.options import TrainOptions
-from sigmagraph.training.schedules import Schedule, Scheduler
+from sigmagraph.planning.options import TrainOptions
+from sigmagraph.planning.schedules import Schedule, Scheduler
 
 PAIRS, MAIN, REFIT = "pairs", "main", "refit"
 WINDING_DOWN = 0.1  # of a stage's steps

@@ -15,8 +15,8 @@ from sigmagraph.estimators.base import ESTIMATORS, AnyEstimator
 from sigmagraph.graph.families import RouteEntry
 from sigmagraph.nn.bottlenecks import BOTTLENECKS
 from sigmagraph.nn.models.base import MODELS
-from sigmagraph.training.options import TrainOptions
-from sigmagraph.training.schedules import SCHEDULES, AnySchedule, SupervisedFirst
+from sigmagraph.planning.options import TrainOptions
+from sigmagraph.planning.schedules import SCHEDULES, AnySchedule, SupervisedFirst
 
 GROUPS: dict[str, Registry[Any]] = {
     registry.job: registry for registry in (MODELS, BOTTLENECKS, ESTIMATORS, SCHEDULES)

@@ -1,9 +1,9 @@
 """Which kinds of model the profile makes plausible."""
 
 from sigmagraph.data.text.subwords import Subwords
-from sigmagraph.training.config import Experiment
-from sigmagraph.training.defaults.profile import Profile
-from sigmagraph.training.defaults.sample import LONGEST, NEAR_COPIES
+from sigmagraph.planning.config import Experiment
+from sigmagraph.planning.defaults.profile import Profile
+from sigmagraph.planning.defaults.sample import LONGEST, NEAR_COPIES
 
 LONGEST_SYMBOL = 3  # letters, on average
 KEEPS_ORDER = 0.4  # which few pairs cannot show: half of it is asked of `HALF_SEEN`

@@ -12,10 +12,10 @@ from sigmagraph.edges.pretrained.cues import T5_FAMILY
 from sigmagraph.edges.structured.hmm import Hmm
 from sigmagraph.edges.structured.pcfg import Pcfg
 from sigmagraph.graph.budget import some_of
-from sigmagraph.training.config import Experiment
-from sigmagraph.training.defaults.languages import Tokens, tokens, tokens_of
-from sigmagraph.training.defaults.sample import Sample
-from sigmagraph.training.workers import can_fork
+from sigmagraph.inference.threads import can_fork
+from sigmagraph.planning.config import Experiment
+from sigmagraph.planning.defaults.languages import Tokens, tokens, tokens_of
+from sigmagraph.planning.defaults.sample import Sample
 
 MEASURED = 20  # pairs of languages, at most
 AFTER_RACE = 12, 100  # steps of an hmm with a written target, and with a latent one

@@ -16,8 +16,8 @@ from sigmagraph.estimators.reinforce import Reinforce
 from sigmagraph.graph.families import FAMILIES
 from sigmagraph.graph.paths import hops_of
 from sigmagraph.graph.routes import DENOISING, LIKELIHOOD, DrawnRoute, MultiSourceRoute, Route
-from sigmagraph.training.choices import Choice
-from sigmagraph.training.config import Experiment
+from sigmagraph.planning.choices import Choice
+from sigmagraph.planning.config import Experiment
 
 log = logging.getLogger(__name__)
 

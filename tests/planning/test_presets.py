@@ -13,11 +13,11 @@ from toys import write_graph
 import sigmagraph
 from sigmagraph.config.built_in import ROOT
 from sigmagraph.data.corpus import Corpus
+from sigmagraph.planning.choices import with_choices
+from sigmagraph.planning.config import Experiment
+from sigmagraph.planning.defaults import choose, presets
+from sigmagraph.planning.defaults.profile import Profile
 from sigmagraph.runs.folder import RunFolder
-from sigmagraph.training.choices import with_choices
-from sigmagraph.training.config import Experiment
-from sigmagraph.training.defaults import choose, presets
-from sigmagraph.training.defaults.profile import Profile
 
 KINDS = "lexicon", "word_list", "sentences", "subwords", "copied_names"
 SPECIAL = {

@@ -16,10 +16,10 @@ from sigmagraph.data.text.trees import MOST_WORDS
 from sigmagraph.edges.structured.hmm import Hmm
 from sigmagraph.edges.structured.pcfg import Pcfg
 from sigmagraph.errors import UserError
-from sigmagraph.training.choices import Choice
-from sigmagraph.training.config import Experiment
-from sigmagraph.training.defaults.sample import NEAR_COPIES, Sample
-from sigmagraph.training.defaults.tokenizers import best_tokenizers
+from sigmagraph.planning.choices import Choice
+from sigmagraph.planning.config import Experiment
+from sigmagraph.planning.defaults.sample import NEAR_COPIES, Sample
+from sigmagraph.planning.defaults.tokenizers import best_tokenizers
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from sigmagraph.edges.network import Network
 from sigmagraph.estimators.back_translation import BackTranslation
 from sigmagraph.graph.paths import Hop, name_of
 from sigmagraph.nn.symbols import Symbols
+from sigmagraph.planning.plan import Plan
 from sigmagraph.progress import announced
-from sigmagraph.training.plan import Plan
 
 BATCH = 128
 

@@ -13,7 +13,7 @@ from sigmagraph.graph.paths import Walk
 from sigmagraph.graph.routes import DrawnRoute, UnpairedRoute
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.training.plan import MODELLED, Plan
+from sigmagraph.planning.plan import MODELLED, Plan
 
 
 class Objective(nn.Module):

@@ -5,7 +5,6 @@ import mmap
 import os
 import pickle
 import signal
-import sys
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,19 +13,12 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor
 
 from sigmagraph.errors import Failure
 
 Gradients = dict[int, Tensor]
 """By a weight's number. Unused weights have none."""
-
-
-def can_fork() -> bool:
-    """Windows has no fork, and macOS's libraries, CUDA and a process group do not survive one."""
-    return sys.platform == "linux" and not (
-        torch.cuda.is_available() or distributed.is_initialized()
-    )
 
 
 def take_gradients(weights: Sequence[Tensor]) -> Gradients:

@@ -10,8 +10,8 @@ from toys import plan_of
 import sigmagraph
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.parts import Pattern
-from sigmagraph.training.batching import Batches
-from sigmagraph.training.distributed import ONE_PROCESS
+from sigmagraph.training.step.batching import Batches
+from sigmagraph.training.step.distributed import ONE_PROCESS
 
 
 def words(count, letters=ascii_lowercase, seed=0):

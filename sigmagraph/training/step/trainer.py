@@ -17,14 +17,15 @@ from sigmagraph.errors import UserError
 from sigmagraph.estimators.exact import Exact
 from sigmagraph.graph.paths import Walk, hops_of
 from sigmagraph.graph.routes import LIKELIHOOD, MultiSourceRoute, Route
-from sigmagraph.training.averaging import MovingAverage
-from sigmagraph.training.batching import Batches
-from sigmagraph.training.distributed import ONE_PROCESS, ProcessGroup
-from sigmagraph.training.muon import Muon, matrices_of
-from sigmagraph.training.objective import Objective
-from sigmagraph.training.plan import Plan
-from sigmagraph.training.schedules import in_turn
-from sigmagraph.training.workers import Gradients, Worker, can_fork, take_gradients
+from sigmagraph.inference.threads import can_fork
+from sigmagraph.planning.plan import Plan
+from sigmagraph.planning.schedules import in_turn
+from sigmagraph.training.step.averaging import MovingAverage
+from sigmagraph.training.step.batching import Batches
+from sigmagraph.training.step.distributed import ONE_PROCESS, ProcessGroup
+from sigmagraph.training.step.muon import Muon, matrices_of
+from sigmagraph.training.step.objective import Objective
+from sigmagraph.training.step.workers import Gradients, Worker, take_gradients
 
 log = logging.getLogger(__name__)
 

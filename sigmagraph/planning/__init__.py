@@ -1,0 +1,1 @@
+"""From a graph file and its rows to a plan: defaults, routes, estimators and stages."""

@@ -1,0 +1,1 @@
+"""One training step, on one core or several."""
