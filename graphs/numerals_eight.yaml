@@ -13,7 +13,8 @@ languages:
       pattern: null|eins|ein|zwei|drei|vier|fünf|sechs|sech|sieben|sieb|acht|neun|zehn|elf|zwölf|zwan|zig|ßig|und|hundert|tausend
   french:
     tokenizer: {kind: pattern, pattern: '\w+'}
-  spanish: {tokenizer: word}
+  spanish:  # in subwords, since no pair has words such as dieciocho
+    tokenizer: {kind: bpe, min_frequency: 0.1}
   indonesian: {tokenizer: word}
   chinese: {tokenizer: char}
   korean: {tokenizer: char}

@@ -146,6 +146,7 @@ OTHER_VALUES = {
     "optimizer": ["adamw", "muon"],
     "decay": ["none"],
     "keep": ["best", "average", 0.5],
+    "order": [2],
     "out": ["elsewhere"],
 }
 OF_THE_GRAPH = "edges.*", "*.latent", "*.grammar", "data_dir", "start_from", "freeze", "plugins"
@@ -179,8 +180,9 @@ def test_setting_a_key_changes_only_what_follows_from_it(kind, seed):
                 tried.add(key)
             changed = [k for k in settings | after if after.get(k) != settings.get(k)]
             assert not [k for k in changed if not any(fnmatchcase(k, p) for p in allowed)], key
-    # A latent language takes no other key.
-    assert not {k for k in keys if not (kind in SPECIAL and "languages.b" in k)} - tried
+    # A latent language takes no other key, and only its own kind of model can write it.
+    fixed = {k for k in keys if kind in SPECIAL and k.startswith(("languages.b", "model.kind"))}
+    assert sorted(set(keys) - fixed - tried) == []
 
 
 def test_no_count_is_a_cliff():
