@@ -76,7 +76,7 @@ class PretendGpu(TorchFunctionMode):
         if name == "__get__":
             name = function.__self__.__name__
         if name == "device" and isinstance(args[0], Tensor):
-            return _device_of(args[0])
+            return GPU if on_gpu(args[0]) else function(*args)  # transformers loads through `meta`
         if name == "is_cpu":
             return not on_gpu(args[0])
         if name == "cpu":
@@ -87,7 +87,7 @@ class PretendGpu(TorchFunctionMode):
                 return _moved(args[0], _device_of(like), like.dtype, copy)
             device, dtype, *_ = torch._C._nn._parse_to(*args[1:], **kwargs)
             return _moved(args[0], device, dtype, copy)
-        if kwargs.get("device") is not None and name != "_parse_to":
+        if str(kwargs.get("device")) not in ("None", "meta") and name != "_parse_to":
             device = torch.device(kwargs["device"])
             return _moved(function(*args, **kwargs | {"device": CPU}), device)
         tensors = list(_tensors([*args, *kwargs.values()]))
