@@ -10,6 +10,7 @@ let:
 model: aligner
 sharing: all  # what one pair of relatives teaches serves the others
 max_hops: = default if 'auto' in routes else 1  # a pivot knows less than its source
+schedule: {keep: null}  # the rows keep their weight's share, since lone words teach little
 
 routes:
   multi_source: {weight: = int(reads_together)}
