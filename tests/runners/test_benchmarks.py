@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from toys import cipher_rows
 
-from benchmarks import table
+from benchmarks import cliffs, table
 from benchmarks.measuring import graph_of
 from benchmarks.tasks import TASKS
 
@@ -55,3 +55,10 @@ def test_the_command_trains_and_scores_a_task(data, process, monkeypatch):
     done = process("benchmarks", data, "g2p_ice", "--seeds=1", "--out=out")
     assert "| g2p_ice | word-phones |" in done.stdout, done.stderr
     assert json.loads(Path("out/g2p_ice/ours_0.json").read_text())["word-phones"] <= 10
+
+
+def test_the_baselines_and_scores_of_the_cliffs_by_hand():
+    question = cliffs.Question({"a": "mata", "b": "mada", "c": "madu"}, "d", "mado")
+    rows = [{"a": "kiri", "d": "kili"}, {"a": "mate", "d": "made"}, {"a": "mata", "b": "mada"}]
+    assert (cliffs.copying(question), cliffs.nearest_neighbour(question, rows)) == ("mada", "made")
+    assert cliffs.scores(["mado", "made"], [question] * 2) == (0.5, 0.875)
