@@ -100,11 +100,10 @@ class Translator:
     def _choose(self, voters: list[Voter], beams: list[Beam], number: int, voted: bool) -> Beam:
         """A line's calibrated hypotheses from those of its voters."""
         decoding, path = self.decoding, voters[0].path
-        exact = not voted and all(function_of(self.system.network, leg) for leg in path.legs)
+        if not voted and all(function_of(self.system.network, leg) for leg in path.legs):
+            return [*beams[0]]  # functions do not err
         path = Path((), (), path.target) if voted else path  # all votes for it have one curve
         calibrated = partial(self.system.calibration.applied, path=path)
-        if exact:  # functions do not err
-            return [*beams[0]]
         if decoding.samples:  # each comes from a voter that is drawn by its share
             rng = np.random.default_rng([decoding.seed, number, decoding.samples])
             drawn = rng.choice(len(voters), decoding.samples, p=[voter.share for voter in voters])

@@ -3,7 +3,7 @@
 from sigmagraph.data.text.subwords import Subwords
 from sigmagraph.planning.config import Experiment
 from sigmagraph.planning.defaults.profile import Profile
-from sigmagraph.planning.defaults.sample import LONGEST, NEAR_COPIES
+from sigmagraph.planning.defaults.sample import LONGEST, longest
 
 LONGEST_SYMBOL = 3  # letters, on average
 KEEPS_ORDER = 0.4  # which few pairs cannot show: half of it is asked of `HALF_SEEN`
@@ -20,7 +20,7 @@ def plausible(experiment: Experiment, data: Profile) -> list[str]:
     if data.relatives and data.length <= LONGEST:
         return ["aligner"]
     heads = experiment.bottleneck, *(edge.bottleneck for edge in experiment.edges.values())
-    short = 2 <= data.length <= LONGEST * (1 + (data.kinship > NEAR_COPIES))
+    short = 2 <= data.length <= longest(data.kinship)
     if not (short and all(head.takes_any_logits for head in heads if head)):
         return []
     pairs = min(data.pairs)

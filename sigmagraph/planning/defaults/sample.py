@@ -22,6 +22,11 @@ Row = dict[str, str]
 Pairs = list[tuple[str, str]]
 
 
+def longest(alike: float) -> int:
+    """The most symbols, on average, that are worth aligning one by one at this kinship."""
+    return LONGEST * (1 + (alike > NEAR_COPIES))
+
+
 def translation(name: str, row: Row) -> str:
     """A row's other texts."""
     return " ".join(text for other, text in row.items() if other != name)
@@ -69,10 +74,6 @@ class Sample:
             turned = others[number % len(others) :] + others if others else []
             pairs += [(row[name], text) for text in turned[: min(2, len(others))]]
         return kinship(pairs) if pairs else 0.0
-
-    def longest(self, name: str) -> int:
-        """The most symbols, on average, that are worth aligning one by one."""
-        return LONGEST * (1 + (self.kinship[name] > NEAR_COPIES))
 
     @cached_property
     def relatives(self) -> list[str]:

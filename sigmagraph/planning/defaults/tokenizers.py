@@ -12,7 +12,14 @@ import regex
 from sigmagraph.data.items import are_labels
 from sigmagraph.data.text.spelling import copied, is_spaced
 from sigmagraph.data.text.tokenizers import TOKENIZERS
-from sigmagraph.planning.defaults.sample import NEAR_COPIES, RELATED, Row, Sample, translation
+from sigmagraph.planning.defaults.sample import (
+    NEAR_COPIES,
+    RELATED,
+    Row,
+    Sample,
+    longest,
+    translation,
+)
 
 UNSEEN = 4  # how many times a token is paid for if only one text has it
 COPIED_WORDS, COPIED_NAMES = 0.03, 0.3  # of all the words, and of the rare ones
@@ -74,9 +81,10 @@ def _candidates(name: str, texts: list[str], sample: Sample, copies: bool) -> It
     count = len({tuple(row.items()) for row in rows})
     labels = are_labels(len(texts), count) or len(texts) <= min(MOST_LABELS, count / LABELLED)
     labels &= not related  # a lemma stands beside many forms too
-    short = fmean(map(len, texts)) <= sample.longest(name)
-    words = [(_WORD.findall(row[name]), _WORD.findall(translation(name, row))) for row in rows]
-    words = [pair for pair in words[:300] if all(pair) and copies]
+    short = fmean(map(len, texts)) <= longest(sample.kinship[name])
+    some = rows[:300] if copies else []
+    words = [(_WORD.findall(row[name]), _WORD.findall(translation(name, row))) for row in some]
+    words = [pair for pair in words if all(pair)]
     # Subwords part punctuation too, and can spell a word that no pair has, but seldom copy one.
     if not compared and (labels or short or (words and copied(words) > COPIED_WORDS)):
         yield PUNCTUATION
