@@ -60,12 +60,13 @@ def guessed(data: Path, share: str, folder: Path) -> dict[str, Any]:
         for language, answer in list(row.items())[1:]:
             if answer:  # a gap that was left counts as an empty guess
                 guess = by_cell.get((number, language), {"text": "", "probability": 0})
-                edits = Levenshtein.distance(*(_phones(text) for text in (guess["text"], answer)))
+                edits = Levenshtein.distance(*(phones(text) for text in (guess["text"], answer)))
                 result["guesses"].append(guess | {"language": language, "edits": edits})
     return dict(result)
 
 
-def _phones(text: str) -> list[str]:
+def phones(text: str) -> list[str]:
+    """A word's phones, however their letters are composed."""
     return unicodedata.normalize("NFC", text).split()
 
 
@@ -84,7 +85,7 @@ def calibration(guesses: Guesses) -> str:
     near = abs(stated - 0.8) <= 0.05
     return (
         f"expected calibration error {error:.3f} over {len(right):,} guesses; of the "
-        f"{near.sum():,} given .75 to .85, {right[near].mean():.3f} are right"
+        f"{near.sum():,} given .75 to .85, {right[near].sum() / max(1, near.sum()):.3f} are right"
     )
 
 
@@ -107,11 +108,11 @@ def typos(data: Path, folder: Path) -> str:
     rows, rng = read(data / "training-0.10.tsv"), random.Random(0)
     cells = [(n, name) for n, row in enumerate(rows) for name in list(row)[1:] if row[name]]
     for number, name in (planted := rng.sample(cells, TYPOS)):
-        phones = rows[number][name].split()
-        place = rng.randrange(len(phones))
-        others = {phone for row in rows for phone in row[name].split()} - {phones[place]}
-        phones[place] = rng.choice(sorted(others))
-        rows[number][name] = " ".join(phones)
+        word = rows[number][name].split()
+        place = rng.randrange(len(word))
+        others = {phone for row in rows for phone in row[name].split()} - {word[place]}
+        word[place] = rng.choice(sorted(others))
+        rows[number][name] = " ".join(word)
     folder.mkdir(parents=True, exist_ok=True)
     lines = ["\t".join(rows[0]), *("\t".join(row.values()) for row in rows)]
     (table := folder / "words.tsv").write_text("\n".join(lines) + "\n", encoding="utf-8")

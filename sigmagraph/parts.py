@@ -10,6 +10,7 @@ from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson
 from sigmagraph.estimators.gradient import Relaxed, Replay, StraightThrough
 from sigmagraph.estimators.marginal import Marginal
 from sigmagraph.estimators.reinforce import Reinforce
+from sigmagraph.estimators.self_training import SelfTraining
 from sigmagraph.nn.bottlenecks import (
     BOTTLENECKS,
     Bottleneck,
@@ -69,6 +70,7 @@ __all__ = [
     "Replay",
     "Schedule",
     "Scheduler",
+    "SelfTraining",
     "Softmax",
     "Source",
     "Sparsemax",

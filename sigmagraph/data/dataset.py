@@ -102,6 +102,26 @@ class Dataset:
             for examples in self.examples(source, source, held_out)
         ]
 
+    def tables(self, held_out: bool = False) -> list[tuple[float, dict[str, Sequences]]]:
+        """The training corpora of two or more languages, each with its weight."""
+        return [
+            (corpus.weight, self.ids[corpus.name])
+            for corpus in self.corpora
+            if corpus.split == "train" or (held_out and corpus.held_out)
+            if len(corpus.texts) > 1
+        ]
+
+    @cached_property
+    def gaps(self) -> set[tuple[str, str]]:
+        """Each (a, b) where a row of such a corpus has a, and lacks b."""
+        gaps = set()
+        for _, ids in self.tables():
+            filled = np.stack([texts.lengths > 0 for texts in ids.values()]).astype(np.float32)
+            for name, together, cells in zip(ids, filled @ filled.T, filled.sum(1), strict=True):
+                always = {other for other, n in zip(ids, together, strict=True) if n == cells}
+                gaps |= {(name, other) for other in self.languages.keys() - always if cells}
+        return gaps
+
     @property
     def supervision_ratio(self) -> float:
         """The share of the training rows that are parallel."""

@@ -1,6 +1,6 @@
-"""Several edges as one, which reads any of a row's cells and writes another of them."""
+"""Several edges as one: from a row's cells into one language, and from there back to the row."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,51 +8,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from sigmagraph.data.text.vocabulary import PAD
-from sigmagraph.edges.base import Edge
+from sigmagraph.decoding.sampling import Pick, greedy
+from sigmagraph.edges.base import Edge, Relaxation
 from sigmagraph.edges.ensemble import Ensemble, members_of
 from sigmagraph.edges.learned import LearnedEdge
 from sigmagraph.edges.transducer import Transducer, TransducerState
 from sigmagraph.graph.paths import Hop
+from sigmagraph.nn.cells import Cells
 from sigmagraph.nn.symbols import Symbols
-
-Cell = tuple[str, tuple[int, ...]]
-"""A language, and the ids of a text in it."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Cells(Symbols):
-    """A batch in which each example has several sources.
-
-    `ids` and `mask` have a row for each distinct cell, so that one which several examples read is
-    encoded once.
-    """
-
-    languages: Sequence[str]  # of each cell
-    picks: Tensor  # [examples, sources]: each example's cells, and then -1
-    targets: Sequence[str]  # the language that each example is to be written in
-
-    @classmethod
-    def gather(
-        cls, examples: Sequence[Sequence[Cell]], targets: Sequence[str], device: torch.device
-    ) -> "Cells":
-        """A batch from each example's sources."""
-        places: dict[Cell, int] = {}
-        most = max(map(len, examples))
-        picks = [
-            [places.setdefault(cell, len(places)) for cell in cells] + [-1] * (most - len(cells))
-            for cells in examples
-        ]
-        cells = Symbols.of([ids for _, ids in places], device)
-        return cls(
-            cells.ids,
-            cells.mask,
-            languages=[language for language, _ in places],
-            picks=torch.tensor(picks, device=device),
-            targets=targets,
-        )
-
-    def __len__(self) -> int:
-        return len(self.picks)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +55,8 @@ class MultiSourceEdge(Transducer):
 
     def start(self, rows: int) -> Tensor:
         vectors = {name: edge.target.start() for name, edge in self.writers.items()}
-        return _by_name(vectors, self.targets)
+        # An estimator repeats and selects a cycle's rows, which all have one target.
+        return _by_name(vectors, self.targets if len(vectors) > 1 else [*vectors] * rows)
 
     def begin(self, source: Symbols, steps: int) -> TransducerState:
         assert isinstance(source, Cells)
@@ -117,10 +81,65 @@ class MultiSourceEdge(Transducer):
         parts = []
         for rows in groups.values():
             edge = self.readers[cells.languages[rows[0]]]
-            vectors = F.embedding(cells.ids[rows], edge.source.dictionary())
+            if cells.vectors is None:
+                vectors = F.embedding(cells.ids[rows], edge.source.dictionary())
+            else:
+                vectors = cells.vectors[rows]
             parts.append(edge.encoder.tagged(vectors, cells.mask[rows], tags[rows]))
         order = torch.tensor([cell for rows in groups.values() for cell in rows]).argsort()
         return torch.cat(parts)[order] if len(parts) > 1 else parts[0]
+
+
+@dataclass(frozen=True)
+class RowEdge(Edge):
+    """The last hop of a cycle such as `*-z-*`: one text gives each cell of a row, by its own edge.
+
+    Its targets are `Cells`, and it only scores them.
+    """
+
+    edges: Mapping[Hop, Edge]
+    hidden: str  # the language that it reads
+
+    @classmethod
+    def of(cls, edges: Mapping[Hop, Edge], hidden: str, rows: Cells) -> "RowEdge":
+        first = edges[hidden, rows.languages[0]]
+        return cls(first.source, first.target, edges, hidden)
+
+    def score(self, source: Symbols, target: Symbols) -> Tensor:
+        return self._summed(source, target, lambda edge, *ends: edge.score(*ends))
+
+    def chance(self, source: Symbols, said: Symbols) -> Tensor:
+        return self._summed(source, said, lambda edge, *ends: edge.chance(*ends))
+
+    def loss(self, source: Symbols, target: Symbols, smoothing: float = 0) -> Tensor:
+        return self._summed(source, target, lambda edge, *ends: edge.loss(*ends, smoothing))
+
+    def generate(
+        self, source: Symbols, pick: Pick = greedy, passage: Relaxation | None = None
+    ) -> Symbols:
+        raise TypeError("a row ends its route, so it is scored and never written")
+
+    def search(self, source: Symbols, width: int, length_penalty: float = 0) -> Symbols:
+        return self.generate(source)
+
+    def _summed(
+        self, source: Symbols, rows: Symbols, measure: Callable[[Edge, Symbols, Symbols], Tensor]
+    ) -> Tensor:
+        assert isinstance(rows, Cells)
+        (examples, names, texts), totals = rows.apart(), []
+        for group in written_together(self.edges, ((self.hidden, name) for name in names)):
+            some = examples.new_tensor([n for n, name in enumerate(names) if name in group])
+            cells = Cells(
+                source.ids,
+                source.mask,
+                vectors=source.vectors,
+                languages=[self.hidden] * len(source),
+                picks=examples[some, None],
+                targets=[name for name in names if name in group],
+            )
+            each = measure(MultiSourceEdge.of(self.edges, cells), cells, texts.select(some))
+            totals.append(each.new_zeros(len(source)).index_add(0, examples[some], each))
+        return torch.stack(totals).sum(0)
 
 
 def refusal(edges: Mapping[Hop, Edge], hops: Iterable[Hop]) -> str | None:

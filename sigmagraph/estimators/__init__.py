@@ -7,7 +7,17 @@ from sigmagraph.estimators import (
     gradient,
     marginal,
     reinforce,
+    self_training,
     sparse,
 )
 
-__all__ = ["attention", "back_translation", "exact", "gradient", "marginal", "reinforce", "sparse"]
+__all__ = [
+    "attention",
+    "back_translation",
+    "exact",
+    "gradient",
+    "marginal",
+    "reinforce",
+    "self_training",
+    "sparse",
+]

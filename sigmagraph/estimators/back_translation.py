@@ -11,6 +11,7 @@ from torch import Tensor
 from sigmagraph.config.options import Positive, Share
 from sigmagraph.decoding.sampling import greedy, sample
 from sigmagraph.edges.base import Edge, Relaxation
+from sigmagraph.edges.multi_source import RowEdge
 from sigmagraph.estimators.base import ESTIMATORS, NO_GRADIENT, Estimator, Lesson
 from sigmagraph.nn.symbols import Symbols
 
@@ -48,7 +49,7 @@ class BackTranslation(Estimator):
         return bool(self.prior and self.revise)
 
     def uses_temperature(self, hops: Sequence[Edge]) -> bool:
-        return self.sample or bool(self.revise and self.candidates > 1 and _there_and_back(hops))
+        return self.sample or bool(self.revise and self.candidates > 1 and there_and_back(hops))
 
     def idle(self) -> dict[str, str]:
         reranking = () if self.revise else ("candidates", "trust", "prior", "length_cost")
@@ -58,7 +59,7 @@ class BackTranslation(Estimator):
         with torch.inference_mode():
             steady = replace(lesson, hops=lesson.teachers or lesson.hops)
             sequences = self._guess(steady)
-            if self.revise and _there_and_back(lesson.hops):
+            if self.revise and there_and_back(lesson.hops):
                 sequences[1] = self._reranked(steady, sequences[1])
         output = Symbols(
             sequences[-1].ids.clone(), sequences[-1].mask.clone()
@@ -87,7 +88,7 @@ class BackTranslation(Estimator):
 
     def _doubt(self, lesson: Lesson, guess: Symbols) -> Tensor:
         """[rows]: how badly a guess comes back, and how strange its strangest symbol is."""
-        flawless = lesson.target.mask.sum(1) * math.log1p(-lesson.smoothing)
+        flawless = lesson.target.joined().mask.sum(1) * math.log1p(-lesson.smoothing)
         doubt = flawless - lesson.hops[1].chance(guess, lesson.target)
         if prior := lesson.priors.get(0):
             doubt = doubt - self.prior * prior.log_probs(guess).amin(1)
@@ -104,6 +105,7 @@ class BackTranslation(Estimator):
         return None
 
 
-def _there_and_back(hops: Sequence[Edge]) -> bool:
+def there_and_back(hops: Sequence[Edge]) -> bool:
     """Only here do two edges teach each other, and so confirm each other's mistakes."""
-    return len(hops) == 2 and hops[0].learns and hops[0].source.language is hops[1].target.language
+    closed = isinstance(hops[-1], RowEdge) or hops[0].source.language is hops[-1].target.language
+    return len(hops) == 2 and hops[0].learns and closed

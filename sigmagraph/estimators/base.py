@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from sigmagraph.config.options import Part, Registry
 from sigmagraph.edges.base import Edge
+from sigmagraph.lm.lexical import LexicalModel
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.symbols import Symbols
 
@@ -27,6 +28,7 @@ class Lesson:
     priors: Mapping[int, NGramModel] = field(default_factory=dict)  # by the hop that it judges
     memory: nn.Module | None = None  # what the estimator asked to keep for this route
     teachers: Sequence[Edge] = ()  # the hops with their weights' moving averages
+    lexical: LexicalModel | None = None  # from the hidden text to the row, if that is the target
 
 
 class Loss(NamedTuple):
@@ -49,6 +51,11 @@ class Estimator(Part):
         """Whether the hidden languages need language models."""
         return bool(self.prior)
 
+    @property
+    def needs_lexical(self) -> bool:
+        """Whether the hidden language of a row needs a lexical model."""
+        return False
+
     def uses_temperature(self, hops: Sequence[Edge]) -> bool:
         """Whether more than each position's likeliest symbol matters on this route."""
         return True
@@ -59,7 +66,7 @@ class Estimator(Part):
             losses, hidden = self.across(lesson)
         else:
             losses, hidden = lesson.hops[0].loss(lesson.source, lesson.target, lesson.smoothing), []
-        return Loss(losses.sum(), int(lesson.target.mask.sum()), hidden)
+        return Loss(losses.sum(), int(lesson.target.joined().mask.sum()), hidden)
 
     @abstractmethod
     def across(self, lesson: Lesson) -> tuple[Tensor, list[Symbols]]:

@@ -45,7 +45,7 @@ def sampled_candidates(
 @torch.no_grad()
 def searched_candidates(hops: Sequence[Edge], source: Symbols, count: int) -> Candidates:
     """Extend every candidate by a beam, and keep the `count` likeliest after each hop."""
-    sequences, totals = [source], torch.zeros(len(source.ids), 1, device=source.ids.device)
+    sequences, totals = [source], torch.zeros(len(source), 1, device=source.ids.device)
     for edge in hops:
         beams = edge.search(sequences[-1], count)
         assert beams.log_prob is not None

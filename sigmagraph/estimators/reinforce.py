@@ -74,7 +74,8 @@ class Reinforce(Estimator):
                 best = sampled_candidates(sampling, lesson.source, 1, greedy).sequences
                 return self._losses(lesson, best, 1), 0.0
         assert lesson.memory
-        return cast(tuple[Tensor, Tensor], lesson.memory(lesson.source, lesson.target, costs))
+        source, target = lesson.source.joined(), lesson.target.joined()
+        return cast(tuple[Tensor, Tensor], lesson.memory(source, target, costs))
 
     def refusal(self, hops: Sequence[Edge]) -> str | None:
         return inexact(hops[:-1])

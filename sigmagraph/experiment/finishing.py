@@ -9,7 +9,7 @@ from itertools import islice
 from sigmagraph.data.checks.overlap import training_hashes
 from sigmagraph.evaluation.report import as_report, covered_by, evaluate
 from sigmagraph.graph.budget import OFTEN
-from sigmagraph.graph.paths import name_of
+from sigmagraph.graph.paths import Path, name_of
 from sigmagraph.inference.routing import MOST_NAMED
 from sigmagraph.inference.translator import Translator
 from sigmagraph.runs.folder import RunFolder, RunInfo
@@ -69,7 +69,7 @@ def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Outcome:
 def _what_was_added(info: RunInfo) -> Iterator[str]:
     kept = set(map(name_of, info.kept_alone))
     for name, alone in islice(info.pairs_alone.items(), MOST_NAMED):
-        if name in kept:
+        if name_of(Path.named(name).key) in kept:
             yield f"{name} keeps its weights from pairs alone, since unpaired text added nothing"
         elif now := info.validation.get(name):
             yield (

@@ -17,12 +17,14 @@ from sigmagraph.graph.routes import (
     AUTO,
     CYCLES,
     DENOISING,
+    GAPS,
     MULTI_SOURCE,
     RANDOM_WALKS,
     SUPERVISED,
     DrawnRoute,
     MultiSourceRoute,
     Route,
+    RowCycle,
     UnpairedRoute,
 )
 from sigmagraph.graph.topology import Topology
@@ -30,7 +32,7 @@ from sigmagraph.graph.walks import AnyOf, Cycles, RandomWalks, Sampler
 
 DETOUR_WEIGHT = 0.1
 WALK_HOPS = 6
-FAMILIES = AUTO, SUPERVISED, DENOISING, MULTI_SOURCE, RANDOM_WALKS
+FAMILIES = AUTO, SUPERVISED, DENOISING, MULTI_SOURCE, GAPS, RANDOM_WALKS
 
 
 class RouteEntry(Options):
@@ -63,7 +65,7 @@ def plan_routes(
     derived: list[Route] = [UnpairedRoute(walk) for walk in topology.explaining]
     derived += [
         route
-        for family in (AUTO, SUPERVISED, DENOISING, MULTI_SOURCE)
+        for family in (AUTO, SUPERVISED, DENOISING, MULTI_SOURCE, GAPS)
         if family in entries
         for route in _family(family, entries[family].weight, topology, most_listed, taken)
     ]
@@ -95,6 +97,12 @@ def _family(
         # It stands for a route into each language.
         weight *= len({target for _, target in hops})
         return [MultiSourceRoute(hops[0], weight, family, hops=hops)] if hops else []
+    if family == GAPS:
+        paired = set(topology.supervised)
+        hops = tuple(h for h in topology.supervised if h in topology.gaps and h[::-1] in paired)
+        # It weighs as much as `multi_source`.
+        weight *= len({target for _, target in paired})
+        return [RowCycle((*hop, hop[0]), weight, family, hops=hops) for hop in hops[:1]]
     if family == SUPERVISED:
         walks: list[Walk] = [*topology.supervised]
     else:
@@ -199,12 +207,28 @@ def _named(text: str, options: RouteEntry, topology: Topology) -> Route:
 
 
 def _multi_source(path: Path, text: str, options: RouteEntry, topology: Topology) -> Route:
-    if path.pivots or options.imitates:
-        raise UserError("training takes a route from several languages one hop only, on its pairs")
+    if options.imitates or len(path.pivots) != path.is_round_trip:
+        raise UserError(
+            "a route from several languages is one hop, as `*-z`, or a round trip, as `*-z-*`"
+        )
+    if path.pivots:
+        return _row_cycle(path, text, options.weight, topology)
     hops = tuple((source, path.target) for source in path.sources_among(topology.graph))
     for hop in hops:
         _check(hop, options.weight, topology)
     return MultiSourceRoute(hops[0], options.weight, text, hops=hops, path=path)
+
+
+def _row_cycle(path: Path, text: str, weight: float, topology: Topology) -> Route:
+    [hidden] = path.pivots
+    sources = path.sources_among(name for name in topology.graph if name in topology.written)
+    for source in sources:
+        _check((source, hidden, source), weight, topology)
+    if not (hops := tuple((name, hidden) for name in sources if (name, hidden) in topology.gaps)):
+        raise UserError(
+            f"no training row of two or more columns lacks {hidden}, so it has no gap to learn from"
+        )
+    return RowCycle((*hops[0], hops[0][0]), weight, text, hops=hops, path=path)
 
 
 def _imitation(route: UnpairedRoute, language: str, topology: Topology) -> Route:

@@ -57,8 +57,8 @@ class Path:
             raise UserError(
                 f"'{text}' is no route; write `auto`, `supervised` or languages as a-b-a"
             )
-        path = cls.named(name_of(["+".join(map(str.strip, parts[0].split("+"))), *parts[1:]]))
-        for name in *path.sources, *path.stops:
+        path = cls.named(name_of("+".join(map(str.strip, part.split("+"))) for part in parts))
+        for name in *path.sources, *(path.pivots if path.is_round_trip else path.stops):
             if name not in languages:
                 raise UserError(unknown("language", name, languages))
         if path.is_multi_source and len({*path.sources, path.stops[0]}) <= len(path.sources):
@@ -80,7 +80,8 @@ class Path:
 
     @property
     def is_round_trip(self) -> bool:
-        return self.sources == (self.target,)
+        """Whether it ends where it begins. For several sources, its `target` names them all."""
+        return set(self.sources or OTHERS) == set(self.target.split("+"))
 
     @property
     def stops(self) -> Walk:
@@ -97,6 +98,11 @@ class Path:
         """The source and the target of a path that has one source."""
         [source] = self.sources
         return source, self.target
+
+    @property
+    def key(self) -> Hop:
+        """What a leg's weights are kept under: its edge, or `*` and its target."""
+        return OTHERS if self.is_multi_source else self.sources[0], self.target
 
     @property
     def hops(self) -> list[Hop]:
@@ -122,6 +128,11 @@ def name_of(walk: Iterable[str]) -> str:
 def hops_of(walk: Walk) -> list[Hop]:
     """The edges that a walk passes."""
     return list(pairwise(walk))
+
+
+def passed(walks: Iterable[Walk]) -> list[Hop]:
+    """The edges that some of the walks pass, each once."""
+    return list(dict.fromkeys((a, b) for walk in walks for a, b in hops_of(walk) if a != b))
 
 
 def paths_between(graph: nx.DiGraph, source: str, target: str, max_hops: int) -> Iterator[Path]:

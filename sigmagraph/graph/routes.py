@@ -1,6 +1,7 @@
 """A route: a path through the graph, whose loss training draws."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from sigmagraph.graph.paths import Hop, Path, Walk, name_of
 from sigmagraph.graph.walks import Sampler
 
 AUTO, SUPERVISED, DENOISING = "auto", "supervised", "denoising"
-RANDOM_WALKS, MULTI_SOURCE = "random_walks", "multi_source"
+RANDOM_WALKS, MULTI_SOURCE, GAPS = "random_walks", "multi_source", "gaps"
 CYCLES = "cycles"  # what `auto` draws in a large graph, beside `supervised`
 LIKELIHOOD, IMITATION = "likelihood", "imitation"
 
@@ -111,10 +112,40 @@ class MultiSourceRoute(Route):
         return SUPERVISED
 
 
+@dataclass(frozen=True, kw_only=True)
+class RowCycle(MultiSourceRoute):
+    """`*-z-*`: reads a row that lacks z, writes z, and must give each cell back from that alone.
+
+    Its `hops` are those into z, and the family `gaps` has several such languages.
+    """
+
+    @property
+    def name(self) -> str:
+        return self.path.name if self.path else GAPS
+
+    @property
+    def walks(self) -> list[Walk]:
+        return [(source, hidden, source) for source, hidden in self.hops]
+
+    @property
+    def kind(self) -> str:
+        return "cycle"
+
+    @cached_property
+    def sources(self) -> dict[str, list[str]]:
+        """By hidden language, those that it is written from."""
+        sources: dict[str, list[str]] = {}
+        for source, hidden in self.hops:
+            sources.setdefault(hidden, []).append(source)
+        return sources
+
+
 def kind_of(name: str) -> str:
     """The kind of a route whose name was stored."""
-    if name in (CYCLES, RANDOM_WALKS):
+    if name in (CYCLES, RANDOM_WALKS, GAPS):
         return "cycle"
-    if name in (SUPERVISED, MULTI_SOURCE) or (path := Path.named(name)).is_multi_source:
+    if name in (SUPERVISED, MULTI_SOURCE):
         return SUPERVISED
+    if (path := Path.named(name)).is_multi_source:
+        return "cycle" if path.pivots else SUPERVISED
     return Route(path.walk).kind

@@ -20,6 +20,7 @@ class Topology:
     inherited: Set[Hop] = frozenset()  # edges that an earlier run has grounded
     frozen: Set[Hop] = frozenset()  # edges that no route can teach
     explaining: Sequence[Walk] = ()  # the routes of generative models, whose edges count as frozen
+    gaps: Set[Hop] = frozenset()  # (a, b) where a row of a table has a, and lacks b
 
     @property
     def has_pairs(self) -> bool:

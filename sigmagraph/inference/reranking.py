@@ -1,64 +1,92 @@
 """Noisy-channel reranking (Yee et al. 2019): choosing from a beam by more than the edge's score."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 
 import numpy as np
 
-from sigmagraph.edges.network import Network
 from sigmagraph.graph.paths import Path
-from sigmagraph.inference.hypothesis import Beam, Decoding, Input
+from sigmagraph.inference.hypothesis import Beam, Decoding, Input, cells_of
 from sigmagraph.inference.proposing import log_probs, propose
-from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.inference.system import System, Weights
+from sigmagraph.nn.cells import Cells
 from sigmagraph.nn.symbols import Symbols
 
-FEATURES = "edge", "way_back", "language_model", "word_list", "length"
+FEATURES = "edge", "way_back", "language_model", "word_list", "length", "lexical"
 SHORT = 40  # symbols. Where no text is longer, a wide beam is cheap.
-
-Weights = Mapping[str, float]
-"""By feature. A candidate's merit is the weighted sum of its features."""
+COUNTED_AT_ONCE = 1024  # candidates
 
 
 def candidates(
-    network: Network,
-    edge: Path,
-    texts: Sequence[Input],
-    decoding: Decoding,
-    listing: NGramModel | None = None,
+    system: System, leg: Path, texts: Sequence[Input], decoding: Decoding, wanted: Collection[str]
 ) -> list[Beam]:
-    """Each text's beam, and its likeliest outputs in `listing`'s word list. None stands twice."""
-    width = max(decoding.beam, 10 if network.languages[edge.target].longest <= SHORT else 5)
+    """Each text's beam, in which none stands twice.
+
+    If the word list is a wanted feature, an edge adds its likeliest outputs from that.
+    """
+    network = system.network_of(leg)
+    width = max(decoding.beam, 10 if network.languages[leg.target].longest <= SHORT else 5)
     wide = decoding.model_copy(update={"beam": width})
-    beams = propose(network, edge, texts, wide)
-    if listing:
-        wide = wide.model_copy(update={"length_penalty": 0})
-        listed = propose(network, edge, texts, wide, allowed=listing.continuing)
+    beams = propose(network, leg, texts, wide)
+    if "word_list" in wanted and leg.is_edge:
+        wide, model = (
+            wide.model_copy(update={"length_penalty": 0}),
+            system.language_models[leg.target],
+        )
+        listed = propose(network, leg, texts, wide, allowed=model.continuing)
         beams = [[*free, *more] for free, more in zip(beams, listed, strict=True)]
     return [list({output.text: output for output in beam[::-1]}.values())[::-1] for beam in beams]
 
 
 def features(
-    network: Network,
-    model: NGramModel | None,
-    edge: Path,
+    system: System,
+    leg: Path,
     texts: Sequence[Input],
     beams: Sequence[Beam],
     wanted: Collection[str],
 ) -> list[np.ndarray]:
-    """For each text, [candidates, wanted features]."""
-    outputs = list(chain(*beams))
+    """For each text, [candidates, wanted features]. The ways back are sums over its cells."""
+    outputs, languages = list(chain(*beams)), system.network.languages
     written = [output.text for output in outputs]
-    columns = {"edge": [o.log_prob for o in outputs], "length": [o.length for o in outputs]}
+    rows = [cells_of(text, leg) for text, beam in zip(texts, beams, strict=True) for _ in beam]
+    columns = {"edge": [o.log_prob for o in outputs], "length": [1.0 * o.length for o in outputs]}
     if "way_back" in wanted:
-        sources = [str(text) for text, beam in zip(texts, beams, strict=True) for _ in beam]
-        columns["way_back"] = log_probs(network, Path.of(*edge.ends[::-1]), written, sources)
-    if model:
-        batch = Symbols.of(list(map(network.languages[edge.target].read, written)))
-        columns["language_model"] = model.log_probs(batch).double().sum(1).tolist()
+        columns["way_back"] = _way_back(system, leg, written, rows)
+    read = cache(lambda name, text: tuple(languages[name].read(text)))
+    ids = [read(leg.target, text) for text in written]
+    if model := system.language_models.get(leg.target):
+        columns["language_model"] = (
+            model.log_probs(batch := Symbols.of(ids)).double().sum(1).tolist()
+        )
         columns["word_list"] = model.lists(batch).tolist()
+    for start in range(0, len(rows), COUNTED_AT_ONCE) if "lexical" in wanted else ():
+        some = slice(start, start + COUNTED_AT_ONCE)
+        cells = [[(name, read(name, text)) for name, text in row] for row in rows[some]]
+        ends = Symbols.of(ids[some]), Cells.gather(cells, [leg.target] * len(cells))
+        scores = system.lexical_models[leg.target].score(*ends)
+        columns.setdefault("lexical", []).extend(scores.tolist())
     table = np.array([columns[name] for name in wanted], float).T.clip(min=-1e4)
     return np.split(table, np.cumsum(list(map(len, beams)))[:-1])
+
+
+def _way_back(
+    system: System, leg: Path, written: Sequence[str], rows: Sequence[Iterable[tuple[str, str]]]
+) -> list[float]:
+    """log p(cell | candidate), over the cells of each candidate's row."""
+    pairs: dict[str, dict[tuple[str, str], float]] = {}
+    for text, row in zip(written, rows, strict=True):
+        for name, cell in row:
+            pairs.setdefault(name, {})[text, cell] = 0
+    for name, scores in pairs.items():
+        texts, cells = zip(*scores, strict=True)
+        found = log_probs(system.network_of(leg), Path.of(leg.target, name), texts, cells)
+        pairs[name] = dict(zip(scores, found, strict=True))
+    return [
+        sum(pairs[name][text, cell] for name, cell in row)
+        for text, row in zip(written, rows, strict=True)
+    ]
 
 
 def reranked(beam: Beam, table: np.ndarray, weights: Weights) -> Beam:

@@ -53,6 +53,8 @@ class Router:
 
     def check(self, path: Path) -> None:
         """Refuse a path that the run cannot take."""
+        if path.is_multi_source and path.is_round_trip:
+            raise UserError(f"{path.name} is only for training: a translation has one target")
         stop = path.stops[0]
         for source in path.sources if path.is_multi_source else ():
             if source not in self.multi_source.get(stop, ()):

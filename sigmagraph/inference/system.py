@@ -9,15 +9,21 @@ from sigmagraph.edges.network import Network
 from sigmagraph.graph.paths import Hop, Path
 from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.lookup import Attested
-from sigmagraph.inference.reranking import Weights
+from sigmagraph.lm.lexical import LexicalModel
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.kernel.compiler import kernel, suits_kernel
 from sigmagraph.nn.kernel.linear import Linear
 
+Weights = Mapping[str, float]
+"""By feature. A candidate's merit is the weighted sum of its features."""
+
 
 @dataclass(frozen=True)
 class System:
-    """A network, with language models, rerankers, pairs to look up and a calibration."""
+    """A network, with rerankers and their counted models, pairs to look up and a calibration.
+
+    What belongs to a hop is kept under its `Path.key`.
+    """
 
     network: Network
     # For the edges that were better before unpaired text: the network as it then was.
@@ -26,10 +32,11 @@ class System:
     language_models: Mapping[str, NGramModel] = field(default_factory=dict)
     attested: Attested = field(default_factory=Attested)
     calibration: Calibration = field(default_factory=Calibration)
+    lexical_models: Mapping[str, LexicalModel] = field(default_factory=dict)
 
     def network_of(self, leg: Path) -> Network:
         """The network that takes this hop."""
-        return self.pairs_alone.get(leg.ends, self.network) if leg.is_edge else self.network
+        return self.network if leg.pivots else self.pairs_alone.get(leg.key, self.network)
 
     def for_inference(self, device: torch.device) -> "System":
         """The same system, with its networks made ready in place."""

@@ -11,13 +11,14 @@ import scipy
 from sigmagraph.data.text.vocabulary import UNK
 from sigmagraph.edges.base import Edge
 from sigmagraph.edges.learned import LearnedEdge
-from sigmagraph.edges.multi_source import Cells, MultiSourceEdge
+from sigmagraph.edges.multi_source import MultiSourceEdge
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.retokenized import RetokenizedEdge
 from sigmagraph.edges.structured.base import StructuredEdge
 from sigmagraph.graph.paths import Path
 from sigmagraph.inference.flags import Flags
 from sigmagraph.inference.hypothesis import Beam, Hypothesis, Input, cells_of
+from sigmagraph.nn.cells import Cells
 from sigmagraph.nn.symbols import Symbols
 
 Outputs = list[tuple[list[int], float]]  # ids, and their log-probability

@@ -177,12 +177,10 @@ class Translator:
     def _ranked(self, leg: Path, texts: Sequence[Input]) -> list[Beam]:
         """One hop's candidates, by its reranker if it has one, and after any attested answer."""
         system, decoding, network = self.system, self.decoding, self.system.network_of(leg)
-        weights = system.rerankers.get(leg.ends) if leg.is_edge else None
+        weights = system.rerankers.get(leg.key)
         if weights and decoding.rerank and decoding.length_penalty == 1:
-            model = system.language_models.get(leg.target)
-            listing = model if "word_list" in weights else None
-            beams = candidates(network, leg, texts, decoding, listing)
-            tables = features(network, model, leg, texts, beams, weights)
+            beams = candidates(system, leg, texts, decoding, weights)
+            tables = features(system, leg, texts, beams, weights)
             beams = list(map(partial(reranked, weights=weights), beams, tables))
         else:
             beams = propose(network, leg, texts, decoding)

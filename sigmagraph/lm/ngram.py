@@ -1,6 +1,6 @@
 """A language model of one language's text, counted and not trained."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sigmagraph.data.text.vocabulary import EOS, PAD
+from sigmagraph.lm.counts import Counts, contexts, extended, load_counts
 from sigmagraph.nn.symbols import Symbols
 
 ORDER = 4
 CONCENTRATIONS = tuple(2.0**power for power in range(-2, 11))
-_MIX = 0x2545F4914F6CDD1D  # odd, so that products which wrap around lose nothing
 
 Rows = Iterable[Sequence[int] | np.ndarray]
 
@@ -30,14 +30,14 @@ class NGramModel(nn.Module):
         """`listed` is its word list: the texts that it knows as a whole."""
         super().__init__()
         text = [tuple(map(int, row)) for row in rows]
-        self.contexts, self.grams = map(_Counts, _ngrams(text, order))
+        self.contexts, self.grams = map(Counts, _ngrams(text, order))
         self.symbols, listed = symbols, list(listed)
         # A row's twin would predict it, and so make every gap look like a rule.
         self.concentrations = _best_concentrations(dict.fromkeys(text), symbols, order)
         batches = (
             Symbols.of(listed[start : start + 4096]) for start in range(0, len(listed), 4096)
         )
-        self.prefixes = _Counts(torch.cat([_prefixes(batch.ids)[batch.mask] for batch in batches]))
+        self.prefixes = Counts(torch.cat([_prefixes(batch.ids)[batch.mask] for batch in batches]))
 
     def saved(self) -> dict[str, Tensor]:
         """What a run stores of it: counts of hashes, and no text."""
@@ -49,8 +49,7 @@ class NGramModel(nn.Module):
         """The inverse of `saved`."""
         model = cls([()], symbols, 1)
         model.concentrations = saved["concentrations"].tolist()
-        for name, counts in model.named_children():
-            counts.keys, counts.counts = saved[f"{name}.keys"], saved[f"{name}.counts"]
+        load_counts(model, saved)
         return model
 
     def lists(self, output: Symbols) -> Tensor:
@@ -76,9 +75,9 @@ class NGramModel(nn.Module):
 
     def _chances(self, ids: Tensor, following: Tensor) -> Tensor:
         chances = torch.full((), 1 / self.symbols, device=ids.device)
-        contexts = _contexts(ids, len(self.concentrations))
-        for hashes, concentration in zip(contexts, self.concentrations, strict=True):
-            counts = self.grams.of(_extended(context := hashes[..., None], following))
+        before = contexts(ids, len(self.concentrations))
+        for hashes, concentration in zip(before, self.concentrations, strict=True):
+            counts = self.grams.of(extended(context := hashes[..., None], following))
             chances = _smoothed(counts, self.contexts.of(context), chances, concentration)
         return chances
 
@@ -87,12 +86,12 @@ def _ngrams(rows: Iterable[Sequence[int]], order: int) -> tuple[Tensor, Tensor]:
     """[orders, symbols in the text]: the hashes of the contexts, alone and with their symbols."""
     ending = [EOS, *[PAD] * (order - 1)]  # end to end, since one long row would pad all the others
     ids = torch.tensor([[symbol for row in rows for symbol in (*row, *ending)]])
-    contexts = torch.stack([hashes[ids != PAD] for hashes in _contexts(ids, order)])
-    return contexts, _extended(contexts, ids[ids != PAD])
+    before = torch.stack([hashes[ids != PAD] for hashes in contexts(ids, order)])
+    return before, extended(before, ids[ids != PAD])
 
 
 def _best_concentrations(rows: Iterable[Sequence[int]], symbols: int, order: int) -> list[float]:
-    totals, counts = (_Counts(hashes).of(hashes) - 1 for hashes in _ngrams(rows, order))
+    totals, counts = (Counts(hashes).of(hashes) - 1 for hashes in _ngrams(rows, order))
     concentrations, chances = list[float](), torch.tensor(1 / symbols)
     for count, total in zip(counts, totals, strict=True):
         fits = [
@@ -108,37 +107,7 @@ def _smoothed(count: Tensor, total: Tensor, towards: Tensor, concentration: floa
     return (count + concentration * towards) / (total + concentration)
 
 
-def _contexts(ids: Tensor, order: int) -> Iterator[Tensor]:
-    """For each position, a hash of the no, one, two... symbols before it."""
-    yield (context := torch.ones_like(ids))
-    for back in range(1, order):
-        yield (context := _extended(context, F.pad(ids, (back, 0))[:, :-back]))
-
-
 def _prefixes(ids: Tensor) -> Tensor:
     """[rows, length]: for each position, a hash of the symbols up to and with it."""
-    hashes = accumulate(ids.T, _extended, initial=torch.ones_like(ids[:, 0]))
+    hashes = accumulate(ids.T, extended, initial=torch.ones_like(ids[:, 0]))
     return torch.stack(list(hashes)[1:], 1)
-
-
-def _extended(hashes: Tensor, ids: Tensor) -> Tensor:
-    return hashes * _MIX + ids
-
-
-class _Counts(nn.Module):
-    """How often each hash occurs."""
-
-    keys: Tensor
-    counts: Tensor
-
-    def __init__(self, items: Tensor) -> None:
-        super().__init__()
-        keys, counts = items.unique(return_counts=True)
-        self.register_buffer("keys", keys, persistent=False)
-        self.register_buffer("counts", counts.int(), persistent=False)
-
-    def of(self, items: Tensor) -> Tensor:
-        """On the items' device. A reranker's counts stay on the CPU, whatever the network's is."""
-        hashes = items.to(self.keys.device)
-        places = torch.searchsorted(self.keys, hashes).clamp_max(len(self.keys) - 1)
-        return (self.counts[places] * (self.keys[places] == hashes)).to(items.device)

@@ -65,6 +65,10 @@ class Symbols:
         """The bare symbols, with each row that many times in succession."""
         return Symbols(*(tensor.repeat_interleave(times, 0) for tensor in (self.ids, self.mask)))
 
+    def joined(self) -> "Symbols":
+        """One sequence for each example. That of several cells has them end to end."""
+        return self
+
 
 def eos_mask(ids: Tensor) -> Tensor:
     """Eq. 16: true up to and including the first EOS."""

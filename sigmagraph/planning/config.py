@@ -22,6 +22,8 @@ GROUPS: dict[str, Registry[Any]] = {
     registry.job: registry for registry in (MODELS, BOTTLENECKS, ESTIMATORS, SCHEDULES)
 }
 
+FOCUS = 8  # times as often is a language of `focus` learned
+
 Names = Annotated[list[str], BeforeValidator(lambda names: list(entries(names)))]
 
 
@@ -37,6 +39,7 @@ class Experiment(GraphSpec):
     corpora: dict[str, CorpusOptions] = Field(min_length=1)
     data_dir: Path | None = None
     preset: Names | None = None  # by default those that suit the data
+    focus: Names = []  # the languages whose outputs matter most
     routes: dict[str, RouteOptions] = {"auto": RouteOptions()}
     schedule: AnySchedule = SupervisedFirst()
     estimator: AnyEstimator = BackTranslation()
@@ -59,6 +62,9 @@ class Experiment(GraphSpec):
                     if language not in self.languages:
                         message = unknown("language", language, self.languages)
                         raise mistake(message, "corpora", name, key, language)
+        for language in self.focus:
+            if language not in self.languages:
+                raise mistake(unknown("language", language, self.languages), "focus")
         if self.freeze and not self.start_from:
             raise mistake("only what `start_from` brings can be frozen", "freeze")
         if self.data_dir and not self.data_dir.is_dir():
@@ -69,6 +75,10 @@ class Experiment(GraphSpec):
     def missing(self) -> dict[str, list[str]]:
         """By corpus, the marks that it names for a gap."""
         return {name: corpus.missing or [] for name, corpus in self.corpora.items()}
+
+    def care(self, language: str) -> float:
+        """How much the outputs in a language matter."""
+        return FOCUS if language in self.focus else 1
 
     def with_missing(self, marks: Mapping[str, Sequence[str]]) -> Self:
         """The experiment as if it named these marks for a gap, in each corpus that names none."""

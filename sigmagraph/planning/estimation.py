@@ -13,9 +13,17 @@ from sigmagraph.estimators.exact import Em, Exact
 from sigmagraph.estimators.gradient import StraightThrough
 from sigmagraph.estimators.marginal import Marginal
 from sigmagraph.estimators.reinforce import Reinforce
+from sigmagraph.estimators.self_training import SelfTraining
 from sigmagraph.graph.families import FAMILIES
-from sigmagraph.graph.paths import hops_of
-from sigmagraph.graph.routes import DENOISING, LIKELIHOOD, DrawnRoute, MultiSourceRoute, Route
+from sigmagraph.graph.paths import hops_of, passed
+from sigmagraph.graph.routes import (
+    DENOISING,
+    LIKELIHOOD,
+    DrawnRoute,
+    MultiSourceRoute,
+    Route,
+    RowCycle,
+)
 from sigmagraph.planning.choices import Choice
 from sigmagraph.planning.config import Experiment
 
@@ -39,7 +47,7 @@ def assign_estimators(
             raise UserError("train.lookahead: each step of `em` needs the last one's tables")
         if estimator is not options[0] and route.kind != LIKELIHOOD:
             reason = f"{options[0].kind} cannot train this route"
-            listed = route.entry in FAMILIES and not isinstance(route, DrawnRoute)
+            listed = route.entry in FAMILIES and not isinstance(route, DrawnRoute | RowCycle)
             key = f"routes.{route.name if listed else route.entry}"
             choices.append(Choice([f"{key}.estimator"], estimator.kind, reason))
             if listed and route.weight != 1:
@@ -54,6 +62,8 @@ def _options(route: Route, experiment: Experiment) -> list[Estimator]:
         return [general]
     if explains:
         return [Em(), Exact()]
+    if isinstance(route, RowCycle):  # back-translation would teach only the way back
+        return [SelfTraining(), StraightThrough()]
     first = BackTranslation() if isinstance(general, Exact) else general
     parses = any(hop in experiment.structured for hop in hops_of(route.walk))
     return [first, *[Reinforce()] * parses, StraightThrough(), Marginal()]
@@ -103,7 +113,7 @@ def _check_modules(route: Route, experiment: Experiment, network: Network) -> No
             "routes: denoising trains no edge unless edges share modules; see `sharing`"
         )
     if isinstance(route, MultiSourceRoute) and (
-        reason := multi_source.refusal(network.edges, route.hops)
+        reason := multi_source.refusal(network.edges, passed(route.walks))
     ):
         raise UserError(f"routes.{route.entry}: its sources cannot be read together: {reason}")
 

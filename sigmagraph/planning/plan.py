@@ -108,7 +108,7 @@ class Plan:
         for backbone in network.backbones:
             backbone.report()
         topology = experiment.topology(examples, plan.inherited, network.frozen)
-        routes = []
+        topology, routes = replace(topology, gaps=self.data.gaps), []
         if experiment.is_frozen and experiment.train.steps:
             raise UserError(
                 "every edge is frozen, so there is nothing to train; remove train.steps"
@@ -119,6 +119,12 @@ class Plan:
         if checks:
             check_options_act(routes, estimators, experiment, network)
         experiment, choices = with_choices(experiment, others), [*choices, *others]
+        routes = [  # a family of routes heeds `focus` as it draws
+            replace(route, weight=route.weight * experiment.care(route.walk[-1]))
+            if type(route) is Route
+            else route
+            for route in routes
+        ]
         plan = replace(
             plan, experiment=experiment, choices=choices, routes=routes, estimators=estimators
         )

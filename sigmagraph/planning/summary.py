@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from sigmagraph.data.batches.gaps import GapRows
 from sigmagraph.graph.paths import name_of
-from sigmagraph.graph.routes import DrawnRoute, MultiSourceRoute, Route
+from sigmagraph.graph.routes import DrawnRoute, MultiSourceRoute, Route, RowCycle
 from sigmagraph.planning.plan import Plan
 
 
@@ -54,6 +55,11 @@ def summary_of(plan: Plan) -> dict[str, Any]:
 
 def _rows(plan: Plan, route: Route) -> int:
     """The distinct training rows that a route can draw."""
+    if isinstance(route, RowCycle):
+        return sum(
+            len({row for end in route.sources.items() for row in GapRows(ids, *end).rows.tolist()})
+            for _, ids in plan.data.tables()
+        )
     if not isinstance(route, DrawnRoute | MultiSourceRoute):
         return plan.rows(*route.ends)
     rows: dict[str, set[int]] = {}

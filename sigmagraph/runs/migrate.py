@@ -180,6 +180,7 @@ def _conventions(state: Json, run: SavedRun) -> Json:
             "inherits_held_out": False,
             "corpora": {name: _plain_reading(corpus) for name, corpus in corpora.items()},
         }
+    state["loop"]["trainer"]["needs"] = {}
     if run.has("pretrained.json"):
         backbones = run.read("pretrained.json").items()
         conventions["backbones"] = {owner: saved for owner, saved in backbones if saved["habits"]}

@@ -16,11 +16,10 @@ from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.errors import UserError
 from sigmagraph.graph.paths import Hop, name_of
 from sigmagraph.inference.calibration import Calibration
-from sigmagraph.inference.reranking import Weights
-from sigmagraph.inference.system import System
+from sigmagraph.inference.system import System, Weights
 from sigmagraph.inference.translator import Translator
 from sigmagraph.runs.folder import RunFolder
-from sigmagraph.runs.systems import ALONE, MODELS, PAIRS
+from sigmagraph.runs.systems import ALONE, LEXICAL, MODELS, PAIRS
 from sigmagraph.training.rerankers import with_rerankers
 from sigmagraph.training.validation import calibrate
 
@@ -28,18 +27,17 @@ FITTED_ROWS = 500  # of the validation rows, for each reranker
 
 
 def without_data(folder: RunFolder, system: System) -> System:
-    """The system without its pairs, and without its language models, which can spell out texts.
+    """The system without its pairs, and without its counted models, which can spell out texts.
 
     Its rerankers and its calibration are fitted again, since they counted on those.
     """
-    info, rows = folder.info(), folder.evaluation_set("valid")
-    readable = set(info.grounded) - folder.spec().fixed
+    router, rows = folder.router(), folder.evaluation_set("valid")
     rerankers: dict[Hop, Weights] = {}
     for network in dict.fromkeys([system.network, *system.pairs_alone.values()]):
         hops = [h for h in system.rerankers if system.pairs_alone.get(h, system.network) is network]
-        rerankers |= with_rerankers(System(network), hops, readable, rows, FITTED_ROWS).rerankers
+        rerankers |= with_rerankers(System(network), hops, router, rows, FITTED_ROWS).rerankers
     system = System(system.network, system.pairs_alone, rerankers)
-    curves = calibrate(Translator(system, router=folder.router()), rows)
+    curves = calibrate(Translator(system, router=router), rows)
     return replace(system, calibration=Calibration(curves))
 
 
@@ -84,7 +82,7 @@ def save_portable(folder: RunFolder, copy: RunFolder, system: System, with_data:
     info.rerankers = {name_of(hop): dict(weights) for hop, weights in system.rerankers.items()}
     info.calibration = dict(system.calibration.curves)
     info.looks_up &= with_data
-    for name in filter(folder.has, (MODELS, PAIRS)) if with_data else ():
+    for name in filter(folder.has, (MODELS, LEXICAL, PAIRS)) if with_data else ():
         shutil.copyfile(folder.inside(name), copy.path / name)
     copy.write("run.json", info.model_dump())
 

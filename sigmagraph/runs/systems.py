@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import safetensors.torch
 from torch import Tensor
@@ -12,6 +12,7 @@ from sigmagraph.graph.paths import Path
 from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.lookup import Attested, Rows
 from sigmagraph.inference.system import System
+from sigmagraph.lm.lexical import LexicalModel
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.runs.folder import RunFolder
 
@@ -20,31 +21,44 @@ if TYPE_CHECKING:  # opening a run need not wait for what only training imports
 
 PAIRS = "pairs.json"
 ALONE, VALIDATED = "pairs_alone.safetensors", "validated.safetensors"
-MODELS = "language_models.safetensors"
+MODELS, LEXICAL = "language_models.safetensors", "lexical_models.safetensors"
+BEFORE = "validated_"  # begins the name of a file as it was before the held-out rows were learned
+
+Counted = TypeVar("Counted", NGramModel, LexicalModel)
 
 
 def save_system(folder: RunFolder, outcome: "Outcome") -> None:
     """Write the parts that the system has. `run.json` says how they are used."""
     validated = outcome.validated
-    if alone := next(iter(validated.pairs_alone.values()), None):
-        folder.write_weights(ALONE, alone)
+    for prefix, system in [("", outcome.final), *[(BEFORE, validated)] * outcome.refitted]:
+        if alone := next(iter(system.pairs_alone.values()), None):
+            folder.write_weights(prefix + ALONE, alone)
+        _save_counts(folder, prefix + LEXICAL, system.lexical_models)
     if outcome.refitted:
         folder.write_weights(VALIDATED, validated.network)
-    if models := validated.language_models:
-        tensors = {f"{n}/{key}": x for n in models for key, x in models[n].saved().items()}
-        with folder.replacing(MODELS) as path:
-            safetensors.torch.save_file(tensors, path)
+    _save_counts(folder, MODELS, validated.language_models)
     if rows := outcome.final.attested.rows:
         known = len(validated.attested.rows)
         folder.write(PAIRS, {"train": rows[:known], "held_out": rows[known:]}, indent=None)
 
 
+def _save_counts(folder: RunFolder, file: str, models: Mapping[str, Counted]) -> None:
+    if tensors := {f"{n}/{key}": x for n in models for key, x in models[n].saved().items()}:
+        with folder.replacing(file) as path:
+            safetensors.torch.save_file(tensors, path)
+
+
 def open_system(folder: RunFolder, trust_code: bool, validated: bool = False) -> System:
     """The run's system, or with `validated` the one that has not learned the validation rows."""
     info = folder.info()
+    before = validated and info.refitted
+
+    def file(name: str) -> str:
+        return BEFORE + name if before and folder.has(BEFORE + name) else name
+
     network = folder.network(trust_code)
-    alone = folder.with_weights(network, ALONE) if info.kept_alone else network
-    if validated and info.refitted:
+    alone = folder.with_weights(network, file(ALONE)) if info.kept_alone else network
+    if before:
         network = folder.with_weights(network, VALIDATED)
 
     def rows() -> Rows:
@@ -52,14 +66,15 @@ def open_system(folder: RunFolder, trust_code: bool, validated: bool = False) ->
             saved = folder.read(PAIRS)
             return list(map(dict, saved["train"] + ([] if validated else saved["held_out"])))
 
-    counted = any("language_model" in weights for weights in info.rerankers.values())
+    used = {name for weights in info.rerankers.values() for name in weights}
     return System(
         network,
         dict.fromkeys(info.kept_alone, alone),
-        {Path.named(name).ends: weights for name, weights in info.rerankers.items()},
-        _language_models(folder, network) if counted else {},
+        {Path.named(name).key: weights for name, weights in info.rerankers.items()},
+        _counts(folder, MODELS, NGramModel, network) if "language_model" in used else {},
         Attested(rows) if info.looks_up else Attested(),
         Calibration(info.calibration, _paired_texts(info.rows)),
+        _counts(folder, file(LEXICAL), LexicalModel, network) if "lexical" in used else {},
     )
 
 
@@ -72,11 +87,12 @@ def _paired_texts(rows: Mapping[str, int]) -> dict[str, int]:
     return dict(texts & pairs)
 
 
-def _language_models(folder: RunFolder, network: Network) -> Mapping[str, NGramModel]:
+def _counts(
+    folder: RunFolder, file: str, kind: type[Counted], network: Network
+) -> Mapping[str, Counted]:
     saved: dict[str, dict[str, Tensor]] = {}
-    with folder.reading(MODELS) as path:
+    with folder.reading(file) as path:
         for key, tensor in safetensors.torch.load_file(path).items():
             name, part = key.split("/")
             saved.setdefault(name, {})[part] = tensor
-        languages = network.languages
-        return {n: NGramModel.restore(saved[n], len(languages[n].vocabulary)) for n in saved}
+        return {n: kind.restore(saved[n], len(network.languages[n].vocabulary)) for n in saved}

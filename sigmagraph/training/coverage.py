@@ -6,7 +6,7 @@ from functools import cache
 from rapidfuzz.distance import Levenshtein
 
 from sigmagraph.graph.grounding import grounded_by
-from sigmagraph.graph.paths import Hop, Walk, hops_of
+from sigmagraph.graph.paths import Walk, hops_of, passed
 from sigmagraph.graph.routes import SUPERVISED, DrawnRoute, MultiSourceRoute, Route
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.voting import MOST_RELATIVES
@@ -29,7 +29,7 @@ class Coverage:
     def restore(self, draws: dict[str, int], first_drawn: dict[Walk, int]) -> None:
         """Go on from a checkpoint's counts."""
         self.draws, self.first_drawn = draws, first_drawn
-        self._passed = passed(first_drawn)
+        self._passed = set(passed(first_drawn))
         self._grounded = grounded_by(
             [*first_drawn, *self.plan.inherited], self.plan.experiment.fixed
         )
@@ -47,7 +47,7 @@ class Coverage:
             walks = [walk]
         new = [taken for taken in walks if taken not in self.first_drawn]
         self.first_drawn |= dict.fromkeys(new, step)
-        self._passed |= passed(new)
+        self._passed.update(passed(new))
         for *generating, taught in map(hops_of, new):
             if self._grounded.issuperset(generating):
                 self._grounded.add(taught)
@@ -99,8 +99,3 @@ def _nearest(plan: Plan) -> Mapping[str, Sequence[str]]:
         if len(relatives) > MOST_RELATIVES:
             nearest[target] = sorted(relatives, key=lambda name: distance(*sorted([name, target])))
     return nearest
-
-
-def passed(walks: Iterable[Walk]) -> set[Hop]:
-    """The edges that some of the walks pass."""
-    return {(a, b) for walk in walks for a, b in hops_of(walk) if a != b}

@@ -17,14 +17,14 @@ from sigmagraph.config.options import count_of
 from sigmagraph.edges.weights import learned_weights, load_learned
 from sigmagraph.errors import Failure
 from sigmagraph.graph.budget import OFTEN, Budget
-from sigmagraph.graph.paths import Path, hops_of
-from sigmagraph.graph.routes import DrawnRoute, MultiSourceRoute
+from sigmagraph.graph.paths import Path, hops_of, passed
+from sigmagraph.graph.routes import GAPS, DrawnRoute, MultiSourceRoute
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import Translator
 from sigmagraph.planning.plan import Plan
 from sigmagraph.planning.stages import MAIN, PAIRS, Plateau, Stage
-from sigmagraph.training.coverage import Coverage, passed, read_together
+from sigmagraph.training.coverage import Coverage, read_together
 from sigmagraph.training.monitor import Monitor, copies
 from sigmagraph.training.step.averaging import BestWeights
 from sigmagraph.training.step.distributed import ONE_PROCESS, ProcessGroup
@@ -67,14 +67,15 @@ class Loop:
         together = read_together(plan, plan.routes)
         self._planned = Router(plan.experiment, (), (), together, nearest=self.coverage.nearest)
         single = (route for route in plan.routes if not isinstance(route, MultiSourceRoute))
-        hops = sorted(passed(walk for route in single for walk in route.walks))
-        paths = validation_paths(hops, self.evaluation_set)
+        self.single = sorted(passed(walk for route in single for walk in route.walks))  # edges
+        paths = validation_paths(self.single, self.evaluation_set)
         paths += self._planned.through_latent(route.name for route in plan.routes)
         # A hidden language's labels must not choose the weights, unless training has some too.
         latent = plan.experiment.languages.keys() - plan.experiment.written
         paths = [path for path in paths if not latent & {*path.ends} or plan.rows(*path.ends)]
         paths = [path for path in paths if path.walk not in plan.experiment.teachers]
-        self.paths = self._planned.multi_source_paths + paths
+        paths = [p for p in self._planned.multi_source_paths if p.target not in latent] + paths
+        self.paths = [path for path in paths if path.target in plan.experiment.focus] or paths
 
     def stop(self) -> None:
         """Ask for all the processes to stop after this step, with a checkpoint."""
@@ -206,10 +207,11 @@ class Loop:
         for hop, sequences in zip(hops_of(walk), pairwise(step.sequences), strict=False):
             name = (
                 step.route.name
-                if len(walk) == 3 and not isinstance(step.route, DrawnRoute)
+                if len(walk) == 3
+                and not (isinstance(step.route, DrawnRoute) or step.route.name == GAPS)
                 else f"{step.route.name}.{hop[1]}"
             )
-            self.monitor.observe(name, [languages[language] for language in hop], sequences, hop)
+            self.monitor.observe(name, (languages.get(hop[0]), languages[hop[1]]), sequences, hop)
 
     def _judge(self) -> Validation:
         paths = self.paths if self.group.is_main else []

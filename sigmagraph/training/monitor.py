@@ -48,11 +48,14 @@ class Monitor:
     def observe(
         self,
         name: str,
-        languages: Sequence[Language],
+        languages: tuple[Language | None, Language],
         sequences: Sequence[Sequence[list[int]]],
         hop: Hop = ("", ""),
     ) -> None:
-        """One hop of a route: the languages at its ends, and what it read and wrote."""
+        """One hop of a route: the languages at its ends, and what it read and wrote.
+
+        Several sources have no one language.
+        """
         before, language = languages
         self._hops[name] = hop
         counts, _ = self._tallies.setdefault(name, (_Counts(), language))
@@ -61,7 +64,8 @@ class Monitor:
             counts.symbols += len(output)
             counts.empty += not output
             counts.truncated += len(output) >= language.limit
-            counts.copied += _spelling(before, source) == _spelling(language, output) != ""
+            if before:
+                counts.copied += _spelling(before, source) == _spelling(language, output) != ""
             counts.used.update(output)
             counts.inputs.add(tuple(source))
             counts.outputs.add(tuple(output))

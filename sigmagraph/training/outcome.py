@@ -1,23 +1,28 @@
 """From the weights that training kept to the system that a run saves."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.edges.network import Network
+from sigmagraph.edges.weights import learned_weights, load_learned
 from sigmagraph.evaluation.report import covered_by
 from sigmagraph.graph.budget import OFTEN, ONCE, some_of
-from sigmagraph.graph.paths import Hop, Path, name_of
+from sigmagraph.graph.paths import OTHERS, Hop, Path
+from sigmagraph.graph.routes import SUPERVISED
 from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.lookup import Attested, Rows
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import Translator
+from sigmagraph.inference.voting import MOST_RELATIVES
 from sigmagraph.planning.plan import Plan
-from sigmagraph.planning.stages import MAIN, PAIRS
+from sigmagraph.planning.stages import MAIN, PAIRS, REFIT
 from sigmagraph.progress import announced
+from sigmagraph.training.counting import language_model, lexical_model
 from sigmagraph.training.loop import Loop
-from sigmagraph.training.rerankers import language_model, with_rerankers
+from sigmagraph.training.rerankers import with_rerankers
+from sigmagraph.training.step.trainer import Trainer
 from sigmagraph.training.validation import Validation, calibrate
 
 MOST_PAIRS = 200_000  # rows that a run saves, to look them up
@@ -41,41 +46,48 @@ class Outcome:
         kept = {name: teacher.copy(weights) for name, weights in loop.kept.items()}
         system, earlier = _inherited(plan, kept.get(MAIN, teacher), router)
         inherited, system = system.calibration, replace(system, calibration=Calibration())
-        settled = {*earlier.grounded, *plan.experiment.fixed, *plan.experiment.structured}
-        decoded = [hop for hop in router.grounded if hop not in settled]
+        decoded = _decoded(loop, router, earlier)
+        ranked = [hop for hop in decoded if hop[0] == OTHERS or hop in loop.single]
         if loop.options.rerank and not loop.stopping:
-            names = sorted({hop[1] for hop in decoded} - system.language_models.keys())
+            names = sorted({hop[1] for hop in ranked} - system.language_models.keys())
             models = {name: language_model(plan, name) for name in names}
             system = replace(system, language_models={**system.language_models, **models})
+            system = _with_lexical(plan, system, router, ranked)
         paths, alone = _validated_paths(loop, router, earlier), Validation()
 
         def validate(system: System, paths: list[Path]) -> Validation:
             translator = Translator(system, router=router)
             return loop.validate(translator, announced(paths, "routes validated"), budget=ONCE)
 
+        paired = [hop for hop in decoded if plan.rows(*(hop[1:] * 2 if hop[0] == OTHERS else hop))]
         if PAIRS in kept and not system.pairs_alone:
-            paired = [hop for hop in decoded if plan.rows(*hop)]
-            rival = _fitted(loop, paired, replace(system, network=kept[PAIRS]), paired)
-            alone = validate(rival, [p for p in paths if p.is_edge and p.ends in paired])
-        system = _fitted(loop, router.grounded, system, decoded)
+            taught = replace(router, grounded=paired)
+            rival = replace(system, network=kept[PAIRS])
+            rival = _fitted(loop, taught, rival, [hop for hop in ranked if hop in paired])
+            alone = validate(rival, [p for p in paths if not p.pivots and p.key in paired])
+        system = _fitted(loop, router, system, ranked)
         validation = validate(system, paths)
         now = {name: scores["score"] for name, scores in validation.routes.items()}
-        before = {path.ends: alone.routes[path.name]["score"] for path in alone.by_row}
-        if worse := [hop for hop in before if now.get(name_of(hop), 1) < before[hop]]:
-            system = _falling_back(system, rival, worse)
-            validation = validate(system, paths)
+        if worse := [p for p in alone.by_row if now.get(p.name, 1) < alone.routes[p.name]["score"]]:
+            system = _falling_back(system, rival, [path.key for path in worse])
+            validation.take(alone, worse)
+            changed = [p for p in paths if p.pivots and not set(p.legs).isdisjoint(worse)]
+            validation.take(validate(system, changed), changed)
         validation.test_pivots()
         router = replace(router, validation={**earlier.validation, **validation.routes})
         if not loop.stopping:  # or else it is left to whoever opens the run
             translator = Translator(system, router=router)
             curves = calibrate(translator, loop.evaluation_set, validation.trials)
             system = replace(system, calibration=Calibration({**curves, **inherited.curves}))
-        reranked = {target for _, target in system.rerankers}
-        used = {name: model for name, model in system.language_models.items() if name in reranked}
-        final = system = replace(system, language_models=used)
+        final = system = _without_unused(system)
         if MAIN in kept:
             rows = system.attested.rows and [*system.attested.rows, *loop.evaluation_set.rows]
             final = replace(system, network=teacher, attested=Attested(lambda: rows))
+            counted = [hop for hop in ranked if hop[1] in system.lexical_models]
+            final = _with_lexical(plan, final, router, counted, held_out=True)
+            if worse and not loop.stopping:
+                network = _refitted(plan, rival.network)
+                final = replace(final, pairs_alone=dict.fromkeys(system.pairs_alone, network))
         return cls(final, system, router, alone.routes)
 
     @property
@@ -114,11 +126,53 @@ def _pairs(plan: Plan) -> Rows:
     return [row for row in EvaluationSet.of(parallel).rows if len(row) > 1]
 
 
-def _fitted(loop: Loop, grounded: Iterable[Hop], system: System, hops: list[Hop]) -> System:
+def _decoded(loop: Loop, router: Router, earlier: Router) -> list[Hop]:
+    """The keys of the hops that this run has taught to write a text symbol by symbol."""
+    spec = loop.plan.experiment
+    settled = {*earlier.grounded, *spec.fixed, *spec.structured}
+    joint = [p.key for p in router.multi_source_paths if p.target in spec.written]
+    new = [key for key in joint if key[1] not in earlier.multi_source]
+    return [*new, *(hop for hop in router.grounded if hop not in settled)]
+
+
+def _with_lexical(
+    plan: Plan, system: System, router: Router, hops: list[Hop], held_out: bool = False
+) -> System:
+    models = dict(system.lexical_models)
+    for name in (target for source, target in hops if source == OTHERS):
+        unread = router.nearest.get(name, ())[MOST_RELATIVES:]
+        sources = [source for source in router.multi_source[name] if source not in unread]
+        if model := lexical_model(plan, name, sources, held_out):
+            models[name] = model
+    return replace(system, lexical_models=models)
+
+
+def _fitted(loop: Loop, router: Router, system: System, hops: list[Hop]) -> System:
     if not loop.options.rerank or loop.stopping:
         return system
-    readable = set(grounded) - loop.plan.experiment.fixed
-    return with_rerankers(system, hops, readable, loop.evaluation_set, loop.options.validate_rows)
+    return with_rerankers(system, hops, router, loop.evaluation_set, loop.options.validate_rows)
+
+
+def _without_unused(system: System) -> System:
+    reranked = {target for _, target in system.rerankers}
+    counted = {hop[1] for hop, weights in system.rerankers.items() if "lexical" in weights}
+    return replace(
+        system,
+        language_models={n: model for n, model in system.language_models.items() if n in reranked},
+        lexical_models={n: model for n, model in system.lexical_models.items() if n in counted},
+    )
+
+
+def _refitted(plan: Plan, network: Network) -> Network:
+    """The weights from pairs alone, once they too have learned the held-out pairs."""
+    routes = [route for route in plan.routes if route.kind == SUPERVISED]
+    trainer = Trainer(replace(plan, routes=routes))
+    for copy in trainer.network, trainer.teacher:
+        load_learned(copy, learned_weights(network))
+    trainer.steps_done = (stage := trainer.stages[REFIT]).start
+    for _ in announced(range(stage.steps), "steps on the held-out pairs"):
+        trainer.step()
+    return trainer.teacher
 
 
 def _falling_back(system: System, rival: System, hops: list[Hop]) -> System:

@@ -1,8 +1,10 @@
-"""Fitting each edge's reranker on the validation rows."""
+"""Fitting each hop's reranker on the validation rows."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -10,50 +12,66 @@ from scipy.special import logsumexp, softmax
 
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.evaluation import metrics
-from sigmagraph.evaluation.report import covered_by
+from sigmagraph.evaluation.report import covered_by, rows_for
 from sigmagraph.graph.budget import OFTEN, some_of, spaced
-from sigmagraph.graph.paths import Hop, Path
-from sigmagraph.inference.hypothesis import GREEDY
+from sigmagraph.graph.paths import OTHERS, Hop, Path
+from sigmagraph.inference.hypothesis import GREEDY, Input
 from sigmagraph.inference.proposing import propose
-from sigmagraph.inference.reranking import FEATURES, Weights, candidates, features
-from sigmagraph.inference.system import System
-from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.inference.reranking import FEATURES, candidates, features
+from sigmagraph.inference.routing import Router
+from sigmagraph.inference.system import System, Weights
+from sigmagraph.inference.voting import voters_of
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.planning.plan import Plan
 from sigmagraph.training.validation import by_row
 
-ORDER = 6
-COUNTED = 400_000  # symbols of a language, at most, for its n-grams
-LISTED = 1_000_000  # texts of a language, at most, in its word list
 FEW_ROWS = 30
+POOLED_ROWS = 2_000  # over all the languages that are written from several
 SOME_LISTED = 0.15  # of the right answers, for a word list to be worth searching
 SPREAD = {"edge": 0.5, "way_back": 0.3, "language_model": 0.3, "word_list": 2, "length": 0.5}
+SPREAD["lexical"] = SPREAD["way_back"]
+NEAR_THE_POOL = 0.3  # of that spread, for one language's weights around those of them all
+
+References = Sequence[Sequence[str]]
 
 
-def language_model(plan: Plan, name: str) -> NGramModel:
-    """A model of all of a language's training text."""
-    texts = [ids for ids, _ in plan.pairs((name, name), LISTED)] or [[]]
-    counted = texts[:: 1 + sum(map(len, texts)) // COUNTED]
-    return NGramModel(counted, len(plan.data.languages[name].vocabulary), ORDER, texts)
+class Lists(NamedTuple):
+    """For some rows: their candidates' features, and their scores."""
+
+    tables: list[np.ndarray]
+    gains: list[np.ndarray]
+
+    def gain(self, weights: np.ndarray) -> float:
+        """The mean score of what these weights choose."""
+        return fmean(gain[np.argmax(table @ weights)] for table, gain in zip(*self, strict=True))
 
 
 def with_rerankers(
-    system: System, hops: Sequence[Hop], grounded: Collection[Hop], rows: EvaluationSet, most: int
+    system: System, hops: Sequence[Hop], router: Router, rows: EvaluationSet, most: int
 ) -> System:
-    """The system with a reranker for each of these edges where one beats greedy decoding.
+    """The system with a reranker for each of these hops where one beats plain decoding."""
+    edges = _of_edges(system, [hop for hop in hops if hop[0] != OTHERS], router, rows, most)
+    joint = _of_several(system, [b for a, b in hops if a == OTHERS], router, rows, most)
+    return replace(system, rerankers={**system.rerankers, **edges, **joint})
 
-    An edge with too few validation pairs, or beyond the budget, takes the mean of the others into
-    its language.
-    """
-    wanted = {
-        hop: [
-            name
-            for name in FEATURES
-            if (name != "way_back" or hop[::-1] in grounded)
-            and (name not in ("language_model", "word_list") or hop[1] in system.language_models)
-        ]
-        for hop in hops
+
+def _available(system: System, router: Router, sources: Sequence[str], target: str) -> list[str]:
+    back = {(target, source) for source in sources}
+    lacking = {
+        "way_back": not back.issubset(router.grounded) or back & router.spec.fixed,
+        "language_model": target not in system.language_models,
+        "word_list": target not in system.language_models,
+        "lexical": target not in system.lexical_models or len(sources) == 1,
     }
+    return [name for name in FEATURES if not lacking.get(name)]
+
+
+def _of_edges(
+    system: System, hops: Sequence[Hop], router: Router, rows: EvaluationSet, most: int
+) -> dict[Hop, Weights]:
+    """An edge with too few validation pairs, or beyond the budget, takes the mean of the others
+    into its language.
+    """
+    wanted = {hop: _available(system, router, hop[:1], hop[1]) for hop in hops}
     paired, fitted = covered_by(rows), dict[Hop, Weights | None]()
     for hop in some_of([hop for hop in hops if hop in paired], OFTEN.routes):
         texts, answers = rows.between(*hop)
@@ -67,46 +85,80 @@ def with_rerankers(
         ]:
             names = [name for name in wanted[hop] if any(name in weights for weights in others)]
             rerankers[hop] = {name: fmean(w.get(name, 0) for w in others) for name in names}
-    return replace(system, rerankers={**system.rerankers, **rerankers})
+    return rerankers
 
 
 def _fitted(
-    system: System,
-    edge: Path,
-    sources: Sequence[str],
-    references: Sequence[Sequence[str]],
-    names: Sequence[str],
+    system: System, edge: Path, sources: Sequence[str], references: References, names: list[str]
 ) -> Weights | None:
-    network, model = system.network, system.language_models.get(edge.target)
-
-    def scores(texts: Sequence[str], right: Sequence[Sequence[str]]) -> np.ndarray:
-        outputs = metrics.Outputs(texts, right, network.languages[edge.target])
-        return by_row(metrics.sentence_accuracy(outputs), metrics.chrf(outputs))
-
+    network, model = system.network_of(edge), system.language_models.get(edge.target)
     greedy = [beam[0].text for beam in propose(network, edge, sources)]
-    if (to_beat := fmean(scores(greedy, references))) == 1:
+    if (to_beat := fmean(_scores(system, edge, greedy, references))) == 1:
         return None
     answers = Symbols.of([network.languages[edge.target].read(right[0]) for right in references])
-    if not (listed := model and model.lists(answers).float().mean() >= SOME_LISTED):
+    if not (model and model.lists(answers).float().mean() >= SOME_LISTED):
         names = [name for name in names if name != "word_list"]
-    beams = candidates(network, edge, sources, GREEDY, model if listed else None)
-    tables = features(network, model, edge, sources, beams, names)
-    repeated = [right for right, beam in zip(references, beams, strict=True) for _ in beam]
-    every = scores([output.text for beam in beams for output in beam], repeated)
-    gains = np.split(every, np.cumsum(list(map(len, beams)))[:-1])
-    weights = best_weights(tables, gains, names)
-    chosen = [gain[np.argmax(table @ weights)] for table, gain in zip(tables, gains, strict=True)]
-    if fmean(chosen) <= to_beat:
+    lists = _lists(system, edge, sources, references, names)
+    if lists.gain(weights := best_weights(*lists, names)) <= to_beat:
         return None
     return dict(zip(names, weights.tolist(), strict=True))
 
 
+def _of_several(
+    system: System, targets: Sequence[str], router: Router, rows: EvaluationSet, most: int
+) -> dict[Hop, Weights]:
+    """A table has few validation rows for each language, so its weights stay near those of all."""
+    available = [_available(system, router, router.multi_source[name], name) for name in targets]
+    names = [name for name in FEATURES if all(name in some for some in available)]
+    by_target, most = {}, min(most, -(-POOLED_ROWS // max(1, len(targets))))
+    for leg in (Path((), (), target) for target in targets):
+        read = [
+            (voter.source, right)
+            for text, right in zip(*rows_for(leg, rows, router.multi_source), strict=True)
+            for voter in voters_of(text, leg, router)
+            if voter.path == leg
+        ]
+        if read:
+            sources, references = zip(*spaced(read, most), strict=True)
+            by_target[leg.target] = _lists(system, leg, sources, references, names)
+    tables, gains = ([*chain(*(lists[n] for lists in by_target.values()))] for n in range(2))
+    if len(tables) < FEW_ROWS:
+        return {}
+    pooled = best_weights(tables, gains, names)
+    if Lists(tables, gains).gain(pooled) <= fmean(gain[0] for gain in gains):
+        return {}
+    own = {name: best_weights(*lists, names, pooled) for name, lists in by_target.items()}
+    return {
+        (OTHERS, name): dict(zip(names, own.get(name, pooled).tolist(), strict=True))
+        for name in targets
+    }
+
+
+def _lists(
+    system: System, leg: Path, sources: Sequence[Input], references: References, names: list[str]
+) -> Lists:
+    beams = candidates(system, leg, sources, GREEDY, names)
+    repeated = [right for right, beam in zip(references, beams, strict=True) for _ in beam]
+    every = _scores(system, leg, [output.text for beam in beams for output in beam], repeated)
+    gains = np.split(every, np.cumsum(list(map(len, beams)))[:-1])
+    return Lists(features(system, leg, sources, beams, names), gains)
+
+
+def _scores(system: System, leg: Path, texts: Sequence[str], right: References) -> np.ndarray:
+    outputs = metrics.Outputs(texts, right, system.network.languages[leg.target])
+    return by_row(metrics.sentence_accuracy(outputs), metrics.chrf(outputs))
+
+
 def best_weights(
-    tables: Sequence[np.ndarray], gains: Sequence[np.ndarray], names: Sequence[str]
+    tables: Sequence[np.ndarray],
+    gains: Sequence[np.ndarray],
+    names: Sequence[str],
+    pooled: np.ndarray | None = None,
 ) -> np.ndarray:
     """The weights under which each row's best candidates are likeliest.
 
-    A Gaussian prior holds them near the edge's own opinion, since the rows are few.
+    A Gaussian prior holds them near the `pooled` ones, or else near the edge's own opinion, since
+    the rows are few.
     """
     width = max(map(len, tables))
     table = np.stack([np.pad(row, ((0, width - len(row)), (0, 0))) for row in tables])
@@ -114,6 +166,8 @@ def best_weights(
     present, best = (np.where(mask, 0, -np.inf) for mask in (gain >= 0, gain.max(1) == gain.T))
     centre = np.array([name == "edge" for name in names], float)
     precision = np.array([SPREAD[name] for name in names]) ** -2.0
+    if pooled is not None:
+        centre, precision = pooled, precision / NEAR_THE_POOL**2
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         every, wanted = table @ weights + present, table @ weights + best.T

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
 
@@ -43,6 +44,7 @@ class MaskedRows:
         self._predictable = self._filled & (self._filled @ self._reads.T)
         self._rows = np.flatnonzero(self._predictable.any(1))
         self._lengths = np.max([sequences.lengths for sequences in ids.values()], 0)
+        self._widths = self._filled.sum(1).clip(max=MOST_CELLS)
         some = self._rows[:: 1 + len(self._rows) // 300] if rename else ()
         seen = {name: [symbol for row in some for symbol in ids[name][row]] for name in alike}
         columns = Counter(symbol for name in seen for symbol in set(seen[name]))
@@ -51,21 +53,54 @@ class MaskedRows:
         symbols = [symbol for name in self._kin for symbol in seen[name]]
         # With the unknown one among the new names, the model learns to copy that too.
         self._symbols, self._rename = np.array(symbols + [UNK] * (len(symbols) // 12)), rename
-        cells = self._predictable.sum(1)
-        self.weight = weight * int(cells.sum())
-        self._per_row = cells.clip(max=MOST_CELLS).sum() / max(1, len(self._rows))
+        self._weight, self._cells = weight, self._predictable.sum(0)
+        self._odds_of_rows = lru_cache(1)(self._odds_of_rows_for)
 
-    def draw(self, rng: np.random.Generator, size: int, buckets: int = 1) -> list[Masked]:
-        """Up to `size` examples, from few rows of like length, so that they share encodings."""
-        count = math.ceil(size / self._per_row)
-        buckets = min(buckets, max(1, len(self._rows) // count))
-        pool = rng.choice(self._rows, min(buckets * count, len(self._rows)), replace=False)
-        pool = pool[np.argsort(self._lengths[pool], kind="stable")]
-        rows = rng.permutation(np.array_split(pool, buckets)[rng.integers(buckets)])
-        return [example for row in rows for example in self._of_row(row, rng)][:size]
+    def weight(self, needs: Mapping[str, float] = {}) -> float:
+        """The odds of all its cells together."""
+        return self._weight * float(self._cells @ self._odds(needs))
 
-    def _of_row(self, row: int, rng: np.random.Generator) -> list[Masked]:
-        first = rng.choice(np.flatnonzero(self._predictable[row]))
+    def draw(
+        self,
+        rng: np.random.Generator,
+        size: int,
+        buckets: int = 1,
+        needs: Mapping[str, float] = {},
+        way_back: bool = False,
+    ) -> list[Masked]:
+        """About `size` examples, from few rows of like size, so that they share encodings.
+
+        Each cell is hidden by the odds that `needs` has for its language. With `way_back`, it is
+        instead the only source of the other cells of its row.
+        """
+        odds = self._odds(needs)
+        ends, targets = self._odds_of_rows(odds)
+        if way_back:  # whose examples cost less than half
+            targets, size = (self._widths[self._rows] - 1).astype(float), 2 * size
+        typical = np.diff(ends, prepend=0) @ targets / ends[-1]
+        count = min(math.ceil(buckets * size / typical), buckets * len(self._rows))
+        pool = ends.searchsorted(rng.random(count) * ends[-1])
+        pool = pool[np.argsort((self._lengths * self._widths)[self._rows[pool]], kind="stable")]
+        filling = targets[pool].cumsum() - targets[pool]
+        bucket = (filling * buckets / targets[pool].sum()).astype(int)
+        rows = rng.permutation(self._rows[pool[bucket == rng.choice(np.unique(bucket))]])
+        return [one for row in rows for one in self._of_row(row, rng, np.array(odds), way_back)]
+
+    def _odds(self, needs: Mapping[str, float]) -> tuple[float, ...]:
+        return tuple(needs.get(name, 1.0) for name in self._names)
+
+    def _odds_of_rows_for(self, odds: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """The running sum of each row's greatest odds, and how many cells it hides on average."""
+        cells = self._predictable[self._rows] * odds
+        shares = self._widths[self._rows] / self._filled[self._rows].sum(1)
+        return cells.max(1).cumsum(), (cells.sum(1) / cells.max(1) * shares).clip(min=1)
+
+    def _of_row(
+        self, row: int, rng: np.random.Generator, odds: np.ndarray, way_back: bool
+    ) -> list[Masked]:
+        odds = odds * self._predictable[row]
+        wanted = rng.random(len(odds)) * odds.max() < odds
+        first = rng.choice(np.flatnonzero(wanted))
         places = rng.permutation(np.flatnonzero(self._filled[row])).tolist()
         # One target and its sources go first, so that the cut leaves something to learn.
         places.sort(key=lambda place: (place != first, not self._reads[first, place]))
@@ -83,6 +118,10 @@ class MaskedRows:
         shares = np.where(rng.random(len(places)) < 0.85, 0.75, rng.random(len(places)))
         draws = np.where(readable, rng.random(readable.shape), np.inf)
         kept = readable & (draws <= np.maximum(shares, draws.min(1))[:, None])
+        kept &= wanted[places, None]
+        # Only where the first is read back does the way back rank its candidates.
+        if way_back and (back := readable[:, 0] & readable[0]).any():
+            kept = back[:, None] & (np.arange(len(places)) == 0)
         return [
             Masked(list(compress(cells, chosen)), name, text)
             for name, text, chosen in zip(names, texts, kept.tolist(), strict=True)

@@ -18,6 +18,7 @@ from sigmagraph.planning.defaults.languages import Tokens, tokens, tokens_of
 from sigmagraph.planning.defaults.sample import Sample
 
 MEASURED = 20  # pairs of languages, at most
+FEW = 20  # cells of a language, with fewer of which its guesses teach nothing
 AFTER_RACE = 12, 100  # steps of an hmm with a written target, and with a latent one
 # For all the weights, and for adapters. T5's weights are far larger than other families'.
 T5_RATES, RATES = (3e-4, 3e-3), (5e-5, 5e-4)
@@ -34,6 +35,7 @@ class Profile:
     cells: int  # in those rows
     unpaired: int
     spare: float
+    sparsity: float
     wide_rows: bool
     validates: bool
 
@@ -90,14 +92,16 @@ class Profile:
         explaining = [
             (walk[1], experiment.structured[walk[0], walk[1]]) for walk in experiment.explaining
         ]
+        rows = sum(count for width, count in sample.widths.items() if width > 1)
         return cls(
             languages=len(languages),
             texts=[sample.counts[name] for name in languages],
             pairs=list(filter(None, pairs.values())) or [0],
-            rows=sum(count for width, count in sample.widths.items() if width > 1),
+            rows=rows,
             cells=sum(width * count for width, count in sample.widths.items() if width > 1),
             unpaired=sample.widths[1],
             spare=fmean(spare or [0]),
+            sparsity=max((rows / n - 1 for n in sample.translated.values() if n >= FEW), default=0),
             wide_rows=max(sample.widths, default=0) > 2,
             validates=validates,
             relatives=sample.are_relatives,

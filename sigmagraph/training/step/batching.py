@@ -1,15 +1,16 @@
 """Drawing a route's batches."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sigmagraph.data.batches import by_length, by_weight, draw_batch, even_sample
+from sigmagraph.data.batches import Sequences, by_length, by_weight, draw_batch, even_sample
+from sigmagraph.data.batches.gaps import GapRows
 from sigmagraph.data.batches.masking import MaskedRows
 from sigmagraph.data.batches.renaming import interchangeable, renamed
-from sigmagraph.edges.multi_source import Cells, written_together
+from sigmagraph.edges.multi_source import written_together
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.structured.hmm import HmmEdge
 from sigmagraph.graph.paths import Hop, Walk
@@ -19,15 +20,19 @@ from sigmagraph.graph.routes import (
     SUPERVISED,
     MultiSourceRoute,
     Route,
+    RowCycle,
     UnpairedRoute,
 )
+from sigmagraph.nn.cells import Cells
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.planning.plan import Plan
-from sigmagraph.training.step.distributed import ProcessGroup
+from sigmagraph.training.step.distributed import ONE_PROCESS, ProcessGroup
 
 RENAMED_FROM = 20_000  # pairs, at most, show which tokens are only copied
 PIECE = 150  # tokens; a chain is serial, so an hmm learns from longer texts in pieces
 WHOLE_BATCH = 1500  # padded tokens
+WAY_BACK = 0.2  # of the multi-source batches, where no other route teaches single edges
+ROW = 4  # examples that a row of a cycle counts as
 
 
 class Batch(NamedTuple):
@@ -46,15 +51,27 @@ class Batches:
         self.plan, self.network, self.group = plan, network, group
         self.options, self.device = plan.experiment.train, network.device
         self._masked_rows, self._renamed = cache(self._tables_of), cache(self._interchangeable)
+        self._gap_rows = cache(self._rows_lacking)
+        single = (route for route in plan.routes if not isinstance(route, MultiSourceRoute))
+        self._way_back = WAY_BACK * all(route.kind != SUPERVISED for route in single)
         self._explained, self._whole = cache(plan.data.explained), cache(self._all_of)
 
     def of_step(
-        self, route: Route, walk: Walk, rng: np.random.Generator, held_out: bool, step: int
+        self,
+        route: Route,
+        walk: Walk,
+        rng: np.random.Generator,
+        held_out: bool,
+        step: int,
+        needs: Mapping[str, float] = {},
     ) -> Sequence[Batch]:
         """A step's batches. Those of an hmm are always the same, so EM never loses likelihood."""
         if route.kind == LIKELIHOOD and isinstance(edge := self.network.along(walk)[0], HmmEdge):
             return self._whole((walk[0], walk[1]), edge.sample, edge.mixture)
-        return [self.draw(route, walk, rng, held_out, step) for _ in range(self.options.accumulate)]
+        return [
+            self.draw(route, walk, rng, held_out, step, needs)
+            for _ in range(self.options.accumulate)
+        ]
 
     def draw(
         self,
@@ -63,46 +80,75 @@ class Batches:
         rng: np.random.Generator,
         held_out: bool = False,
         step: int = 0,
+        needs: Mapping[str, float] = {},
     ) -> Batch:
         """This rank's share of a batch that is drawn for the whole group."""
         options, group = self.options, self.group
         size, tokens = options.batch_size * group.size, options.batch_tokens
-        source: Symbols
+        if isinstance(route, RowCycle):
+            return self._of_gaps(route, walk[1], rng, held_out, -(-size // ROW))
         if isinstance(route, MultiSourceRoute):
-            tables = self._masked_rows(route, held_out)
-            table = by_weight(tables, [table.weight for table in tables], rng)
-            examples = table.draw(rng, size, options.buckets)
-            shard, targets = group.shard(examples), [example.answer for example in examples]
-            source = Cells.gather(
-                [e.sources for e in shard], [e.target for e in shard], self.device
-            )
+            way_back = rng.random() < self._way_back
+            source, answers = self.masked(route, rng, size, needs, held_out, way_back, group)
+            return self._batch(source, answers, answers)
+        ends, data = (walk[0], walk[-1]), self.plan.data
+        if isinstance(route, UnpairedRoute):
+            rows = self._explained(walk[0], walk[1], held_out)
         else:
-            ends, data = (walk[0], walk[-1]), self.plan.data
-            if isinstance(route, UnpairedRoute):
-                rows = self._explained(walk[0], walk[1], held_out)
-            else:
-                rows = data.examples(*ends, held_out) if held_out else self.plan.examples[ends]
-            if options.longest:
-                rows = [
-                    examples.up_to(options.longest.at(step / options.steps), rng)
-                    for examples in rows
-                ]
-            whole = draw_batch(rows, rng, size, tokens and tokens * group.size, options.buckets)
-            ids = self._renamed(ends) if route.kind == SUPERVISED else []
-            if ids and (options.rename == 1 or rng.random() < options.rename):
-                whole = renamed(whole, ids, len(data.languages[walk[0]].vocabulary), rng)
-            sources, targets = whole.sources, whole.targets
-            if route.kind == DENOISING:
-                sources = [options.noise.damage(row, rng) for row in sources]
-            source = Symbols.of(group.shard(sources), self.device)
-            if isinstance(route, UnpairedRoute):
-                return self._batch(source, targets, sources)
-        return self._batch(source, targets, targets)
+            rows = data.examples(*ends, held_out) if held_out else self.plan.examples[ends]
+        if options.longest:
+            longest = options.longest.at(step / options.steps)
+            rows = [examples.up_to(longest, rng) for examples in rows]
+        whole = draw_batch(rows, rng, size, tokens and tokens * group.size, options.buckets)
+        ids = self._renamed(ends) if route.kind == SUPERVISED else []
+        if ids and (options.rename == 1 or rng.random() < options.rename):
+            whole = renamed(whole, ids, len(data.languages[walk[0]].vocabulary), rng)
+        sources, targets = whole.sources, whole.targets
+        if route.kind == DENOISING:
+            sources = [options.noise.damage(row, rng) for row in sources]
+        counted = sources if isinstance(route, UnpairedRoute) else targets
+        return self._batch(Symbols.of(group.shard(sources), self.device), targets, counted)
+
+    def masked(
+        self,
+        route: MultiSourceRoute,
+        rng: np.random.Generator,
+        size: int,
+        needs: Mapping[str, float],
+        held_out: bool = False,
+        way_back: bool = False,
+        group: ProcessGroup = ONE_PROCESS,
+    ) -> tuple[Cells, list[np.ndarray]]:
+        """This rank's share of some hidden cells' sources, and all those cells."""
+        tables = self._masked_rows(route, held_out)
+        table = by_weight(tables, [table.weight(needs) for table in tables], rng)
+        examples = table.draw(rng, size, self.options.buckets, needs, way_back)
+        shard = group.shard(examples)
+        cells = Cells.gather([e.sources for e in shard], [e.target for e in shard], self.device)
+        return cells, [example.answer for example in examples]
+
+    def _of_gaps(
+        self, route: RowCycle, hidden: str, rng: np.random.Generator, held_out: bool, size: int
+    ) -> Batch:
+        tables = self._gap_rows(route, hidden, held_out)
+        _, table = by_weight(tables, [weight * len(table.rows) for weight, table in tables], rng)
+        shard = self.group.shard(rows := table.draw(rng, size, self.options.buckets))
+        cells = Cells.gather(shard, [hidden] * len(shard), self.device)
+        tokens = sum(len(ids) + 1 for row in rows for _, ids in row)
+        return Batch(cells, cells, self._weight(rows), tokens)
+
+    def _rows_lacking(
+        self, route: RowCycle, hidden: str, held_out: bool
+    ) -> list[tuple[float, GapRows]]:
+        tables = self.plan.data.tables(held_out)
+        return [(weight, GapRows(ids, hidden, route.sources[hidden])) for weight, ids in tables]
+
+    def _weight(self, rows: list[Any]) -> int:
+        return self.group.size if len(rows) >= self.group.size else 1
 
     def _batch(self, source: Symbols, targets: list[Any], counted: list[Any]) -> Batch:
-        weight = self.group.size if len(targets) >= self.group.size else 1
         target = Symbols.of(self.group.shard(targets), self.device)
-        return Batch(source, target, weight, sum(map(len, counted)) + len(counted))
+        return Batch(source, target, self._weight(targets), sum(map(len, counted)) + len(counted))
 
     def _all_of(self, hop: Hop, most: int, whole_texts: bool) -> list[Batch]:
         """About `most` tokens of the source's text, with the hidden text where a row has one."""
@@ -115,17 +161,15 @@ class Batches:
     def _tables_of(self, route: MultiSourceRoute, held_out: bool) -> list[MaskedRows]:
         data, hops = self.plan.data, set(route.hops)
 
-        def table(corpus: str, weight: float, targets: list[str]) -> MaskedRows:
-            ids, symbols = data.ids[corpus], data.languages[targets[0]].vocabulary.tokens
+        def table(weight: float, ids: dict[str, Sequences], targets: list[str]) -> MaskedRows:
+            symbols = data.languages[targets[0]].vocabulary.tokens
             alike = [name for name in ids if data.languages[name].vocabulary.tokens == symbols]
             return MaskedRows(ids, weight, hops, targets, rename=self.options.rename, alike=alike)
 
         return [
-            table(corpus.name, corpus.weight, targets)
+            table(weight, ids, targets)
             for targets in written_together(self.network.edges, route.hops)
-            for corpus in data.corpora
-            if corpus.split == "train" or (held_out and corpus.held_out)
-            if len(corpus.texts) > 1
+            for weight, ids in data.tables(held_out)
         ]
 
     def _interchangeable(self, hop: Hop) -> list[int]:

@@ -1,19 +1,23 @@
 """A step's forward pass as one module, which is what data-parallel training wraps."""
 
+from collections.abc import Iterable
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 from sigmagraph.edges.base import Edge
-from sigmagraph.edges.multi_source import Cells, MultiSourceEdge
+from sigmagraph.edges.multi_source import MultiSourceEdge, RowEdge
 from sigmagraph.edges.network import Network
 from sigmagraph.estimators.base import Lesson
 from sigmagraph.graph.paths import Walk
-from sigmagraph.graph.routes import DrawnRoute, UnpairedRoute
+from sigmagraph.graph.routes import DrawnRoute, Route, RowCycle, UnpairedRoute
+from sigmagraph.lm.lexical import LexicalModel
 from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.nn.cells import Cells
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.planning.plan import MODELLED, Plan
+from sigmagraph.training.counting import lexical_model
 
 
 class Objective(nn.Module):
@@ -21,7 +25,8 @@ class Objective(nn.Module):
 
     def __init__(self, plan: Plan, network: Network, teacher: Network) -> None:
         super().__init__()
-        self.options, self.network, self._teachers = plan.experiment.train, network, teacher.along
+        self.options, self.network = plan.experiment.train, network
+        self._teachers, self._steady = teacher.along, teacher.edges  # and no module, to be saved
         self._estimators = plan.estimators
         unpaired = (route for route in plan.routes if isinstance(route, UnpairedRoute))
         self._imitated = {route.name: route.imitates for route in unpaired}
@@ -32,6 +37,10 @@ class Objective(nn.Module):
         for route in plan.routes:
             if len(route.walk) > 2 and (memory := plan.estimators[route.name].memory()):
                 self.aids[f"memory:{route.name}"] = memory
+            if isinstance(route, RowCycle) and plan.estimators[route.name].needs_lexical:
+                for name, sources in route.sources.items():
+                    if model := lexical_model(plan, name, sources):
+                        self.aids[f"lexical:{route.name}:{name}"] = model
         # Every rank must take part in the backward pass, even if none of its rows earned a reward.
         self.anchor = nn.Parameter(torch.zeros(()))
 
@@ -47,7 +56,15 @@ class Objective(nn.Module):
             with torch.inference_mode():
                 texts = teacher.target.write(teacher.generate(source))
             target = student.target.read(texts)
-        if isinstance(source, Cells):
+        if isinstance(source, Cells) and isinstance(target, Cells):
+            hops, teachers = (
+                [
+                    MultiSourceEdge.of(edges, source).tempered(progress),
+                    RowEdge.of(edges, walk[1], target),
+                ]
+                for edges in (self.network.edges, self._steady)
+            )
+        elif isinstance(source, Cells):
             hops, teachers = [MultiSourceEdge.of(self.network.edges, source)], []
         else:
             hops, teachers = (
@@ -63,6 +80,7 @@ class Objective(nn.Module):
             {hop: prior for hop, prior in enumerate(priors) if prior},
             aids.get(f"memory:{route}"),
             teachers,
+            cast(LexicalModel | None, aids.get(f"lexical:{route}:{walk[1]}")),
         )
         # A cached cast that was made while generating would carry no gradient later.
         device = source.ids.device.type
@@ -82,10 +100,16 @@ def priors_of(plan: Plan) -> dict[str, NGramModel]:
         name
         for route in plan.routes
         if plan.estimators[route.name].needs_prior and len(route.walk) > 2
-        for name in (plan.data.languages if isinstance(route, DrawnRoute) else route.walk[1:-1])
+        for name in _hidden(route, plan)
     }
     priors = {}
     for name in sorted(name for name in asked if (name, name) in plan.examples):
         text = (row for row, _ in plan.pairs((name, name), MODELLED))
         priors[name] = NGramModel(text, len(plan.data.languages[name].vocabulary))
     return priors
+
+
+def _hidden(route: Route, plan: Plan) -> Iterable[str]:
+    if isinstance(route, RowCycle):
+        return route.sources
+    return plan.data.languages if isinstance(route, DrawnRoute) else route.walk[1:-1]

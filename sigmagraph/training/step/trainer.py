@@ -4,26 +4,29 @@ import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 
 from sigmagraph.edges.function import FunctionEdge
+from sigmagraph.edges.multi_source import MultiSourceEdge
 from sigmagraph.edges.network import choose_device
 from sigmagraph.edges.weights import fingerprint, fixed_weights, learned_weights, load_learned
 from sigmagraph.errors import UserError
 from sigmagraph.estimators.exact import Exact
 from sigmagraph.graph.paths import Walk, hops_of
-from sigmagraph.graph.routes import LIKELIHOOD, MultiSourceRoute, Route
+from sigmagraph.graph.routes import LIKELIHOOD, MULTI_SOURCE, MultiSourceRoute, Route
 from sigmagraph.inference.threads import can_fork
+from sigmagraph.nn.symbols import Symbols
 from sigmagraph.planning.plan import Plan
 from sigmagraph.planning.schedules import in_turn
 from sigmagraph.training.step.averaging import MovingAverage
 from sigmagraph.training.step.batching import Batches
 from sigmagraph.training.step.distributed import ONE_PROCESS, ProcessGroup
 from sigmagraph.training.step.muon import Muon, matrices_of
+from sigmagraph.training.step.needs import Needs
 from sigmagraph.training.step.objective import Objective
 from sigmagraph.training.step.workers import Gradients, Worker, take_gradients
 
@@ -31,6 +34,7 @@ log = logging.getLogger(__name__)
 
 Rows = list[list[int]]
 _MODULES = "objective", "teacher"
+MEASURED = 100, 3  # after every so many steps, so many batches show what is left to learn
 
 
 class Step(NamedTuple):
@@ -76,10 +80,12 @@ class Trainer:
         self.stages = plan.stages()
         self.scheduler = self.stages.scheduler
         self.batches = Batches(plan, self.network, group)
+        self.needs = Needs(plan)
         self._workers, self._ahead = list[Worker](), list[Ahead]()
         last_hops = [route.walk[::-1][:2] for route in plan.routes]
         self._by_last_hop = sorted(range(len(last_hops)), key=last_hops.__getitem__)
         self._weights_of = cache(lambda module: list(module.parameters()))
+        self._modules_of = lru_cache(self._modules_for)
         self.objective = Objective(plan, self.network, self.teacher).to(self.device)
         self._together = group.parallel(self.objective)
         fixed = set(fixed_weights(self.network))
@@ -115,7 +121,23 @@ class Trainer:
             self._update(step, gradients, self.plan.routes[drawn], walk)
             self.stages.at(step).scheduler.observe(step, drawn, loss)
         self.steps_done += 1
+        if self.steps_done % MEASURED[0] == 0:
+            self.needs.observe(self._losses())
         return Step(self.plan.routes[drawn], walk, loss, sequences)
+
+    def _losses(self) -> Iterator[tuple[str, float]]:
+        """Those of some hidden cells, each with its language. They are the same on every rank."""
+        rng, size = (
+            np.random.default_rng([self.options.seed, self.steps_done, 3]),
+            self.options.batch_size,
+        )
+        for route in self.plan.routes * MEASURED[1]:
+            if isinstance(route, MultiSourceRoute) and route.name == MULTI_SOURCE:
+                cells, answers = self.batches.masked(route, rng, size, self.needs.odds)
+                with torch.inference_mode():
+                    edge = MultiSourceEdge.of(self.teacher.edges, cells)
+                    losses = edge.loss(cells, Symbols.of(answers, self.device))
+                yield from zip(cells.targets, losses.tolist(), strict=True)
 
     def forget_ahead(self) -> None:
         """Drop the steps that have begun, since the weights or the stage have changed."""
@@ -156,12 +178,11 @@ class Trainer:
             drawn = int(scheduler.draw(step, rng))
         else:
             drawn = in_turn(scheduler.shares(step), self._by_last_hop, step % lanes, lanes, rng)
-        walk = (route := self.plan.routes[drawn]).drawn(rng)
-        task = step, drawn, walk, rng, stage.held_out
+        walk = self.needs.walk(route := self.plan.routes[drawn], rng)
+        task = step, drawn, walk, rng, stage.held_out, self.needs.odds
         if not self._workers:
             return self._pass(*task), take_gradients(self._parameters)
-        hops = route.hops if isinstance(route, MultiSourceRoute) else hops_of(walk)
-        names = {name for hop in hops for name in self.network.uses[hop]}
+        names = self._modules_of(route if isinstance(route, MultiSourceRoute) else Route(walk))
         modules = (
             getattr(network, name) for network in (self.network, self.teacher) for name in names
         )
@@ -170,11 +191,21 @@ class Trainer:
         worker.send(*task)
         return worker
 
+    def _modules_for(self, route: Route) -> set[str]:
+        hops = {hop for walk in route.walks for hop in hops_of(walk)}
+        return {name for hop in hops for name in self.network.uses[hop]}
+
     def _pass(
-        self, step: int, drawn: int, walk: Walk, rng: np.random.Generator, held_out: bool
+        self,
+        step: int,
+        drawn: int,
+        walk: Walk,
+        rng: np.random.Generator,
+        held_out: bool,
+        needs: dict[str, float],
     ) -> Pass:
         route, options = self.plan.routes[drawn], self.options
-        batches = self.batches.of_step(route, walk, rng, held_out, step)
+        batches = self.batches.of_step(route, walk, rng, held_out, step, needs)
         self._seed_torch(np.random.default_rng([options.seed, step, 2, self.group.rank]))
         tokens, loss = sum(batch.tokens for batch in batches), 0.0
         for batch in batches:
@@ -186,7 +217,7 @@ class Trainer:
             loss += total.item()
         loss = self.group.sum(loss) / self.group.size
         norm = torch.nn.utils.clip_grad_norm_(self._parameters, options.clip_norm or math.inf)
-        sequences = [symbols.rows() for symbols in (batch.source, *hidden) if hidden]
+        sequences = [symbols.joined().rows() for symbols in (batch.source, *hidden) if hidden]
         return Pass(drawn, walk, loss if math.isfinite(loss + norm.item()) else math.nan, sequences)
 
     def rate_at(self, step: int) -> float:
@@ -221,7 +252,7 @@ class Trainer:
 
     @property
     def _stateful(self) -> dict[str, Any]:
-        names: tuple[str, ...] = "optimizer", "scheduler"
+        names: tuple[str, ...] = "optimizer", "scheduler", "needs"
         names += ("muon",) * (self.options.optimizer == "muon")
         return {name: getattr(self, name) for name in names}
 

@@ -1,0 +1,46 @@
+"""The counted models that judge candidates beside the network."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sigmagraph.graph.budget import spaced
+from sigmagraph.lm.lexical import LexicalModel
+from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.nn.cells import Cells
+from sigmagraph.nn.symbols import Symbols
+from sigmagraph.planning.plan import Plan
+
+ORDER = 6
+COUNTED = 400_000  # symbols of a language, at most, for its n-grams
+LISTED = 1_000_000  # texts of a language, at most, in its word list
+LINKS = 40_000_000  # between symbols, with padding, that all of a graph's lexical models count
+MOST_LINKS = 10_000_000  # the same of one
+
+
+def language_model(plan: Plan, name: str) -> NGramModel:
+    """A model of all of a language's training text."""
+    texts = [ids for ids, _ in plan.pairs((name, name), LISTED)] or [[]]
+    counted = texts[:: 1 + sum(map(len, texts)) // COUNTED]
+    return NGramModel(counted, len(plan.data.languages[name].vocabulary), ORDER, texts)
+
+
+def lexical_model(
+    plan: Plan, name: str, others: Sequence[str], held_out: bool = False
+) -> LexicalModel | None:
+    """A model of how a language's texts give those of the others, if they have any pairs."""
+    languages = plan.data.languages
+    links = 2 * (languages[name].longest + 1) * max(languages[n].longest + 1 for n in others)
+    most = max(1, min(MOST_LINKS, LINKS // len(languages)) // (links * len(others)))
+    pairs: list[tuple[np.ndarray, str, np.ndarray]] = [
+        (examples.source[row], other, examples.target[row])
+        for other in others
+        for examples in plan.data.examples(name, other, held_out)
+        for row in spaced(examples.rows.tolist(), most)
+    ]
+    if not pairs:
+        return None
+    cells = [[(other, tuple(ids.tolist()))] for _, other, ids in pairs]
+    rows = Cells.gather(cells, [name] * len(cells))
+    texts = Symbols.of([ids for ids, _, _ in pairs])
+    return LexicalModel(texts, rows, len(languages[name].vocabulary))
