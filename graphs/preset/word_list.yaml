@@ -3,11 +3,11 @@ when: = data.ordinary and model.kind == 'aligner'
 after: pairs
 
 let:
-  on_pairs: = hundreds(min(20000, 300 + data.cells / 4))
+  on_pairs: = hundreds(clip(0.28 * data.cells, 14 * sqrt(data.cells), 20000))
   spare: = min(1, data.unpaired / max(1, data.cells))
   # Gaps teach where some language has far more of them than cells.
   sparse: = clip(data.sparsity / 4, 0, 1) if reads_together and data.sparsity > 2 else 0
-  on_texts: = hundreds(on_pairs * max(0.25, spare, sparse / 2)) if has_cycles(routes) else 0
+  on_texts: = hundreds(on_pairs * max(0.25, spare, 0.6 * sparse)) if has_cycles(routes) else 0
   on_held_out: = hundreds(on_pairs / 10) if train.hold_out and not data.validates else 0
 
 model:
@@ -21,7 +21,7 @@ schedule: {keep: null}  # the rows keep their weight's share, since lone words t
 routes:
   multi_source: {weight: = int(reads_together)}
   supervised: {weight: = int(not reads_together)}
-  gaps: {weight: = int(sparse > 0)}
+  gaps: {weight: = 1.5 if sparse else 0}
   random_walks:
     max_hops: 2
     weight: = round(data.languages * spare / 4, 2) if spare > 0.1 else 0
@@ -30,7 +30,7 @@ train:
   optimizer: muon
   batch_size: 64
   buckets: 4
-  learning_rate: 0.004
+  learning_rate: = round(0.3 / model.width, 4)
   after_pairs: 0.6
   label_smoothing: 0.05
   validate_every: 0.125

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from typing import TypeVar, cast
 
@@ -87,10 +88,12 @@ def log_probs(
     if function := function_of(network, leg):
         return [0 if ok else -np.inf for ok in map(function.agrees, map(str, sources), targets)]
     learned = TextEdge(network, leg)
+    read, ids = cache(learned.read), cache(learned.target.read)  # a way back repeats both
 
     def score(rows: list[int]) -> list[float]:
-        edge, source = learned.batch([learned.read(sources[row]) for row in rows])
-        return edge.score(source, edge.target.read(targets[row] for row in rows)).tolist()
+        edge, source = learned.batch([read(sources[row]) for row in rows])
+        target = Symbols.of([ids(targets[row]) for row in rows], network.device)
+        return edge.score(source, target).tolist()
 
     return _in_batches(score, targets, _forced_rows(learned, decoding))
 

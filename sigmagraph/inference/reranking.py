@@ -19,6 +19,19 @@ SHORT = 40  # symbols. Where no text is longer, a wide beam is cheap.
 COUNTED_AT_ONCE = 1024  # candidates
 
 
+def shortlists(
+    system: System, leg: Path, texts: Sequence[Input], decoding: Decoding, wanted: Collection[str]
+) -> list[tuple[Beam, np.ndarray]]:
+    """Each text's candidates, and their features."""
+    kept = {} if system.shortlists is None else system.shortlists
+    known = kept.setdefault((system.network_of(leg), leg, decoding, *wanted), {})
+    if new := [text for text in texts if text not in known]:
+        beams = candidates(system, leg, new, decoding, wanted)
+        tables = features(system, leg, new, beams, wanted)
+        known.update(zip(new, zip(beams, tables, strict=True), strict=True))
+    return [known[text] for text in texts]
+
+
 def candidates(
     system: System, leg: Path, texts: Sequence[Input], decoding: Decoding, wanted: Collection[str]
 ) -> list[Beam]:

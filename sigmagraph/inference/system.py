@@ -1,7 +1,8 @@
 """All that a run translates with: its network, and what it keeps beside that."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 
@@ -33,6 +34,8 @@ class System:
     attested: Attested = field(default_factory=Attested)
     calibration: Calibration = field(default_factory=Calibration)
     lexical_models: Mapping[str, LexicalModel] = field(default_factory=dict)
+    # Where fitting and validating ask for the same rows' candidates, they are kept here.
+    shortlists: dict[Hashable, Any] | None = None
 
     def network_of(self, leg: Path) -> Network:
         """The network that takes this hop."""

@@ -13,7 +13,7 @@ from sigmagraph.graph.paths import Path
 from sigmagraph.inference.hypothesis import GREEDY, Beam, Decoding, Hypothesis, Input
 from sigmagraph.inference.parts import Cutter
 from sigmagraph.inference.proposing import function_of, log_probs, propose
-from sigmagraph.inference.reranking import candidates, features, reranked
+from sigmagraph.inference.reranking import reranked, shortlists
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
 from sigmagraph.inference.voting import CANDIDATES, Voter, by_risk, voters_of
@@ -179,9 +179,8 @@ class Translator:
         system, decoding, network = self.system, self.decoding, self.system.network_of(leg)
         weights = system.rerankers.get(leg.key)
         if weights and decoding.rerank and decoding.length_penalty == 1:
-            beams = candidates(system, leg, texts, decoding, weights)
-            tables = features(system, leg, texts, beams, weights)
-            beams = list(map(partial(reranked, weights=weights), beams, tables))
+            listed = shortlists(system, leg, texts, decoding, weights)
+            beams = [reranked(beam, table, weights) for beam, table in listed]
         else:
             beams = propose(network, leg, texts, decoding)
         if decoding.lookup and not function_of(network, leg):

@@ -45,7 +45,8 @@ class Outcome:
         plan, router, teacher = loop.plan, loop.finish(), loop.trainer.teacher
         kept = {name: teacher.copy(weights) for name, weights in loop.kept.items()}
         system, earlier = _inherited(plan, kept.get(MAIN, teacher), router)
-        inherited, system = system.calibration, replace(system, calibration=Calibration())
+        inherited = system.calibration
+        system = replace(system, calibration=Calibration(), shortlists={})
         decoded = _decoded(loop, router, earlier)
         ranked = [hop for hop in decoded if hop[0] == OTHERS or hop in loop.single]
         if loop.options.rerank and not loop.stopping:
@@ -158,6 +159,7 @@ def _without_unused(system: System) -> System:
     counted = {hop[1] for hop, weights in system.rerankers.items() if "lexical" in weights}
     return replace(
         system,
+        shortlists=None,
         language_models={n: model for n, model in system.language_models.items() if n in reranked},
         lexical_models={n: model for n, model in system.lexical_models.items() if n in counted},
     )

@@ -12,20 +12,19 @@ from scipy.special import logsumexp, softmax
 
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.evaluation import metrics
-from sigmagraph.evaluation.report import covered_by, rows_for
-from sigmagraph.graph.budget import OFTEN, some_of, spaced
+from sigmagraph.evaluation.report import covered_by
+from sigmagraph.graph.budget import OFTEN, ONCE, some_of, spaced
 from sigmagraph.graph.paths import OTHERS, Hop, Path
-from sigmagraph.inference.hypothesis import GREEDY, Input
+from sigmagraph.inference.hypothesis import GREEDY, Decoding, Input
 from sigmagraph.inference.proposing import propose
-from sigmagraph.inference.reranking import FEATURES, candidates, features
+from sigmagraph.inference.reranking import FEATURES, shortlists
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System, Weights
-from sigmagraph.inference.voting import voters_of
+from sigmagraph.inference.voting import CANDIDATES, voters_of
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.training.validation import by_row
+from sigmagraph.training.validation import by_row, some_rows
 
 FEW_ROWS = 30
-POOLED_ROWS = 2_000  # over all the languages that are written from several
 SOME_LISTED = 0.15  # of the right answers, for a word list to be worth searching
 SPREAD = {"edge": 0.5, "way_back": 0.3, "language_model": 0.3, "word_list": 2, "length": 0.5}
 SPREAD["lexical"] = SPREAD["way_back"]
@@ -110,17 +109,18 @@ def _of_several(
     """A table has few validation rows for each language, so its weights stay near those of all."""
     available = [_available(system, router, router.multi_source[name], name) for name in targets]
     names = [name for name in FEATURES if all(name in some for some in available)]
-    by_target, most = {}, min(most, -(-POOLED_ROWS // max(1, len(targets))))
+    by_target, wide = {}, GREEDY.model_copy(update={"beam": CANDIDATES})
     for leg in (Path((), (), target) for target in targets):
+        some = some_rows(leg, rows, router.multi_source, most, ONCE)
         read = [
             (voter.source, right)
-            for text, right in zip(*rows_for(leg, rows, router.multi_source), strict=True)
+            for text, right in zip(*some, strict=True)
             for voter in voters_of(text, leg, router)
             if voter.path == leg
         ]
         if read:
-            sources, references = zip(*spaced(read, most), strict=True)
-            by_target[leg.target] = _lists(system, leg, sources, references, names)
+            sources, references = zip(*read, strict=True)
+            by_target[leg.target] = _lists(system, leg, sources, references, names, wide)
     tables, gains = ([*chain(*(lists[n] for lists in by_target.values()))] for n in range(2))
     if len(tables) < FEW_ROWS:
         return {}
@@ -135,13 +135,18 @@ def _of_several(
 
 
 def _lists(
-    system: System, leg: Path, sources: Sequence[Input], references: References, names: list[str]
+    system: System,
+    leg: Path,
+    sources: Sequence[Input],
+    references: References,
+    names: list[str],
+    decoding: Decoding = GREEDY,
 ) -> Lists:
-    beams = candidates(system, leg, sources, GREEDY, names)
+    beams, tables = zip(*shortlists(system, leg, sources, decoding, names), strict=True)
     repeated = [right for right, beam in zip(references, beams, strict=True) for _ in beam]
     every = _scores(system, leg, [output.text for beam in beams for output in beam], repeated)
     gains = np.split(every, np.cumsum(list(map(len, beams)))[:-1])
-    return Lists(features(system, leg, sources, beams, names), gains)
+    return Lists(list(tables), gains)
 
 
 def _scores(system: System, leg: Path, texts: Sequence[str], right: References) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Scoring weights on the validation rows."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
@@ -91,6 +91,21 @@ def validation_paths(hops: Collection[Hop], rows: EvaluationSet) -> list[Path]:
     return paths
 
 
+def some_rows(
+    path: Path,
+    rows: EvaluationSet,
+    together: Mapping[str, Sequence[str]],
+    most: int,
+    budget: Budget,
+) -> tuple[Sequence[Input], Sequence[list[str]]]:
+    """At most `most` of a path's inputs, evenly spaced, and their references."""
+    texts, answers = rows_for(path, rows, together)
+    if texts and path.is_multi_source:  # or the work would grow with the square of the languages
+        cost = max(1, len(together)) * fmean(map(len, texts)) * CANDIDATES
+        most = min(most, max(3, int(budget.rows / cost)))
+    return spaced(texts, most), spaced(answers, most)
+
+
 def validate(
     translator: Translator,
     rows: EvaluationSet,
@@ -102,14 +117,9 @@ def validate(
     """Score the paths that the rows cover, each on at most `most` evenly spaced rows."""
     result, together = Validation(), translator.router.multi_source
     for path in paths:
-        texts, answers = rows_for(path, rows, together)
-        if not texts:
+        sources, references = some_rows(path, rows, together, most, budget)
+        if not sources:
             continue
-        limit = most
-        if path.is_multi_source:  # or the work would grow with the square of the languages
-            cost = max(1, len(together)) * fmean(map(len, texts)) * CANDIDATES
-            limit = min(most, max(3, int(budget.rows / cost)))
-        sources, references = spaced(texts, limit), spaced(answers, limit)
         if likelihood and not path.pivots:
             scores = translator.score(sources, [right[0] for right in references], path)
             result.log_likelihood += fmean(max(score, -1000) for score in scores)

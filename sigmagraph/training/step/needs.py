@@ -21,7 +21,7 @@ SPREAD = 2.0  # the most that a language's loss counts as, in times the mean, or
 
 class Needs:
     """A cell is drawn more often the more gaps its language has, the more is left to learn of it,
-    and if the user cares about it. A gap is drawn as a cell of its language is.
+    and if the user cares about it. So is a gap.
 
     What is left to learn is the loss on training rows, so that learning by heart ends its own turn.
     """
@@ -49,7 +49,8 @@ class Needs:
         """The walk of one step. That of a row's cycle is `*`, the hidden language, and `*`."""
         if isinstance(route, RowCycle):
             names = list(route.sources)
-            odds = [self.odds[name] * self._gaps[name] for name in names]
+            # Squared, since a language gains only from many rounds over its gaps.
+            odds = [(self.odds[name] * self._gaps[name]) ** 2 for name in names]
             return OTHERS, by_weight(names, odds, rng), OTHERS
         walk = route.drawn(rng)
         while self._focus and isinstance(route, DrawnRoute):
