@@ -9,7 +9,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING
@@ -64,7 +64,8 @@ def run(name: str, argv: Sequence[str] | None = None, program: str | None = None
     parser.set_defaults(program=parser.prog.removesuffix(name))
     command.arguments(parser)
     arguments = parser.parse_intermixed_args(argv)
-    return exit_code(lambda: command.run(arguments))
+    with ExitStack() as arguments.until_the_end:
+        return exit_code(lambda: command.run(arguments))
 
 
 def exit_code(work: Callable[[], object]) -> int:
@@ -132,14 +133,16 @@ def force_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def open_run(args: argparse.Namespace) -> "Run":
-    """The run that those arguments name. A narrow one gets one thread, as in training."""
+    """The run that those arguments name. A narrow one shares out whole batches, as in training."""
     import torch
 
     import sigmagraph
+    from sigmagraph.inference.threads import batch_threads
     from sigmagraph.runs.folder import RunFolder
 
     trained = sigmagraph.load(args.run, args.device, trust_code=args.trust_code)
     if RunFolder(trained.path).spec().is_narrow:
+        args.until_the_end.enter_context(batch_threads(torch.get_num_threads()))
         torch.set_num_threads(1)
     return trained
 

@@ -49,7 +49,7 @@ class BackTranslation(Estimator):
         return bool(self.prior and self.revise)
 
     def uses_temperature(self, hops: Sequence[Edge]) -> bool:
-        return self.sample or bool(self.revise and self.candidates > 1 and there_and_back(hops))
+        return self.sample or bool(self.revise and self.candidates > 1 and _there_and_back(hops))
 
     def idle(self) -> dict[str, str]:
         reranking = () if self.revise else ("candidates", "trust", "prior", "length_cost")
@@ -59,7 +59,7 @@ class BackTranslation(Estimator):
         with torch.inference_mode():
             steady = replace(lesson, hops=lesson.teachers or lesson.hops)
             sequences = self._guess(steady)
-            if self.revise and there_and_back(lesson.hops):
+            if self.revise and _there_and_back(lesson.hops):
                 sequences[1] = self._reranked(steady, sequences[1])
         output = Symbols(
             sequences[-1].ids.clone(), sequences[-1].mask.clone()
@@ -105,7 +105,7 @@ class BackTranslation(Estimator):
         return None
 
 
-def there_and_back(hops: Sequence[Edge]) -> bool:
+def _there_and_back(hops: Sequence[Edge]) -> bool:
     """Only here do two edges teach each other, and so confirm each other's mistakes."""
     closed = isinstance(hops[-1], RowEdge) or hops[0].source.language is hops[-1].target.language
     return len(hops) == 2 and hops[0].learns and closed

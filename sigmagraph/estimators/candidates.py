@@ -17,6 +17,7 @@ class Candidates(NamedTuple):
 
     sequences: list[Symbols]  # the source, then each hop's output
     possible: Tensor  # [sources, candidates]; false for an empty place or a repeat
+    log_probs: Tensor | None = None  # the same shape, of those that a search found
 
     def select(self, rows: Tensor) -> list[Symbols]:
         return [texts.select(rows) for texts in self.sequences]
@@ -53,7 +54,7 @@ def searched_candidates(hops: Sequence[Edge], source: Symbols, count: int) -> Ca
         totals, best = extended.topk(count)
         rows = (best + torch.arange(len(best)).to(best)[:, None] * extended.shape[1]).flatten()
         sequences = [*(texts.select(rows // count) for texts in sequences), beams.select(rows)]
-    return Candidates(sequences, totals.isfinite())
+    return Candidates(sequences, totals.isfinite(), totals)
 
 
 def log_prob_of(hops: Sequence[Edge], sequences: Sequence[Symbols]) -> Tensor:

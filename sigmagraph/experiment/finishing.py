@@ -15,7 +15,7 @@ from sigmagraph.inference.translator import Translator
 from sigmagraph.runs.folder import RunFolder, RunInfo
 from sigmagraph.runs.systems import save_system
 from sigmagraph.training.loop import Loop
-from sigmagraph.training.outcome import Outcome
+from sigmagraph.training.outcome import Outcome, Scores
 
 log = logging.getLogger(__name__)
 
@@ -61,22 +61,20 @@ def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Outcome:
         stage.save_hashes(inherited + training_hashes(learned, plan.data.languages))
         save_system(stage, outcome)
         stage.save(outcome.final.network, rows, info)
-    for line in _what_was_added(info):
+    for line in _what_was_added(info, outcome.unguarded):
         log.info(line)
     return outcome
 
 
-def _what_was_added(info: RunInfo) -> Iterator[str]:
-    kept = set(map(name_of, info.kept_alone))
+def _what_was_added(info: RunInfo, unguarded: Scores) -> Iterator[str]:
     for name, alone in islice(info.pairs_alone.items(), MOST_NAMED):
-        if name_of(Path.named(name).key) in kept:
-            yield f"{name} keeps its weights from pairs alone, since unpaired text added nothing"
-        elif now := info.validation.get(name):
+        if now := unguarded.get(name):
+            kept = Path.named(name).key in info.kept_alone
             yield (
                 f"{name}: on validation, unpaired text took exact outputs from "
                 f"{alone['sentence_accuracy']:.3f} to {now['sentence_accuracy']:.3f}, and chrF "
                 f"from {alone['chrf']:.1f} to {now['chrf']:.1f}"
-            )
+            ) + ", so it keeps its weights from pairs alone" * kept
     if info.rerankers:
         names = ", ".join(islice(info.rerankers, MOST_NAMED))
         yield f"reranking beats greedy decoding, and is used, on {names}"

@@ -37,7 +37,8 @@ class Outcome:
     final: System
     validated: System  # what validation measured: the same, unless the held-out rows came after
     router: Router
-    pairs_alone: Scores  # each edge's validation scores before unpaired text
+    pairs_alone: Scores  # each hop's validation scores before unpaired text,
+    unguarded: Scores  # and after it, whichever weights it then kept
 
     @classmethod
     def of(cls, loop: Loop) -> "Outcome":
@@ -68,8 +69,8 @@ class Outcome:
             alone = validate(rival, [p for p in paths if not p.pivots and p.key in paired])
         system = _fitted(loop, router, system, ranked)
         validation = validate(system, paths)
-        now = {name: scores["score"] for name, scores in validation.routes.items()}
-        if worse := [p for p in alone.by_row if now.get(p.name, 1) < alone.routes[p.name]["score"]]:
+        now, compared = dict(validation.routes), (p for p in alone.by_row if p in validation.by_row)
+        if worse := [p for p in compared if now[p.name]["score"] < alone.routes[p.name]["score"]]:
             system = _falling_back(system, rival, [path.key for path in worse])
             validation.take(alone, worse)
             changed = [p for p in paths if p.pivots and not set(p.legs).isdisjoint(worse)]
@@ -89,7 +90,7 @@ class Outcome:
             if worse and not loop.stopping:
                 network = _refitted(plan, rival.network)
                 final = replace(final, pairs_alone=dict.fromkeys(system.pairs_alone, network))
-        return cls(final, system, router, alone.routes)
+        return cls(final, system, router, alone.routes, now)
 
     @property
     def refitted(self) -> bool:

@@ -5,7 +5,8 @@ import torch
 from torch.testing import assert_close
 from toys import toy_network
 
-from sigmagraph.edges.multi_source import Cells, MultiSourceEdge, refusal, written_together
+from sigmagraph.edges.multi_source import MultiSourceEdge, RowEdge, refusal, written_together
+from sigmagraph.nn.cells import Cells
 from sigmagraph.nn.models.base import MODELS, Architecture
 from sigmagraph.nn.symbols import Symbols
 
@@ -37,6 +38,16 @@ def test_one_source_is_its_own_edge_and_a_batch_equals_its_rows(network):
             plain = network.edges[name, "z"].score(Symbols.of([ids]), Symbols.of([answer]))
             assert_close(together[row], plain[0])
     assert together[0] != scores(network, [[X]], "z", ANSWERS[:1])[0]
+
+
+def test_the_way_back_to_a_row_is_the_sum_over_its_cells_own_edges(network):
+    rows = Cells.gather(EXAMPLES, "zzzz", CPU).repeat(2).select(torch.tensor([0, 3, 5, 6]))
+    hidden = Symbols.of(ANSWERS)
+    plain = [
+        sum(network.edges["z", n].score(Symbols.of([z]), Symbols.of([ids]))[0] for n, ids in row)
+        for z, row in zip(ANSWERS, EXAMPLES, strict=True)
+    ]
+    assert_close(RowEdge.of(network.edges, "z", rows).score(hidden, rows), torch.stack(plain))
 
 
 def test_search_agrees_with_scoring(network):

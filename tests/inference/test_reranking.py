@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -21,11 +23,14 @@ import sigmagraph
 from sigmagraph.graph.paths import Path
 from sigmagraph.inference.hypothesis import GREEDY, Decoding
 from sigmagraph.inference.lookup import Attested
+from sigmagraph.inference.proposing import log_probs
 from sigmagraph.inference.reranking import candidates
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import Translator
+from sigmagraph.lm.lexical import ROUNDS, UNSEEN, LexicalModel
 from sigmagraph.lm.ngram import NGramModel
+from sigmagraph.nn.cells import Cells
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.rerankers import best_weights
 
@@ -54,7 +59,8 @@ def test_the_word_list_has_its_words_and_none_of_their_parts_also_once_saved(net
 
 
 def test_a_search_of_the_word_list_finds_its_words_with_their_own_scores(network, model):
-    [free], [both] = (candidates(network, HOP, ["abd"], GREEDY, own) for own in (None, model))
+    system = System(network, language_models={"z": model})
+    [free], [both] = (candidates(system, HOP, ["abd"], GREEDY, own) for own in ([], ["word_list"]))
     found = {each.text: each.log_prob for each in both}
     assert found.keys() == {each.text for each in free} | set(LISTED) and len(found) > len(free)
     scores = translator_of(network).score(["abd"] * 4, LISTED, HOP)
@@ -74,11 +80,70 @@ def test_a_reranked_beam_is_in_the_order_of_its_weighted_features(network, model
         return 0.5 * there[0] + 0.7 * back[0] + 0.3 * own + 2 * (text in LISTED) + len(text)
 
     system = System(network, rerankers={HOP.ends: weights}, language_models={"z": model})
-    every = [each.text for each in candidates(network, HOP, ["abd"], GREEDY, model)[0]]
+    every = [each.text for each in candidates(system, HOP, ["abd"], GREEDY, weights)[0]]
     [found] = Translator(system, Decoding(beam=5)).translate(["abd"], HOP)
     assert [each.text for each in found] == sorted(every, key=merit, reverse=True)[:5]
     unranked = Translator(system, Decoding(rerank=False)).translate(["abd"], HOP)
     assert list(unranked) == list(plain.translate(["abd"], HOP))
+
+
+def test_several_sources_are_reranked_by_the_way_back_to_each_of_them():
+    network, path = toy_network("xyz", sharing="language").eval(), Path((), (), "z")
+    row, read = (("x", "abd"), ("y", "ca")), network.languages["z"].read
+    router = Router(network.spec, network.edges.keys(), multi_source={"z": ["x", "y"]})
+    cells = Cells.gather([[(name, tuple(read(text))) for name, text in row]], "z")
+    lexical = LexicalModel(Symbols.of([read("ab")]), cells, 7)
+    weights, plain = {"edge": 0.5, "way_back": 0.7, "lexical": 2}, translator_of(network)
+
+    def merit(text):
+        [there] = log_probs(network, path, [row], [text])
+        back = sum(plain.score([text], [cell], Path.of("z", name))[0] for name, cell in row)
+        return 0.5 * there + 0.7 * back + 2 * lexical.score(Symbols.of([read(text)]), cells).item()
+
+    system = System(network, rerankers={path.key: weights}, lexical_models={"z": lexical})
+    merits = {
+        each.text: merit(each.text) for each in candidates(system, path, [row], GREEDY, [])[0]
+    }
+    [found] = Translator(system, Decoding(beam=10), router).translate([row], path)
+    odds = {each.text: np.log(each.probability) - merits[each.text] for each in found}
+    assert len(odds) == 10 and np.ptp(list(odds.values())) < 1e-2
+
+
+def test_the_lexical_model_is_plain_em_over_symbols_and_their_neighbours():
+    pairs = [([3, 4], "x", (5, 6)), ([3], "x", (5,)), ([4, 4, 3], "x", (6, 5)), ([3], "y", (6, 6))]
+
+    def causes(text, name):
+        padded = [0, 0, *text]
+        return [(name, s) for s in padded[1:]] + [(name, *two) for two in pairwise(padded)]
+
+    def chance(cause, symbol):
+        return (links[cause, symbol] + UNSEEN) / (totals[cause] + 9 * UNSEEN)
+
+    links, totals = Counter(), Counter()
+    for _ in range(ROUNDS):
+        shares = [
+            (cause, symbol, chance(cause, symbol) / sum(chance(c, symbol) for c in causes(z, name)))
+            for z, name, cell in pairs
+            for symbol in cell
+            for cause in causes(z, name)
+        ]
+        links, totals = Counter(), Counter()
+        for cause, symbol, share in shares:
+            links[cause, symbol] += share
+            totals[cause] += share
+    rows = Cells.gather([[(name, cell)] for _, name, cell in pairs], "zzzz")
+    model = LexicalModel(Symbols.of([z for z, _, _ in pairs]), rows, 9)
+    texts, asked = (
+        [[4, 3], [8], []],
+        [[("x", (5, 6, 7)), ("y", (6,))], [("y", (5,))], [("x", (5,))]],
+    )
+    expected = [
+        sum(np.log(np.mean([chance(c, s) for c in causes(z, n)])) for n, cell in row for s in cell)
+        for z, row in zip(texts, asked, strict=True)
+    ]
+    for each in model, LexicalModel.restore(model.saved(), 9):
+        found = each.score(Symbols.of(texts), Cells.gather(asked, "zzz"))
+        assert found.tolist() == pytest.approx(expected, rel=1e-4)
 
 
 def test_fitted_weights_are_the_optimum_of_a_plain_objective():

@@ -1,10 +1,13 @@
 """Batches from rows with gaps."""
 
+from collections import Counter
 from itertools import permutations
 
 import numpy as np
+import pytest
 
 from sigmagraph.data.batches import Sequences
+from sigmagraph.data.batches.gaps import GapRows
 from sigmagraph.data.batches.masking import MOST_CELLS, MaskedRows
 
 
@@ -41,3 +44,27 @@ def test_only_the_routes_own_edges_are_taught_however_wide_the_row():
     assert {(name, each.target) for each in found for name, _ in each.sources} == hops
     every = MaskedRows(table(names, [[1] * 60]), 1, set(permutations(names, 2)), names)
     assert len(every.draw(rng, 99)) == MOST_CELLS
+
+
+def test_each_cell_is_hidden_by_the_odds_of_its_language():
+    ids, rng = table("abc", [[1, 1, 1]] * 10 + [[0, 1, 1]] * 90), np.random.default_rng(0)
+    rows, needs = MaskedRows(ids, 1, set(permutations("abc", 2)), "abc"), {"a": 20, "b": 2, "c": 1}
+    drawn = Counter(each.target for _ in range(150) for each in rows.draw(rng, 32, 2, needs))
+    assert [drawn[n] / drawn.total() for n in "abc"] == pytest.approx([0.4, 0.4, 0.2], abs=0.04)
+    assert rows.weight(needs) == 10 * 20 + 100 * 2 + 100
+
+
+def test_the_way_back_reads_one_cell_and_only_where_the_route_has_both_directions():
+    ids, rng = table("abc", [[1, 1, 1]] * 4), np.random.default_rng(0)
+    every = MaskedRows(ids, 1, set(permutations("abc", 2)), "abc", hide=0)
+    found = every.draw(rng, 4, 1, {"a": 1e9}, way_back=True)
+    assert {(*dict(each.sources), each.target) for each in found} == {("a", "b"), ("a", "c")}
+    one_way = MaskedRows(ids, 1, {("a", "c"), ("b", "c")}, "c")
+    assert {each.target for each in one_way.draw(rng, 4, way_back=True)} == {"c"}
+
+
+def test_a_cycle_draws_the_rows_that_lack_its_language_and_have_a_source():
+    ids = table("abcd", [[1, 1, 1, 1], [0, 1, 1, 1], [0, 0, 0, 1], [0, 0, 1, 0]])
+    found = GapRows(ids, "a", "bc").draw(np.random.default_rng(0), 9)
+    assert sorted(map(sorted, found)) == [[("b", (1, 1)), ("c", (1, 2))], [("c", (3, 2))]]
+    assert GapRows(ids, "elsewhere", "a").rows.tolist() == [0]
