@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import torch
 from openpyxl import Workbook, load_workbook
-from toys import SOURCES, cipher_rows, cognate_rows, weights_of
+from toys import SOURCES, cipher_rows, cognate_rows, weights_of, write_table
 
 from sigmagraph import parts
 from sigmagraph.data.text.language import Language
@@ -99,6 +99,16 @@ def test_the_word_list_tutorial_ends_with_a_filled_sheet():
         shell(line)
     filled = [list(row[1:]) for row in load_workbook("filled.xlsx").active.values][1:]
     assert sum(found == list(row.values()) for found, row in zip(filled, rows, strict=True)) > 105
+
+
+@pytest.mark.slow
+def test_the_page_on_reconstruction_goes_from_a_few_ancestors_to_all():
+    rows = [{"Latin": row.pop("North"), **row} for row in cognate_rows(240)]
+    write_table("sets.tsv", [*rows[:50], *(row | {"Latin": "?"} for row in rows[50:])])
+    for line in blocks("reconstruction.md", "sh"):
+        shell(line)
+    filled = [row[0] for row in load_workbook("filled.xlsx").active.values][51:]
+    assert sum(found == row["Latin"] for found, row in zip(filled, rows[50:], strict=True)) > 180
 
 
 @pytest.mark.slow

@@ -136,6 +136,7 @@ OTHER_VALUES = {
     "schedule.kind": ["joint", "unsupervised_first"],
     "routes": ["auto", "supervised"],
     "sharing": ["edge", "all"],
+    "focus": [["a"]],
     "tokenizer": ["char", "word"],
     "vocabulary": ["mine"],
     "normalize": ["nfd"],
