@@ -45,6 +45,11 @@ class Route:
         return DENOISING if closed else SUPERVISED
 
     @property
+    def serves(self) -> str | None:
+        """The language that it teaches to write. A family has none, and chooses as it draws."""
+        return self.walk[-1]
+
+    @property
     def has_hidden(self) -> bool:
         """Whether it has a hidden text, and so needs an estimator."""
         return len(self.walk) > 2 or self.kind == LIKELIHOOD
@@ -88,6 +93,10 @@ class DrawnRoute(Route):
     def kind(self) -> str:
         return SUPERVISED if self.family == SUPERVISED else "cycle"
 
+    @property
+    def serves(self) -> str | None:
+        return None
+
     def drawn(self, rng: np.random.Generator) -> Walk:
         return self.sampler.draw(rng)
 
@@ -110,6 +119,10 @@ class MultiSourceRoute(Route):
     @property
     def kind(self) -> str:
         return SUPERVISED
+
+    @property
+    def serves(self) -> str | None:
+        return self.path.stops[0] if self.path else None
 
 
 @dataclass(frozen=True, kw_only=True)

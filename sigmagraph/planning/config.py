@@ -76,7 +76,7 @@ class Experiment(GraphSpec):
         """By corpus, the marks that it names for a gap."""
         return {name: corpus.missing or [] for name, corpus in self.corpora.items()}
 
-    def care(self, language: str) -> float:
+    def care(self, language: str | None) -> float:
         """How much the outputs in a language matter."""
         return FOCUS if language in self.focus else 1
 

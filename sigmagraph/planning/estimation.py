@@ -45,9 +45,12 @@ def assign_estimators(
         estimators[route.name] = estimator = _first_that_works(route, options, network)
         if isinstance(estimator, Em) and experiment.train.lookahead:
             raise UserError("train.lookahead: each step of `em` needs the last one's tables")
-        if estimator is not options[0] and route.kind != LIKELIHOOD:
+        if estimator.kind != (asked or experiment.estimator).kind and isinstance(route, RowCycle):
+            reason = "back-translation would teach only the way back to the row"
+            choices.append(Choice([f"routes.{route.entry}.estimator"], estimator.kind, reason))
+        elif estimator is not options[0] and route.kind != LIKELIHOOD:
             reason = f"{options[0].kind} cannot train this route"
-            listed = route.entry in FAMILIES and not isinstance(route, DrawnRoute | RowCycle)
+            listed = route.entry in FAMILIES and not isinstance(route, DrawnRoute)
             key = f"routes.{route.name if listed else route.entry}"
             choices.append(Choice([f"{key}.estimator"], estimator.kind, reason))
             if listed and route.weight != 1:
@@ -62,7 +65,8 @@ def _options(route: Route, experiment: Experiment) -> list[Estimator]:
         return [general]
     if explains:
         return [Em(), Exact()]
-    if isinstance(route, RowCycle):  # back-translation would teach only the way back
+    named = "kind" in general.model_fields_set
+    if isinstance(route, RowCycle) and not named:
         return [SelfTraining(), StraightThrough()]
     first = BackTranslation() if isinstance(general, Exact) else general
     parses = any(hop in experiment.structured for hop in hops_of(route.walk))

@@ -119,12 +119,7 @@ class Plan:
         if checks:
             check_options_act(routes, estimators, experiment, network)
         experiment, choices = with_choices(experiment, others), [*choices, *others]
-        routes = [  # a family of routes heeds `focus` as it draws
-            replace(route, weight=route.weight * experiment.care(route.walk[-1]))
-            if type(route) is Route
-            else route
-            for route in routes
-        ]
+        routes = [replace(r, weight=r.weight * experiment.care(r.serves)) for r in routes]
         plan = replace(
             plan, experiment=experiment, choices=choices, routes=routes, estimators=estimators
         )

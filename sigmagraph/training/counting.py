@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sigmagraph.graph.budget import spaced
+from sigmagraph.inference.reranking import SHORT
 from sigmagraph.lm.lexical import LexicalModel
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.cells import Cells
@@ -14,7 +15,7 @@ from sigmagraph.planning.plan import Plan
 ORDER = 6
 COUNTED = 400_000  # symbols of a language, at most, for its n-grams
 LISTED = 1_000_000  # texts of a language, at most, in its word list
-LINKS = 40_000_000  # between symbols, with padding, that all of a graph's lexical models count
+LINKS = 100_000_000  # between symbols, with padding, that all of a graph's lexical models count
 MOST_LINKS = 10_000_000  # the same of one
 
 
@@ -28,8 +29,10 @@ def language_model(plan: Plan, name: str) -> NGramModel:
 def lexical_model(
     plan: Plan, name: str, others: Sequence[str], held_out: bool = False
 ) -> LexicalModel | None:
-    """A model of how a language's texts give those of the others, if they have any pairs."""
+    """A model of how a language's texts give those of the others, if they are short and paired."""
     languages = plan.data.languages
+    if max(languages[n].longest for n in (name, *others)) > SHORT:
+        return None
     links = 2 * (languages[name].longest + 1) * max(languages[n].longest + 1 for n in others)
     most = max(1, min(MOST_LINKS, LINKS // len(languages)) // (links * len(others)))
     pairs: list[tuple[np.ndarray, str, np.ndarray]] = [

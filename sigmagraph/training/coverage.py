@@ -5,6 +5,7 @@ from functools import cache
 
 from rapidfuzz.distance import Levenshtein
 
+from sigmagraph.estimators.back_translation import BackTranslation
 from sigmagraph.graph.grounding import grounded_by
 from sigmagraph.graph.paths import Walk, hops_of, passed
 from sigmagraph.graph.routes import SUPERVISED, DrawnRoute, MultiSourceRoute, Route
@@ -73,7 +74,9 @@ def read_together(plan: Plan, routes: Iterable[Route]) -> dict[str, list[str]]:
     """By target, the sources that these routes or an earlier run teach it to read at once."""
     earlier = plan.warm_start.router.multi_source if plan.warm_start else {}
     hops = {(source, target) for target, sources in earlier.items() for source in sources}
-    hops.update(*(route.hops for route in routes if isinstance(route, MultiSourceRoute)))
+    for route in (route for route in routes if isinstance(route, MultiSourceRoute)):
+        if not (route.has_hidden and isinstance(plan.estimators[route.name], BackTranslation)):
+            hops.update(route.hops)
     names = plan.experiment.languages
     readable = {
         target: [source for source in names if (source, target) in hops] for target in names

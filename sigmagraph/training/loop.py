@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, pairwise, takewhile
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
 from torch import Tensor
 
@@ -32,6 +32,8 @@ from sigmagraph.training.step.trainer import Step, Trainer
 from sigmagraph.training.validation import Validation, validate, validation_paths
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 MOST_FAULTS = 5
 HURRY = 2  # seconds for which validation goes on once the user has asked to stop
@@ -75,7 +77,10 @@ class Loop:
         paths = [path for path in paths if not latent & {*path.ends} or plan.rows(*path.ends)]
         paths = [path for path in paths if path.walk not in plan.experiment.teachers]
         paths = [p for p in self._planned.multi_source_paths if p.target not in latent] + paths
-        self.paths = [path for path in paths if path.target in plan.experiment.focus] or paths
+        focus = {name for row in self.evaluation_set.rows for name in row} & {
+            *plan.experiment.focus
+        }
+        self.paths = [path for path in paths if path.target in focus] or paths
 
     def stop(self) -> None:
         """Ask for all the processes to stop after this step, with a checkpoint."""
@@ -110,6 +115,10 @@ class Loop:
         load_learned(self.trainer.teacher, weights)
         return self.coverage.router(max(self.kept_steps))
 
+    def in_time(self, work: Iterable[T]) -> Iterator[T]:
+        """As much of it as the user, who may have asked to stop, will wait for."""
+        return takewhile(lambda _: time.monotonic() < self._deadline, work)
+
     def validate(
         self,
         translator: Translator,
@@ -118,9 +127,8 @@ class Loop:
         budget: Budget = OFTEN,
     ) -> Validation:
         """Score as many of the paths as there is time for."""
-        in_time = takewhile(lambda _: time.monotonic() < self._deadline, paths)
         rows, most = self.evaluation_set, self.options.validate_rows
-        return validate(translator, rows, in_time, most, loss, budget)
+        return validate(translator, rows, self.in_time(paths), most, loss, budget)
 
     @property
     def finished(self) -> bool:

@@ -71,10 +71,13 @@ class Outcome:
         validation = validate(system, paths)
         now, compared = dict(validation.routes), (p for p in alone.by_row if p in validation.by_row)
         if worse := [p for p in compared if now[p.name]["score"] < alone.routes[p.name]["score"]]:
-            system = _falling_back(system, rival, [path.key for path in worse])
-            validation.take(alone, worse)
-            changed = [p for p in paths if p.pivots and not set(p.legs).isdisjoint(worse)]
-            validation.take(validate(system, changed), changed)
+            # A row with one cell takes that cell's edge, which may not have been compared.
+            joint = {path.target for path in worse if path.is_multi_source}
+            untried = [
+                h for h in paired if h[1] in joint and h not in {p.key for p in alone.by_row}
+            ]
+            system = _falling_back(system, rival, [*(path.key for path in worse), *untried])
+            validation = validate(system, paths)
         validation.test_pivots()
         router = replace(router, validation={**earlier.validation, **validation.routes})
         if not loop.stopping:  # or else it is left to whoever opens the run
@@ -88,7 +91,7 @@ class Outcome:
             counted = [hop for hop in ranked if hop[1] in system.lexical_models]
             final = _with_lexical(plan, final, router, counted, held_out=True)
             if worse and not loop.stopping:
-                network = _refitted(plan, rival.network)
+                network = _refitted(loop, rival.network)
                 final = replace(final, pairs_alone=dict.fromkeys(system.pairs_alone, network))
         return cls(final, system, router, alone.routes, now)
 
@@ -166,14 +169,14 @@ def _without_unused(system: System) -> System:
     )
 
 
-def _refitted(plan: Plan, network: Network) -> Network:
+def _refitted(loop: Loop, network: Network) -> Network:
     """The weights from pairs alone, once they too have learned the held-out pairs."""
-    routes = [route for route in plan.routes if route.kind == SUPERVISED]
-    trainer = Trainer(replace(plan, routes=routes))
+    routes = [route for route in loop.plan.routes if route.kind == SUPERVISED]
+    trainer = Trainer(replace(loop.plan, routes=routes))
     for copy in trainer.network, trainer.teacher:
         load_learned(copy, learned_weights(network))
     trainer.steps_done = (stage := trainer.stages[REFIT]).start
-    for _ in announced(range(stage.steps), "steps on the held-out pairs"):
+    for _ in loop.in_time(announced(range(stage.steps), "steps on the held-out pairs")):
         trainer.step()
     return trainer.teacher
 

@@ -49,13 +49,6 @@ class Validation:
         """The mean over the routes."""
         return sum(scores["score"] for scores in self.routes.values()) / len(self.routes)
 
-    def take(self, other: "Validation", paths: Iterable[Path]) -> None:
-        """Take over another's results on these paths."""
-        for path in (path for path in paths if path in other.by_row):
-            self.routes[path.name] = dict(other.routes[path.name])
-            self.samples[path.name] = other.samples[path.name]
-            self.by_row[path], self.trials[path] = other.by_row[path], other.trials[path]
-
     def test_pivots(self) -> None:
         """Give each route that has a shorter rival a `p_value` for being better than it.
 

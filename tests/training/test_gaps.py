@@ -25,6 +25,8 @@ import sigmagraph
 from sigmagraph.edges.multi_source import MultiSourceEdge, RowEdge
 from sigmagraph.estimators.base import Lesson
 from sigmagraph.estimators.self_training import SelfTraining
+from sigmagraph.lm.lexical import LexicalModel
+from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.cells import Cells
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.planning.summary import summary_of
@@ -45,6 +47,22 @@ def test_gaps_get_a_cycle_without_a_setting_only_where_they_far_outnumber_the_ce
     routes = summary_of(plan_of(graph(), {"hold_out": 0}))["routes"]
     assert (routes["gaps"]["estimator"], routes["gaps"]["rows"]) == ("self_training", 130)
     assert [route.name for route in plan_of(graph(known=100)).routes] == ["multi_source"]
+
+
+def test_an_estimator_that_is_named_is_taken_and_the_default_is_recorded():
+    assert (
+        plan_of(graph(estimator="back_translation")).estimators["gaps"].kind == "back_translation"
+    )
+    assert plan_of(graph()).experiment.routes["gaps"].estimator.kind == "self_training"
+
+
+def test_a_stray_column_does_not_take_the_ancestor_s_cycles():
+    config, rng = graph(), np.random.default_rng(0)
+    gaps = {"North": 60, "West": 2}
+    rows = [row | {k: "" for k in gaps if n >= gaps[k]} for n, row in enumerate(cognate_rows(800))]
+    write_table("words.tsv", rows)
+    needs = Needs(plan := plan_of(config, {"hold_out": 0}))
+    assert sum(needs.walk(plan.routes[-1], rng)[1] == "North" for _ in range(100)) > 95
 
 
 def test_a_second_table_without_the_column_has_gaps_too():
@@ -82,6 +100,7 @@ def test_every_estimator_teaches_the_hops_that_it_should(kind, sharing):
     moved = {
         n.split(".")[0] for n, w in trainer.network.named_parameters() if (w != before[n]).any()
     }
+    assert "start:East" in moved and ("start:North" in moved or sharing == "language")
     if sharing == "language":
         assert {"encoder:North", "decoder:East", "decoder:West"} <= moved
         assert ("decoder:North" in moved) == (kind != "back_translation")
@@ -94,7 +113,10 @@ def test_self_training_draws_by_the_merits_of_all_texts():
     there, back = MultiSourceEdge.of(network.edges, rows), RowEdge.of(network.edges, "z", rows)
     three, hidden = rows.select(torch.arange(3)), Symbols.of(texts)
     merits = 0.8 * there.score(three, hidden) + 0.25 * back.score(hidden, three)
-    losses, [drawn] = SelfTraining(candidates=4).across(Lesson([there, back], rows, rows))
+    lexical, prior = LexicalModel(Symbols.of([[3]] * 3), three, 4), NGramModel([[], [], [2]], 4)
+    merits += 0.3 * lexical.score(hidden, three) + 1.5 * prior.log_probs(hidden).sum(1)
+    lesson = Lesson([there, back], rows, rows, priors={0: prior}, lexical=lexical)
+    losses, [drawn] = SelfTraining(candidates=4, prior=1.5).across(lesson)
     counts = Counter(map(tuple, drawn.rows()))
     shares = [counts[tuple(text)] / 3000 for text in texts]
     assert shares == pytest.approx(merits.softmax(0).tolist(), abs=0.03)
@@ -105,7 +127,7 @@ def test_needs_by_hand():
     plan = plan_of(graph(focus="West"), {"hold_out": 0})
     needs = Needs(plan)
     assert needs.odds == pytest.approx(
-        {"North": (210 / 80) ** 1.5, "East": 1, "South": 1, "West": 8}
+        {"North": 1 + ((210 / 80) ** 1.5 - 1) * 0.36, "East": 1, "South": 1, "West": 8}
     )
     needs.observe([("East", 3.0)] * 45 + [("South", 1.0)] * 45 + [("South", math.nan)])
     assert (needs.odds["East"], needs.odds["South"]) == pytest.approx((1.45**2, 0.55**2))
@@ -117,6 +139,8 @@ def test_focus_weighs_the_routes_into_a_language_whether_listed_or_drawn(config)
     plain, focused = (plan_of(config, focus=names).routes for names in ([], ["greek"]))
     ratios = {(a.walk[-1], b.weight / a.weight) for a, b in zip(plain, focused, strict=True)}
     assert ratios == {("greek", 8), ("latin", 1), ("digits", 1)}
+    named = plan_of(graph(routes=["*-North", "*-East", "*-North-*"], focus="North")).routes
+    assert [route.weight for route in named] == [8, 1, 8]
     plan = plan_of(config, focus="greek", routes=["supervised", "random_walks"])
     needs, rng = Needs(plan), np.random.default_rng(0)
     ends = Counter(needs.walk(plan.routes[-1], rng)[-1] for _ in range(1000))

@@ -41,6 +41,7 @@ class MaskedRows:
         self._ids, self._names, self._hide = ids, list(ids), hide
         self._filled = np.stack([sequences.lengths > 0 for sequences in ids.values()], 1)
         self._reads = np.array([[b in targets and (a, b) in hops for a in ids] for b in ids])
+        self._two_way = any((b, a) in hops for a, b in hops if b in targets)
         self._predictable = self._filled & (self._filled @ self._reads.T)
         self._rows = np.flatnonzero(self._predictable.any(1))
         self._lengths = np.max([sequences.lengths for sequences in ids.values()], 0)
@@ -75,8 +76,9 @@ class MaskedRows:
         """
         odds = self._odds(needs)
         ends, targets = self._odds_of_rows(odds)
-        if way_back:  # whose examples cost less than half
-            targets, size = (self._widths[self._rows] - 1).astype(float), 2 * size
+        if way_back := way_back and self._two_way:  # whose examples cost less than half
+            targets = np.minimum(self._widths[self._rows] - 1.0, np.count_nonzero(self._cells))
+            size *= 2
         typical = np.diff(ends, prepend=0) @ targets / ends[-1]
         count = min(math.ceil(buckets * size / typical), buckets * len(self._rows))
         pool = ends.searchsorted(rng.random(count) * ends[-1])
@@ -119,9 +121,10 @@ class MaskedRows:
         draws = np.where(readable, rng.random(readable.shape), np.inf)
         kept = readable & (draws <= np.maximum(shares, draws.min(1))[:, None])
         kept &= wanted[places, None]
-        # Only where the first is read back does the way back rank its candidates.
-        if way_back and (back := readable[:, 0] & readable[0]).any():
-            kept = back[:, None] & (np.arange(len(places)) == 0)
+        if way_back and readable[:, 0].any():
+            kept = readable & (np.arange(len(places)) == 0)
+        elif way_back:  # the others have other decoders, and so other batches
+            kept &= draws == draws.min(1)[:, None]
         return [
             Masked(list(compress(cells, chosen)), name, text)
             for name, text, chosen in zip(names, texts, kept.tolist(), strict=True)

@@ -13,7 +13,7 @@ from sigmagraph.graph.routes import DrawnRoute, Route, RowCycle
 from sigmagraph.planning.config import FOCUS
 from sigmagraph.planning.plan import Plan
 
-FEW = 50  # cells. A language with far fewer would only be learned by heart.
+FEW = 50  # cells. A language with far fewer would be learned by heart, and its guesses be noise.
 FADING = 0.7  # what the losses so far still count at each new measurement
 LIKE_THE_REST = 5  # made-up cells with the mean loss, beside a language's measured ones
 SPREAD = 2.0  # the most that a language's loss counts as, in times the mean, or the inverse
@@ -33,7 +33,11 @@ class Needs:
             cells.update({name: int((texts.lengths > 0).sum()) for name, texts in ids.items()})
             rows += len(next(iter(ids.values())).lengths)
         self._gaps = {name: rows - cells[name] for name in plan.data.languages}
-        self._scarcity = {n: (rows + FEW) / (cells[n] + FEW) for n in plan.data.languages}
+        self._scarcity = {
+            name: 1
+            + (((rows + FEW) / (cells[name] + FEW)) ** 1.5 - 1) * min(1, cells[name] / FEW) ** 2
+            for name in plan.data.languages
+        }
         self._losses: dict[str, list[float]] = {}  # fading sums of losses, and of their cells
         self.odds = self._odds()
 
@@ -65,7 +69,7 @@ class Needs:
         for name, scarcity in self._scarcity.items():
             total, count = self._losses.get(name, (0, 0))
             left = (total / mean + LIKE_THE_REST) / (count + LIKE_THE_REST)
-            odds[name] = self._care(name) * scarcity**1.5 * min(max(left, 1 / SPREAD), SPREAD) ** 2
+            odds[name] = self._care(name) * scarcity * min(max(left, 1 / SPREAD), SPREAD) ** 2
         return odds
 
     def state_dict(self) -> dict[str, Any]:

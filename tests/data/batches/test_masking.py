@@ -60,7 +60,9 @@ def test_the_way_back_reads_one_cell_and_only_where_the_route_has_both_direction
     found = every.draw(rng, 4, 1, {"a": 1e9}, way_back=True)
     assert {(*dict(each.sources), each.target) for each in found} == {("a", "b"), ("a", "c")}
     one_way = MaskedRows(ids, 1, {("a", "c"), ("b", "c")}, "c")
-    assert {each.target for each in one_way.draw(rng, 4, way_back=True)} == {"c"}
+    assert max(len(each.sources) for each in one_way.draw(rng, 4, way_back=True)) == 2
+    own_decoder = MaskedRows(ids, 1, set(permutations("abc", 2)), "c")
+    assert {len(each.sources) for each in own_decoder.draw(rng, 4, way_back=True)} == {1}
 
 
 def test_a_cycle_draws_the_rows_that_lack_its_language_and_have_a_source():
