@@ -16,7 +16,7 @@ from sigmagraph.inference.proposing import function_of, log_probs, propose
 from sigmagraph.inference.reranking import reranked, shortlists
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
-from sigmagraph.inference.voting import CANDIDATES, Voter, by_risk, voters_of
+from sigmagraph.inference.voting import CANDIDATES, RERANKED_POWER, Voter, by_risk, voters_of
 
 T = TypeVar("T")
 
@@ -108,7 +108,8 @@ class Translator:
             rng = np.random.default_rng([decoding.seed, number, decoding.samples])
             drawn = rng.choice(len(voters), decoding.samples, p=[voter.share for voter in voters])
             return [calibrated([beams[voter][copy]])[0] for copy, voter in enumerate(drawn)]
-        beam = by_risk(voters, beams, self.languages[path.target]) if voted else beams[0]
+        power = RERANKED_POWER if decoding.rerank and path.key in self.system.rerankers else 1
+        beam = by_risk(voters, beams, self.languages[path.target], power) if voted else beams[0]
         return calibrated(beam[: decoding.beam])
 
     def _whole_lines(self, texts: list[Input], path: Path, numbers: list[int]) -> list[Beam]:

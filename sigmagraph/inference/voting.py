@@ -17,6 +17,8 @@ from sigmagraph.inference.hypothesis import Beam, Hypothesis, Input, cells_of
 from sigmagraph.inference.routing import Router
 
 CANDIDATES = 8  # that each voter proposes, at least
+# A reranker spreads its probability so widely that a word which is merely central would often win.
+RERANKED_POWER = 1.5
 MOST_RELATIVES = MOST_CELLS - 1  # that are read together: as many as in training
 
 
@@ -52,10 +54,13 @@ def voters_of(text: Input, path: Path, router: Router, every_route: bool = False
     return [voter._replace(share=voter.share / total) for voter in voters]
 
 
-def by_risk(voters: Sequence[Voter], beams: Sequence[Beam], language: Language) -> Beam:
+def by_risk(
+    voters: Sequence[Voter], beams: Sequence[Beam], language: Language, power: float = 1
+) -> Beam:
     """All the candidates, by their expected edit distance from the others, which is minus `score`.
 
-    Ties go to the likelier. The flags are those of each voter's best.
+    The expectation takes each probability to this `power`. Ties go to the likelier.
+    The flags are those of each voter's best.
     """
     flags = reduce(or_, (beam[0].flags for beam in beams))
     votes: dict[str, list[tuple[float, Hypothesis]]] = {}
@@ -65,7 +70,8 @@ def by_risk(voters: Sequence[Voter], beams: Sequence[Beam], language: Language) 
     # They are kept above zero, as a long text's probability can underflow.
     chances = [sum(s * max(c.probability, 1e-300) for s, c in cast) for cast in votes.values()]
     tokens = list(map(language.split, votes))
-    risks = cdist(tokens, tokens, scorer=Levenshtein.distance) @ chances / sum(chances)
+    odds = (np.array(chances) / max(chances)) ** power if power != 1 else np.array(chances)
+    risks = cdist(tokens, tokens, scorer=Levenshtein.distance) @ odds / sum(odds)
     mixed = [
         Hypothesis(
             text,
