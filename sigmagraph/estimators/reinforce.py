@@ -41,6 +41,9 @@ class Reinforce(Estimator):
         drawn = log_prob.detach()
         if sampling is not hops:
             drawn = torch.stack([cast(Tensor, hidden.log_prob) for hidden in sequences[1:]]).sum(0)
+            cut = (text.ids.shape[1] > e.limit for e, text in zip(hops, sequences[1:], strict=True))
+            if any(cut):  # the EOS at the limit is forced, and `log_prob` leaves it out
+                drawn = log_prob_of(sampling, sequences).detach()
             drawn = drawn.view_as(log_prob)
         losses = self._losses(lesson, sequences, self.samples)
         # A sample's -log p is an unbiased estimate of the entropy.

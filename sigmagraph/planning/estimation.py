@@ -84,6 +84,11 @@ def check_options_act(
         for key, needs in part.idle().items():
             if getattr(part, key) != type(part).model_fields[key].default:
                 log.warning(f"`{key}` of {part.kind} has no effect: it needs {needs}")
+    counting = [r for r in routes if r.has_hidden and estimators[r.name].needs_lexical]
+    if not any(isinstance(route, RowCycle) for route in counting) and any(
+        "lexical" in estimators[route.name].model_dump(exclude_defaults=True) for route in counting
+    ):
+        log.warning("`lexical` of self_training has no effect: it needs a route such as `*-z-*`")
     if experiment.copy_head is False and getattr(experiment.model, "copies", False):
         log.warning(f"`copy_head` has no effect: {experiment.model.kind} copies by itself")
     if experiment.ensemble > 1 and experiment.structured:

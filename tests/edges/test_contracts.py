@@ -25,7 +25,8 @@ def refusal(model, bottleneck, estimator=None):
     """The words with which a combination must be refused, if it cannot work."""
     if bottleneck == "vq" and model in ("pretrained", "copying", "monotonic"):
         return "scores distances"
-    if bottleneck in ("sparsemax", "entmax") and estimator in ("marginal", "reinforce", "ppo"):
+    exact = "marginal", "reinforce", "ppo", "self_training"
+    if bottleneck in ("sparsemax", "entmax") and estimator in exact:
         return "exact likelihoods"
     return None
 

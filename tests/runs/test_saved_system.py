@@ -82,7 +82,7 @@ def test_an_edge_keeps_the_weights_that_it_had_from_pairs_alone(staged):
     final = System(folder.network(False))
     earlier = System(folder.with_weights(final.network, VALIDATED))
     system = replace(final, pairs_alone={hop: earlier.network})
-    save_system(folder, Outcome(system, system, folder.router(), {}))
+    save_system(folder, Outcome(system, system, folder.router(), {}, {}))
     folder.write("run.json", folder.read("run.json") | {"kept_alone": [hop]})
 
     def scores(system, hop):

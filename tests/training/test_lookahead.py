@@ -93,7 +93,7 @@ def test_workers_change_no_bit_and_leave_no_process(graph, monkeypatch, more):
     assert_close(weights_of("shared"), weights_of("alone"), **EXACTLY)
     for name in "run.json", "results.json":
         assert Path("shared", name).read_text() == Path("alone", name).read_text()
-    workers = [file.stem for file in Path().glob("*.process")]
+    workers = {file.stem for file in Path().glob("*.process")} - {str(os.getpid())}
     assert len(workers) >= 2 and not any(Path("/proc", each).exists() for each in workers)
 
 

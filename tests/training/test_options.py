@@ -13,7 +13,7 @@ OTHER = {  # a value that is not the default
     **{"convolution": False, "temperature": 0.3, "prior": 30, "length_cost": 30, "sample": True},
     **{"revise": 0.1, "candidates": 2, "trust": 30, "eos_gradient": False, "softness": 0.2},
     **{"then": "marginal", "baseline": "mean", "samples": 2, "entropy": 1},
-    **{"explore": 0.9, "beta": 0, "clip": 1e-6},
+    **{"explore": 0.9, "beta": 0, "clip": 1e-6, "way_back": 30, "lexical": 30},
     **{"shift_at": 4, "shift_over": 500, "keep": 0.99, "window": 2, "tolerance": 9},
 }
 REGISTRIES = parts.MODELS, parts.BOTTLENECKS, parts.ESTIMATORS, parts.SCHEDULES

@@ -147,6 +147,7 @@ def test_focus_weighs_the_routes_into_a_language_whether_listed_or_drawn(config)
     assert ends["greek"] == pytest.approx(800, abs=40)
 
 
+@pytest.mark.slow
 def test_a_stopped_run_ends_with_the_same_weights(monkeypatch):
     config = graph(model={"width": 16}, train={"steps": 160, "batch_size": 8, "rerank": False})
     whole = sigmagraph.train(config, ["out=whole"])
@@ -157,6 +158,7 @@ def test_a_stopped_run_ends_with_the_same_weights(monkeypatch):
     torch.testing.assert_close(weights_of(cut.path), weights_of(whole.path), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_a_cycle_that_harms_is_undone_and_the_held_out_rows_are_still_learned(monkeypatch):
     def misleading(self, lesson):
         return [Symbols.of([[3]] * len(lesson.source))]

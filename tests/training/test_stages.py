@@ -3,6 +3,7 @@
 import copy
 import io
 import logging
+import re
 
 import pytest
 import torch
@@ -134,7 +135,7 @@ def test_an_edge_that_cycles_harm_translates_as_its_pairs_left_it(
     expected = edge.target.write(edge.generate(edge.source.read(words)))
     assert sigmagraph.load(path).translate(words, "latin", "digits") == expected
     assert len(set(expected)) > 10
-    assert "latin-digits keeps its weights from pairs alone" in caplog.text
+    assert re.search("latin-digits: .* so it keeps its weights from pairs alone", caplog.text)
     info = RunFolder(path).info()
     assert all(info.validation[n]["score"] >= e["score"] for n, e in info.pairs_alone.items())
 
