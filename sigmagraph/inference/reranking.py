@@ -14,7 +14,8 @@ from sigmagraph.inference.system import System, Weights
 from sigmagraph.nn.cells import Cells
 from sigmagraph.nn.symbols import Symbols
 
-FEATURES = "edge", "way_back", "language_model", "word_list", "length", "lexical"
+LEXICAL = "lexical", "contradictions"  # the features that a lexical model gives
+FEATURES = "edge", "way_back", "language_model", "word_list", "length", *LEXICAL
 SHORT = 40  # symbols. Where no text is longer, a wide beam is cheap.
 COUNTED_AT_ONCE = 1024  # candidates
 
@@ -78,8 +79,9 @@ def features(
         some = slice(start, start + COUNTED_AT_ONCE)
         cells = [[(name, read(name, text)) for name, text in row] for row in rows[some]]
         ends = Symbols.of(ids[some]), Cells.gather(cells, [leg.target] * len(cells))
-        scores = system.lexical_models[leg.target].score(*ends)
-        columns.setdefault("lexical", []).extend(scores.tolist())
+        lexical = system.lexical_models[leg.target]
+        for name, measure in zip(LEXICAL, (lexical.score, lexical.contradictions), strict=True):
+            columns.setdefault(name, []).extend(measure(*ends).tolist())
     table = np.array([columns[name] for name in wanted], float).T.clip(min=-1e4)
     return np.split(table, np.cumsum(list(map(len, beams)))[:-1])
 

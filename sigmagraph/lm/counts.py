@@ -1,10 +1,13 @@
 """Counts of n-grams, under their hashes. A run saves these, and no text."""
 
 from collections.abc import Iterator, Mapping
+from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from sigmagraph.data.text.vocabulary import EOS
 
 _MIX = 0x2545F4914F6CDD1D  # odd, so that products which wrap around lose nothing
 
@@ -14,6 +17,17 @@ def contexts(ids: Tensor, order: int) -> Iterator[Tensor]:
     yield (context := torch.ones_like(ids))
     for back in range(1, order):
         yield (context := extended(context, F.pad(ids, (back, 0))[:, :-back]))
+
+
+def prefixes(ids: Tensor) -> Tensor:
+    """[rows, length]: for each position, a hash of the symbols up to and with it."""
+    hashes = accumulate(ids.T, extended, initial=torch.ones_like(ids[:, 0]))
+    return torch.stack(list(hashes)[1:], 1)
+
+
+def whole(ids: Tensor) -> Tensor:
+    """[rows]: a hash of each text."""
+    return prefixes(ids)[ids == EOS]
 
 
 def extended(hashes: Tensor, ids: Tensor) -> Tensor:

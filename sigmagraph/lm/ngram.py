@@ -1,7 +1,6 @@
 """A language model of one language's text, counted and not trained."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate
 
 import numpy as np
 import torch
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sigmagraph.data.text.vocabulary import EOS, PAD
-from sigmagraph.lm.counts import Counts, contexts, extended, load_counts
+from sigmagraph.lm.counts import Counts, contexts, extended, load_counts, prefixes, whole
 from sigmagraph.nn.symbols import Symbols
 
 ORDER = 4
@@ -37,7 +36,7 @@ class NGramModel(nn.Module):
         batches = (
             Symbols.of(listed[start : start + 4096]) for start in range(0, len(listed), 4096)
         )
-        self.prefixes = Counts(torch.cat([_prefixes(batch.ids)[batch.mask] for batch in batches]))
+        self.prefixes = Counts(torch.cat([prefixes(batch.ids)[batch.mask] for batch in batches]))
 
     def saved(self) -> dict[str, Tensor]:
         """What a run stores of it: counts of hashes, and no text."""
@@ -54,12 +53,12 @@ class NGramModel(nn.Module):
 
     def lists(self, output: Symbols) -> Tensor:
         """[rows]: whether each is in the word list."""
-        return self.prefixes.of(_prefixes(output.ids)[output.ids == EOS]) > 0
+        return self.prefixes.of(whole(output.ids)) > 0
 
     def continuing(self, ids: Tensor, symbols: int) -> Tensor:
         """[rows, symbols]: which symbols follow each row's [rows, length] ids in the word list."""
-        prefixes = _prefixes(F.pad(ids, (0, 1)))[:, -1:]  # as if padding followed
-        return self.prefixes.of(prefixes - PAD + torch.arange(symbols).to(ids)) > 0
+        begun = prefixes(F.pad(ids, (0, 1)))[:, -1:]  # as if padding followed
+        return self.prefixes.of(begun - PAD + torch.arange(symbols).to(ids)) > 0
 
     def log_probs(self, output: Symbols) -> Tensor:
         """[rows, length]: the log-probability of each symbol, and 0 for padding."""
@@ -105,9 +104,3 @@ def _best_concentrations(rows: Iterable[Sequence[int]], symbols: int, order: int
 
 def _smoothed(count: Tensor, total: Tensor, towards: Tensor, concentration: float) -> Tensor:
     return (count + concentration * towards) / (total + concentration)
-
-
-def _prefixes(ids: Tensor) -> Tensor:
-    """[rows, length]: for each position, a hash of the symbols up to and with it."""
-    hashes = accumulate(ids.T, extended, initial=torch.ones_like(ids[:, 0]))
-    return torch.stack(list(hashes)[1:], 1)

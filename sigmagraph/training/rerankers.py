@@ -17,7 +17,7 @@ from sigmagraph.graph.budget import OFTEN, ONCE, some_of, spaced
 from sigmagraph.graph.paths import OTHERS, Hop, Path
 from sigmagraph.inference.hypothesis import GREEDY, Decoding, Input
 from sigmagraph.inference.proposing import propose
-from sigmagraph.inference.reranking import FEATURES, shortlists
+from sigmagraph.inference.reranking import FEATURES, LEXICAL, shortlists
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System, Weights
 from sigmagraph.inference.voting import CANDIDATES, voters_of
@@ -27,8 +27,8 @@ from sigmagraph.training.validation import by_row, some_rows
 FEW_ROWS = 30
 SOME_LISTED = 0.15  # of the right answers, for a word list to be worth searching
 SPREAD = {"edge": 0.5, "way_back": 0.3, "language_model": 0.3, "word_list": 2, "length": 0.5}
-SPREAD["lexical"] = SPREAD["way_back"]
-NEAR_THE_POOL = 0.3  # of that spread, for one language's weights around those of them all
+SPREAD |= {"lexical": 0.3, "contradictions": 1}
+NEAR_THE_POOL = 0.5  # of that spread, for one language's weights around those of them all
 
 References = Sequence[Sequence[str]]
 
@@ -59,7 +59,7 @@ def _available(system: System, router: Router, sources: Sequence[str], target: s
         "way_back": not back.issubset(router.grounded) or back & router.spec.fixed,
         "language_model": target not in system.language_models,
         "word_list": target not in system.language_models,
-        "lexical": target not in system.lexical_models or len(sources) == 1,
+        **dict.fromkeys(LEXICAL, target not in system.lexical_models or len(sources) == 1),
     }
     return [name for name in FEATURES if not lacking.get(name)]
 

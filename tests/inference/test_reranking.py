@@ -144,6 +144,9 @@ def test_the_lexical_model_is_plain_em_over_symbols_and_their_neighbours():
     for each in model, LexicalModel.restore(model.saved(), 9):
         found = each.score(Symbols.of(texts), Cells.gather(asked, "zzz"))
         assert found.tolist() == pytest.approx(expected, rel=1e-4)
+        beside = [[("x", (5,)), ("y", (6, 6))], [("x", (5, 6)), ("y", (6,))], [("y", (5,))]]
+        counts = each.contradictions(Symbols.of([[3], [3], [3, 4]]), Cells.gather(beside, "zzz"))
+        assert counts.tolist() == [0, 2, 0]
 
 
 def test_fitted_weights_are_the_optimum_of_a_plain_objective():
