@@ -78,7 +78,9 @@ class Calibration:
             return beam
         curve = next(filter(None, map(self.curves.get, _keys(path))), Curve())
         # A curve borrows from other languages, so it says little of one with only a few words.
-        chance = min(curve(best.probability), 1 - 3 / (self.words.get(path.target, math.inf) + 3.5))
+        # Its sure guesses still keep their order, by which the doubtful ones are listed.
+        doubt, chance = 3 / (self.words.get(path.target, math.inf) + 3.5), curve(best.probability)
+        chance = min(chance, (1 - doubt) * (1 - doubt * (1 - chance)))
         # The others share what calibration leaves, as they shared what the model left.
         left = max(1 - best.probability, sum(other.probability for other in beam[1:]), 1e-9)
         others = (replace(h, probability=h.probability * (1 - chance) / left) for h in beam[1:])

@@ -200,6 +200,9 @@ class Plan:
                         f"route {route.name} generates through the ungrounded edge "
                         f"{name_of(hop)}, so it may invent a private code"
                     )
+        written = {name for walk in self.walks for name in walk[1:]}
+        for name in (name for name in self.experiment.focus if name not in written):
+            log.warning(f"`focus` has no effect on {name}, since no route writes it")
         idle = set(self.inherited) - fixed - set(teachers) - grounded_by([*self.walks, *teachers])
         if idle and not self.experiment.freeze:
             log.warning(

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MOST_FAULTS = 5
+FEW_CELLS = 30  # for the languages of `focus` to be validated alone
 HURRY = 2  # seconds for which validation goes on once the user has asked to stop
 
 
@@ -77,10 +78,10 @@ class Loop:
         paths = [path for path in paths if not latent & {*path.ends} or plan.rows(*path.ends)]
         paths = [path for path in paths if path.walk not in plan.experiment.teachers]
         paths = [p for p in self._planned.multi_source_paths if p.target not in latent] + paths
-        focus = {name for row in self.evaluation_set.rows for name in row} & {
-            *plan.experiment.focus
-        }
-        self.paths = [path for path in paths if path.target in focus] or paths
+        cells = Counter(name for row in self.evaluation_set.rows for name in row)
+        focused = [path for path in paths if path.target in plan.experiment.focus]
+        enough = sum(cells[name] for name in plan.experiment.focus) >= FEW_CELLS
+        self.paths = focused if focused and enough else paths
 
     def stop(self) -> None:
         """Ask for all the processes to stop after this step, with a checkpoint."""

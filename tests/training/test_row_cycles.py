@@ -25,6 +25,9 @@ import sigmagraph
 from sigmagraph.edges.multi_source import MultiSourceEdge, RowEdge
 from sigmagraph.estimators.base import Lesson
 from sigmagraph.estimators.self_training import SelfTraining
+from sigmagraph.graph import paths
+from sigmagraph.inference.calibration import Calibration
+from sigmagraph.inference.hypothesis import Hypothesis
 from sigmagraph.lm.lexical import LexicalModel
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.cells import Cells
@@ -54,6 +57,18 @@ def test_an_estimator_that_is_named_is_taken_and_the_default_is_recorded():
         plan_of(graph(estimator="back_translation")).estimators["gaps"].kind == "back_translation"
     )
     assert plan_of(graph()).experiment.routes["gaps"].estimator.kind == "self_training"
+
+
+def test_a_focus_that_no_route_writes_is_named(caplog):
+    plan_of(graph(routes=["East-West"], focus=["North", "West"]))
+    assert "no effect on North" in caplog.text and "no effect on West" not in caplog.text
+
+
+def test_the_sure_guesses_of_a_small_language_keep_their_order_below_its_limit():
+    calibration, path = Calibration(words={"z": 40}), paths.Path.named("*-z")
+    sure = (calibration.applied([Hypothesis("", probability=p)], path) for p in (0.97, 0.99, 1))
+    first, second, third = (beam[0].probability for beam in sure)
+    assert 0.9 < first < second < third <= 1 - 3 / 43.5
 
 
 def test_a_stray_column_does_not_take_the_ancestor_s_cycles():
