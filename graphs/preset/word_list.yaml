@@ -3,7 +3,7 @@ when: = data.ordinary and model.kind == 'aligner'
 after: pairs
 
 let:
-  on_pairs: = hundreds(clip(0.28 * data.cells, 14 * sqrt(data.cells), 20000))
+  on_pairs: = hundreds(clip(0.28 * data.cells, 20 * sqrt(data.cells), 20000))
   spare: = min(1, data.unpaired / max(1, data.cells))
   # Gaps teach where some language has far more of them than cells.
   sparse: = clip(data.sparsity / 4, 0, 1) if reads_together and data.sparsity > 2 else 0
