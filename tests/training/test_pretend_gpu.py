@@ -96,6 +96,16 @@ def test_a_word_list_of_several_languages():
     run.check(rows[:4])
 
 
+@slow
+def test_the_cycle_through_a_row_s_gaps():
+    rows = cognate_rows(104)
+    table = [*rows[4:28], *(row | {"North": ""} for row in rows[28:])]
+    graph = {"languages": dict.fromkeys(CHANGES), "corpora": {"main": {"rows": table}}}
+    run = train(graph, "train.validate_every=1.0", "schedule.keep=0.01")
+    assert run._folder.info().draws["gaps"]
+    assert_usable(run, rows[:4], "East", "North")
+
+
 @pytest.mark.parametrize(
     "model",
     [
