@@ -20,11 +20,12 @@ def hold_out(
     share: float,
     earlier: EvaluationSet | None = None,
     old_languages: Collection[str] = (),
+    lemma: str | None = None,
 ) -> Iterator[Corpus]:
     """The corpora, with pairs set aside, or unpaired text if there are no pairs at all.
 
     A run that continues another keeps that run's validation rows, `earlier`, since its weights
-    have learned the others.
+    have learned the others. The forms of a `lemma` stay together, since new ones are the test.
     """
     paired = any(corpus.split == "train" and len(corpus.texts) > 1 for corpus in corpora)
     given = any(corpus.split == "valid" for corpus in corpora)
@@ -34,13 +35,15 @@ def hold_out(
             yield corpus
             continue
         of = f"of the {len(corpus):,} rows of '{corpus.name}'"
-        items = corpus.items()
+        items = items_of(corpus, lemma)
         again = _found_again(corpus, earlier) if earlier else np.arange(0)
         if 0 < len(held := np.flatnonzero(np.isin(items, items[again]))) < len(corpus):
             log.info(f"the {len(held):,} {of} that the earlier run validated on stay held out")
         else:
             order = shuffled(items, 0)
             held = np.sort(order[first_items(items[order], np.ones(len(order)), count)])
+            if lemma and not len(held) and len(np.unique(items)) > 2:  # each lemma is too large
+                held = np.flatnonzero(items == items[order[0]])
             others = (c.texts for c in corpora if c.split == "train" and c is not corpus)
             held = _sparing(corpus, items, held, set(old_languages).union(*others))
             log.info(
@@ -56,6 +59,13 @@ def hold_out(
         if len(held):
             name = f"{corpus.name}.held_out"
             yield replace(corpus.take(held), name=name, split="valid", held_out=True)
+
+
+def items_of(corpus: Corpus, lemma: str | None) -> np.ndarray:
+    """[rows]: a number that one item's rows share. Unless `group_by` says more, a lemma is one."""
+    if lemma is None or lemma not in corpus.texts or corpus.grouping.stated:
+        return corpus.items()
+    return replace(corpus.grouping, sources=[lemma], stated=True).items(corpus.texts)
 
 
 def _found_again(corpus: Corpus, earlier: EvaluationSet) -> np.ndarray:

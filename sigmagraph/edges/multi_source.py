@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -15,7 +16,10 @@ from sigmagraph.edges.learned import LearnedEdge
 from sigmagraph.edges.transducer import Transducer, TransducerState
 from sigmagraph.graph.paths import Hop
 from sigmagraph.nn.cells import Cells
+from sigmagraph.nn.models.monotonic import MonotonicDecoder, Places
 from sigmagraph.nn.symbols import Symbols
+
+TAG = 0.5  # of a symbol's weight, since a bundle has several
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,17 +64,40 @@ class MultiSourceEdge(Transducer):
 
     def begin(self, source: Symbols, steps: int) -> TransducerState:
         assert isinstance(source, Cells)
+        source, side = self._apart(source)
         picks = source.picks.clamp_min(0)
-        memory = self._encoded(source).index_select(0, picks.flatten()).unflatten(0, picks.shape)
+        memory = self._encoded(source, side)
+        memory = memory.index_select(0, picks.flatten()).unflatten(0, picks.shape)
         mask = source.mask[picks] & (source.picks >= 0)[..., None]
         copyable = None
         if self.copy_head:
             copies = mask.new_tensor([bool(self.readers[n].copy_head) for n in source.languages])
             ids = source.ids[picks].masked_fill(~(mask & copies[picks][..., None]), PAD)
             copyable = memory.flatten(1, 2), ids.flatten(1)
-        return self._first(self.decoder.begin_several(memory, mask, steps), copyable)
+        state = self.decoder.begin_several(memory, mask, steps)
+        if side is not None:
+            state = cast(Places, state)._replace(side=side)
+        return self._first(state, copyable)
 
-    def _encoded(self, cells: Cells) -> Tensor:
+    def follows_one(self, source: Symbols) -> bool:
+        return len(self.readers) - len(self._bundles) == 1 and bool(self._bundles)
+
+    @property
+    def _bundles(self) -> list[str]:
+        """The sources that a monotonic model cannot align with. Others attend to them as usual."""
+        readers = self.readers.items() if isinstance(self.decoder, MonotonicDecoder) else ()
+        return [name for name, edge in readers if edge.source.language.options.bundle]
+
+    def _apart(self, cells: Cells) -> tuple[Cells, Tensor | None]:
+        """The cells without those, and [examples, 1, width]: the sum of their tags' vectors."""
+        sums = []
+        for name in self._bundles:
+            cells, tags = cells.without(name)
+            vectors = self.readers[name].source.dictionary.rows(tags) * (tags != PAD)[..., None]
+            sums.append(TAG * vectors.sum(1, keepdim=True))
+        return cells, torch.stack(sums).sum(0) if sums else None
+
+    def _encoded(self, cells: Cells, side: Tensor | None) -> Tensor:
         """[cells, length, width], in one pass for all the languages that share their modules."""
         groups: dict[object, list[int]] = {}
         for cell, language in enumerate(cells.languages):
@@ -85,7 +112,11 @@ class MultiSourceEdge(Transducer):
                 vectors = F.embedding(cells.ids[rows], edge.source.dictionary())
             else:
                 vectors = cells.vectors[rows]
-            parts.append(edge.encoder.tagged(vectors, cells.mask[rows], tags[rows]))
+            if side is None:
+                parts.append(edge.encoder.tagged(vectors, cells.mask[rows], tags[rows]))
+            else:
+                examples = (cells.picks >= 0).nonzero()[rows, 0]
+                parts.append(edge.encoder(vectors, cells.mask[rows], side[examples]))
         order = torch.tensor([cell for rows in groups.values() for cell in rows]).argsort()
         return torch.cat(parts)[order] if len(parts) > 1 else parts[0]
 
@@ -147,7 +178,7 @@ def refusal(edges: Mapping[Hop, Edge], hops: Iterable[Hop]) -> str | None:
     decoders: dict[str, object] = {}
     for source, target in hops:
         if not (members := members_of(edges[source, target])):
-            return f"{source}-{target} is a function, or a pretrained or structured model"
+            return f"{source}-{target} is a function, or a pretrained, counted or structured model"
         if decoders.setdefault(target, members[0].decoder) is not members[0].decoder:
             return (
                 f"the edges into {target} have different decoders. They need one `model` and "

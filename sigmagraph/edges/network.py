@@ -12,6 +12,7 @@ from sigmagraph.config.imports import import_function
 from sigmagraph.data.text.language import Language
 from sigmagraph.data.text.pretrained import SIDES
 from sigmagraph.edges.base import Edge
+from sigmagraph.edges.counts.edge import MOST_TOKENS, CountedEdge, Counts, Tables
 from sigmagraph.edges.ensemble import Ensemble, members_of
 from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.pretrained.backbone import Backbone
@@ -93,6 +94,18 @@ class Network(nn.Module):
             load_learned(network, weights)
         return network
 
+    def countable(self, name: str) -> bool:
+        """Whether a counted edge can read and write a language."""
+        language = self.languages[name]
+        special = language.options.latent or language.grammar
+        return len(language.vocabulary) <= MOST_TOKENS and not special
+
+    def with_counts(self, counts: Mapping[Hop, Tables]) -> "Network":
+        """A view of the network, which has only these counted edges."""
+        view, old = copy.copy(self), self.edges
+        view.edges = {h: self._counted(old[h].source, old[h].target, counts[h]) for h in counts}
+        return view
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A deep copy gives each weight a storage of its own, and cuDNN needs an RNN's in one."""
         super().__setstate__(state)
@@ -125,6 +138,13 @@ class Network(nn.Module):
         if options.function:
             function = import_function(options.function) if trust_code else None
             return FunctionEdge(source, target, options.function, function)
+        if isinstance(model, Counts):
+            for name in (name for name in hop if not self.countable(name)):
+                raise UserError(
+                    f"edge {name_of(hop)}: `counts` is for written languages of up to "
+                    f"{MOST_TOKENS:,} letters or phones, without a grammar, which {name} is not"
+                )
+            return self._counted(source, target, self._named(f"counts:{name_of(hop)}", Tables))
         if isinstance(model, Structured):
             return model.edge(Site(hop, source, target, head, self._named))
         assert isinstance(model, Architecture)
@@ -150,6 +170,10 @@ class Network(nn.Module):
             return Transducer(source, target, head, encoder, decoder, copy_head)
 
         return Ensemble.of([member(f":#{n}" * (n > 0)) for n in range(self.spec.ensemble)])
+
+    def _counted(self, source: Embeddings, target: Embeddings, tables: Tables) -> CountedEdge:
+        sizes = {name: len(self.languages[name].vocabulary) for name in self.spec.bundles}
+        return CountedEdge.of(source, target, tables, sizes)
 
     def _owners(self, hop: Hop, model: object, head: Bottleneck) -> tuple[str, str]:
         """Whose encoder and whose decoder an edge uses. Settings of its own unshare them."""

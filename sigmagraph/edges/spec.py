@@ -13,6 +13,7 @@ from sigmagraph.config.options import Options, Positive, Registry, entries, mist
 from sigmagraph.data.text import pretrained, subwords  # noqa: F401  (register their tokenizers)
 from sigmagraph.data.text.language import NAME, LanguageOptions, Latent
 from sigmagraph.edges import structured  # noqa: F401  (registers its models)
+from sigmagraph.edges.counts.edge import Counts
 from sigmagraph.edges.pretrained.options import Pretrained
 from sigmagraph.edges.structured.base import Generative, Structured
 from sigmagraph.errors import unknown
@@ -135,8 +136,18 @@ class GraphSpec(Options):
 
     @cached_property
     def teachers(self) -> list[Hop]:
-        """Those of them that are frozen. They are grounded from the start."""
-        return [hop for hop, model in self.pretrained.items() if model.frozen]
+        """Those of them that are frozen, and the counted ones. They know all from the start."""
+        return [*(hop for hop, model in self.pretrained.items() if model.frozen), *self.counted]
+
+    @cached_property
+    def counted(self) -> list[Hop]:
+        """The edges whose model is `counts`."""
+        return [hop for hop, model in self._models.items() if isinstance(model, Counts)]
+
+    @property
+    def bundles(self) -> list[str]:
+        """The languages whose texts are sets of tags."""
+        return [name for name, options in self.languages.items() if options.bundle]
 
     @property
     def is_frozen(self) -> bool:

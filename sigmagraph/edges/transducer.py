@@ -75,9 +75,13 @@ class Transducer(LearnedEdge):
             outputs = self.bottleneck.logits(outputs, dictionary)
         return outputs if outputs.dtype == dictionary.dtype else outputs.to(dictionary.dtype)
 
+    def follows_one(self, source: Symbols) -> bool:
+        """Whether each row has one text to align with."""
+        return True
+
     def short_cut(self, source: Symbols, target: Symbols) -> Tensor | None:
-        single = type(source) is Symbols  # several sources' opinions are normalised again
-        if not (single and isinstance(self.decoder, MonotonicDecoder)):
+        # Several sources' opinions are normalised again.
+        if not (isinstance(self.decoder, MonotonicDecoder) and self.follows_one(source)):
             return None
         state = cast(Places, self.begin(source, target.ids.shape[1]).decoder)
         return self.decoder.log_probs(self.inputs(target, self.target.dictionary()), state, target)

@@ -39,7 +39,7 @@ class Cutter:
         # Their outputs grow with their input, where other models' end at the length limit.
         language, unbounded = (
             self._languages[hop[0]],
-            hop in spec.pretrained or hop in spec.structured,
+            hop in spec.pretrained or hop in spec.structured or hop in spec.counted,
         )
         most = language.options.max_length if unbounded else language.limit
         pieces = [piece for part in parts for piece in parts_of(part, language, most)]

@@ -91,9 +91,10 @@ def log_probs(
     read, ids = cache(learned.read), cache(learned.target.read)  # a way back repeats both
 
     def score(rows: list[int]) -> list[float]:
-        edge, source = learned.batch([read(sources[row]) for row in rows])
-        target = Symbols.of([ids(targets[row]) for row in rows], network.device)
-        return edge.score(source, target).tolist()
+        pairs = [(targets[row], read(sources[row])) for row in rows]
+        edge, source = learned.batch([source for _, source in pairs])
+        written = [learned.ids(text, s) if s.typed else ids(text) for text, s in pairs]
+        return edge.score(source, Symbols.of(written, network.device)).tolist()
 
     return _in_batches(score, targets, _forced_rows(learned, decoding))
 

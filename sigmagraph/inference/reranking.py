@@ -7,17 +7,21 @@ from itertools import chain
 
 import numpy as np
 
+from sigmagraph.data.inflection import Inflection
 from sigmagraph.graph.paths import Path
-from sigmagraph.inference.hypothesis import Beam, Decoding, Input, cells_of
+from sigmagraph.inference.analogy import Evidence
+from sigmagraph.inference.hypothesis import Beam, Decoding, Hypothesis, Input, cells_of
 from sigmagraph.inference.proposing import log_probs, propose
 from sigmagraph.inference.system import System, Weights
 from sigmagraph.nn.cells import Cells
 from sigmagraph.nn.symbols import Symbols
 
 LEXICAL = "lexical", "contradictions"  # the features that a lexical model gives
-FEATURES = "edge", "way_back", "language_model", "word_list", "length", *LEXICAL
+ANALOGY = "analogy", "surest_form", "known_forms", "novel"  # and those of a paradigm
+FEATURES = "edge", "counts", "way_back", "language_model", "word_list", "length", *LEXICAL, *ANALOGY
 SHORT = 40  # symbols. Where no text is longer, a wide beam is cheap.
 COUNTED_AT_ONCE = 1024  # candidates
+PROPOSED = 4  # candidates of the counted edge, and of analogy
 
 
 def shortlists(
@@ -26,32 +30,57 @@ def shortlists(
     """Each text's candidates, and their features."""
     kept = {} if system.shortlists is None else system.shortlists
     known = kept.setdefault((system.network_of(leg), leg, decoding, *wanted), {})
-    if new := [text for text in texts if text not in known]:
-        beams = candidates(system, leg, new, decoding, wanted)
-        tables = features(system, leg, new, beams, wanted)
+    if new := [text for text in dict.fromkeys(texts) if text not in known]:
+        evidence = [_evidence(system, leg, text) for text in new] if ANALOGY[0] in wanted else []
+        beams = candidates(system, leg, new, decoding, wanted, evidence)
+        tables = features(system, leg, new, beams, wanted, evidence)
         known.update(zip(new, zip(beams, tables, strict=True), strict=True))
     return [known[text] for text in texts]
 
 
+def _evidence(system: System, leg: Path, text: Input) -> Evidence:
+    row = dict(cells_of(text, leg))
+    inflection = Inflection.read(system.network.spec.bundles, list(row), leg.target)
+    return system.paradigms(inflection).evidence(row) if inflection else Evidence()
+
+
 def candidates(
-    system: System, leg: Path, texts: Sequence[Input], decoding: Decoding, wanted: Collection[str]
+    system: System,
+    leg: Path,
+    texts: Sequence[Input],
+    decoding: Decoding,
+    wanted: Collection[str],
+    evidence: Sequence[Evidence] = (),
 ) -> list[Beam]:
     """Each text's beam, in which none stands twice.
 
-    If the word list is a wanted feature, an edge adds its likeliest outputs from that.
+    The edge adds its likeliest outputs from the word list, if that is a wanted feature. So do the
+    counted edge and analogy with theirs, which the edge then scores.
     """
     network = system.network_of(leg)
     width = max(decoding.beam, 10 if network.languages[leg.target].longest <= SHORT else 5)
     wide = decoding.model_copy(update={"beam": width})
     beams = propose(network, leg, texts, wide)
-    if "word_list" in wanted and leg.is_edge:
+    if "word_list" in wanted and (leg.is_edge or evidence):
         wide, model = (
             wide.model_copy(update={"length_penalty": 0}),
             system.language_models[leg.target],
         )
         listed = propose(network, leg, texts, wide, allowed=model.continuing)
         beams = [[*free, *more] for free, more in zip(beams, listed, strict=True)]
-    return [list({output.text: output for output in beam[::-1]}.values())[::-1] for beam in beams]
+    by_text = [{output.text: output for output in beam[::-1]} for beam in beams]
+    others = [(line, text) for line, e in enumerate(evidence) for text in e.proposed(PROPOSED)]
+    if "counts" in wanted:
+        narrow = decoding.model_copy(update={"beam": PROPOSED, "length_penalty": 0})
+        counted = enumerate(propose(system.counted, leg, texts, narrow))
+        others += [(line, output.text) for line, beam in counted for output in beam]
+    beams = [list(outputs.values())[::-1] for outputs in by_text]
+    others = [(line, text) for line, text in dict.fromkeys(others) if text not in by_text[line]]
+    scores = log_probs(network, leg, [texts[n] for n, _ in others], [text for _, text in others])
+    for (line, text), score in zip(others, scores, strict=True):
+        symbols, flags = len(network.languages[leg.target].split(text)), beams[line][0].flags
+        beams[line].append(Hypothesis.written(text, symbols, score, flags))
+    return beams
 
 
 def features(
@@ -60,12 +89,19 @@ def features(
     texts: Sequence[Input],
     beams: Sequence[Beam],
     wanted: Collection[str],
+    evidence: Sequence[Evidence] = (),
 ) -> list[np.ndarray]:
     """For each text, [candidates, wanted features]. The ways back are sums over its cells."""
     outputs, languages = list(chain(*beams)), system.network.languages
     written = [output.text for output in outputs]
     rows = [cells_of(text, leg) for text, beam in zip(texts, beams, strict=True) for _ in beam]
     columns = {"edge": [o.log_prob for o in outputs], "length": [1.0 * o.length for o in outputs]}
+    if "counts" in wanted:
+        sources = [text for text, beam in zip(texts, beams, strict=True) for _ in beam]
+        columns["counts"] = log_probs(system.counted, leg, sources, written)
+    if evidence:
+        each = (e.features(o.text) for e, beam in zip(evidence, beams, strict=True) for o in beam)
+        columns |= zip(ANALOGY, map(list, zip(*each, strict=True)), strict=True)
     if "way_back" in wanted:
         columns["way_back"] = _way_back(system, leg, written, rows)
     read = cache(lambda name, text: tuple(languages[name].read(text)))

@@ -10,6 +10,7 @@ from typing import Any
 
 import networkx as nx
 
+from sigmagraph.data.inflection import Inflection
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.graph.budget import ONCE, some_of
@@ -112,6 +113,16 @@ class Router:
         whole = path.name in self.drawn and path in self.through_latent([path.name])
         return whole or all(self._grounded.has_edge(*hop) for hop in path.hops)
 
+    def inflection(self, target: str) -> Inflection | None:
+        """The languages of the hop into a target, if that reads a word with its tags."""
+        return Inflection.read(self.spec.bundles, self.multi_source.get(target, ()), target)
+
+    def stands_alone(self, hop: Hop) -> bool:
+        """Whether an edge means anything by itself. Where there are tags, few do."""
+        read = self.multi_source.get(hop[1], ())
+        tagged = set(self.spec.bundles).intersection([*hop, *read]) or hop not in self.grounded
+        return not (self.spec.bundles and tagged) or name_of(hop) in self.drawn
+
     @property
     def multi_source_paths(self) -> list[Path]:
         """Into each target that has learned to read several languages, from all of them."""
@@ -129,6 +140,7 @@ class Router:
         graph, hops = self._grounded, self.spec.max_hops
         pairs = [pair for pair in permutations(self.spec.languages, 2) if pair in covered]
         pairs = [pair for pair in pairs if hops > 1 or not graph.has_edge(*pair)]
+        pairs = [] if self.spec.bundles else pairs
         taken: dict[Hop, list[Path]] = {}
         for pair in Random(0).sample(pairs, len(pairs)):
             paths = [path for path in paths_between(graph, *pair, hops) if path.pivots]
@@ -148,7 +160,8 @@ class Router:
 
         `covered` has the pairs of languages that some row has, and (a, a) where one has a.
         """
-        edges, place = self._edges, {name: n for n, name in enumerate(self.spec.languages)}
+        edges = dict.fromkeys(filter(self.stands_alone, self._edges))
+        place = {name: n for n, name in enumerate(self.spec.languages)}
         paths = [Path.of(*hop) for hop in edges if hop in covered]
         paths = paths if every_edge else some_of(paths, ONCE.routes)
         trips = [Path.of(a, b, a) for a, b in edges if (b, a) in edges and (a, a) in covered]

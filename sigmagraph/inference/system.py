@@ -1,13 +1,17 @@
 """All that a run translates with: its network, and what it keeps beside that."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import torch
 
+from sigmagraph.data.inflection import Inflection
+from sigmagraph.edges.counts.edge import Tables
 from sigmagraph.edges.network import Network
 from sigmagraph.graph.paths import Hop, Path
+from sigmagraph.inference.analogy import Paradigms
 from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.lookup import Attested
 from sigmagraph.lm.lexical import LexicalModel
@@ -34,12 +38,28 @@ class System:
     attested: Attested = field(default_factory=Attested)
     calibration: Calibration = field(default_factory=Calibration)
     lexical_models: Mapping[str, LexicalModel] = field(default_factory=dict)
+    counts: Mapping[Hop, Tables] = field(default_factory=dict)  # beside the network's edges
+    table: Sequence[Mapping[str, str]] = ()  # rows whose forms are known too, for analogies
     # Where fitting and validating ask for the same rows' candidates, they are kept here.
     shortlists: dict[Hashable, Any] | None = None
+    _paradigms: dict[Inflection, Paradigms] = field(default_factory=dict, init=False)
 
     def network_of(self, leg: Path) -> Network:
         """The network that takes this hop."""
         return self.network if leg.pivots else self.pairs_alone.get(leg.key, self.network)
+
+    @cached_property
+    def counted(self) -> Network:
+        """The network with the counted edges in the place of its own."""
+        return self.network.with_counts(self.counts)
+
+    def paradigms(self, inflection: Inflection) -> Paradigms:
+        """Those of the attested rows and of the table."""
+        if inflection not in self._paradigms:
+            attested = ({name: row[name][0] for name in row} for row in self.attested.rows)
+            rows, languages = [*attested, *self.table], self.network.languages
+            self._paradigms[inflection] = Paradigms(rows, inflection, languages)
+        return self._paradigms[inflection]
 
     def for_inference(self, device: torch.device) -> "System":
         """The same system, with its networks made ready in place."""

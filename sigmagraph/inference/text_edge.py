@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
-from typing import NamedTuple, cast
+from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 import scipy
+from rapidfuzz.distance import Levenshtein
 
+from sigmagraph.data.text.tokenizers import Characters
 from sigmagraph.data.text.vocabulary import UNK
 from sigmagraph.edges.base import Edge
+from sigmagraph.edges.counts.edge import CountedEdge
 from sigmagraph.edges.learned import LearnedEdge
 from sigmagraph.edges.multi_source import MultiSourceEdge
 from sigmagraph.edges.network import Network
@@ -32,6 +35,7 @@ class Source(NamedTuple):
 
     cells: list[tuple[str, list[str]]]  # languages, each with its tokens
     flags: Flags = Flags()
+    typed: Sequence[tuple[list[str], list[str]]] = ()  # letters as they are read, and as they were
 
 
 class TextEdge:
@@ -49,24 +53,35 @@ class TextEdge:
 
     def read(self, text: Input) -> Source:
         """The tokens that are read of an input, and what was unusual about them."""
-        cells, flags = [], Flags()
+        cells, flags, typed = [], Flags(), []
         for name, cell in cells_of(text, self._leg):
             language = self.languages[name]
             reading = language.reading(cell)
             cells.append((name, reading.tokens[: language.options.max_length]))
             flags |= Flags.of(reading, language)
-        return Source(cells, flags)
+            if reading.twins and language.vocabulary.tokens == self.target.vocabulary.tokens:
+                own = language.split(cell)
+                # Only a capital is new for being rare. Other twins are better spellings.
+                if isinstance(language.tokenizer, Characters) and len(own) == len(reading.tokens):
+                    pairs = zip(own, reading.tokens, strict=True)
+                    kept = [old if old.lower() == new.lower() else new for old, new in pairs]
+                    typed.append((reading.tokens, kept))
+        return Source(cells, flags, typed)
 
     def batch(self, sources: Sequence[Source]) -> tuple[Edge, Symbols]:
         """The edge, and these sources as its batch."""
         network, languages = self._network, self.languages
         rows = [
             [(name, tuple(languages[name].vocabulary.encode(tokens))) for name, tokens in cells]
-            for cells, _ in sources
+            for cells, *_ in sources
         ]
         if self._edge:
             return self._edge, Symbols.of([ids for [(_, ids)] in rows], network.device)
         cells = Cells.gather(rows, [self._leg.target] * len(rows), network.device)
+        for name in dict.fromkeys(cells.languages):  # a counted edge reads one word, and any tags
+            edge = None if name in network.spec.bundles else network.edges[name, self._leg.target]
+            if isinstance(edge, CountedEdge):
+                return edge, cells
         return MultiSourceEdge.of(network.edges, cells), cells
 
     def write(self, texts: Sequence[Input], generate: Generate, allow_unknown: bool) -> list[Beam]:
@@ -80,8 +95,8 @@ class TextEdge:
         def beams(rows: Iterable[int], unknown: bool) -> Iterator[tuple[int, Outputs]]:
             for edge, batch, group in self._batches(sources, rows):
                 limits.update(dict.fromkeys(group, edge.target.limit))
-                if not unknown:
-                    edge = replace(cast(LearnedEdge, edge), writes_unknown=False)
+                if not unknown and isinstance(edge, LearnedEdge):
+                    edge = replace(edge, writes_unknown=False)
                 made = generate(edge, batch, group)
                 assert made.log_prob is not None
                 outputs = zip(made.rows(), made.log_prob.tolist(), strict=True)
@@ -144,10 +159,24 @@ class TextEdge:
         if UNK in ids and (places := self._carriable(source)):
             carried = (source.cells[c][1][p] for c, p in self._origins(source, places, ids))
             tokens = [next(carried) if n == UNK else t for n, t in zip(ids, tokens, strict=True)]
+        tokens = self._as_typed(source, tokens)
         if len(ids) >= limit and not (target.options.latent or target.grammar):
             flags |= Flags(output_cut=True)
         text = self._network.languages[self._leg.target].written(target.join(tokens))
         return Hypothesis.written(text, len(ids), log_prob, flags)
+
+    def _as_typed(self, source: Source, tokens: list[str]) -> list[str]:
+        """An output, in which each copied letter that was read as its twin is itself again."""
+        for read, typed in source.typed:
+            for block in Levenshtein.editops(read, tokens).as_matching_blocks():
+                tokens[block.b : block.b + block.size] = typed[block.a : block.a + block.size]
+        return tokens
+
+    def ids(self, text: str, source: Source) -> list[int]:
+        """The ids of an output, in which such letters are their twins, as in its source."""
+        twins = {own: twin for cell in source.typed for twin, own in zip(*cell, strict=True)}
+        tokens = self.target.split(text)[: self.target.options.max_length]
+        return self.target.vocabulary.encode(map(twins.get, tokens, tokens))
 
     def _carriable(self, source: Source) -> list[tuple[int, int]]:
         """The cell and the place of each unknown token whose language has the target's tokens."""
@@ -167,8 +196,8 @@ class TextEdge:
 
         That is the one without which it is least likely, which any kind of edge can tell.
         """
-        if len(places) == 1:
-            return places * ids.count(UNK)
+        if len(places) == 1 or not isinstance(self.batch([source])[0], LearnedEdge):
+            return list(islice(cycle(places), ids.count(UNK)))  # a counted edge keeps their order
         left = []
         for cell, place in places:
             cells = [(name, list(tokens)) for name, tokens in source.cells]

@@ -109,7 +109,10 @@ class Translator:
             drawn = rng.choice(len(voters), decoding.samples, p=[voter.share for voter in voters])
             return [calibrated([beams[voter][copy]])[0] for copy, voter in enumerate(drawn)]
         power = RERANKED_POWER if decoding.rerank and path.key in self.system.rerankers else 1
-        beam = by_risk(voters, beams, self.languages[path.target], power) if voted else beams[0]
+        alone = len(voters) == 1 and self.router.inflection(path.target)  # one word has no vote
+        beam = beams[0]
+        if voted and not alone:
+            beam = by_risk(voters, beams, self.languages[path.target], power)
         return calibrated(beam[: decoding.beam])
 
     def _whole_lines(self, texts: list[Input], path: Path, numbers: list[int]) -> list[Beam]:

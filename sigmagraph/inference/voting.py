@@ -40,6 +40,8 @@ def voters_of(text: Input, path: Path, router: Router, every_route: bool = False
     if not (path.is_multi_source or every_route):
         return [Voter(path, text)]
     cells, (stop, *onward), voters = dict(cells_of(text, path)), path.stops, []
+    if cells.keys() <= set(router.spec.bundles):  # tags alone say nothing of a word
+        return []
     relatives = [name for name in router.nearest.get(stop, ()) if name in cells]
     for name in () if every_route else relatives[MOST_RELATIVES:]:
         del cells[name]

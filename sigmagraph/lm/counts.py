@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from sigmagraph.data.text.vocabulary import EOS
 
-_MIX = 0x2545F4914F6CDD1D  # odd, so that products which wrap around lose nothing
+MIX = 0x2545F4914F6CDD1D  # odd, so that products which wrap around lose nothing
 
 
 def contexts(ids: Tensor, order: int) -> Iterator[Tensor]:
@@ -32,7 +32,7 @@ def whole(ids: Tensor) -> Tensor:
 
 def extended(hashes: Tensor, ids: Tensor) -> Tensor:
     """The hashes with one more symbol."""
-    return hashes * _MIX + ids
+    return hashes * MIX + ids
 
 
 class Counts(nn.Module):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from sigmagraph.data.text.vocabulary import EOS, PAD
+from sigmagraph.data.text.vocabulary import EOS, PAD, UNK
 from sigmagraph.nn.symbols import Symbols
 
 Cell = tuple[str, tuple[int, ...]]
@@ -55,6 +55,27 @@ class Cells(Symbols):
 
     def repeat(self, times: int) -> "Cells":
         return self.select(torch.arange(len(self)).to(self.picks).repeat_interleave(times))
+
+    def without(self, language: str) -> tuple["Cells", Tensor]:
+        """The batch less the cells of a language, and [examples, length]: their known ids.
+
+        Examples then share no cell. One that has no other cell keeps that one.
+        """
+        aside = self.picks.new_tensor([name == language for name in self.languages]).bool()
+        aside = aside[self.picks] & (present := self.picks >= 0)
+        aside &= (present & ~aside).any(1, keepdim=True)
+        ids = (self.ids[self.picks] * aside[..., None]).sum(1)
+        kept, places = self.picks[present & ~aside], (present & ~aside).sum(1, keepdim=True)
+        filled, bare = torch.arange(int(places.max())).to(places) < places, super().select(kept)
+        cells = replace(
+            self,
+            ids=bare.ids,
+            mask=bare.mask,
+            vectors=None if self.vectors is None else self.vectors[kept, : bare.ids.shape[1]],
+            languages=[self.languages[cell] for cell in kept.tolist()],
+            picks=(filled.flatten().cumsum(0).view_as(filled) - 1).masked_fill(~filled, -1),
+        )
+        return cells, ids.masked_fill(ids <= UNK, PAD)
 
     def joined(self) -> Symbols:
         ids = self.ids[self.picks].masked_fill((self.picks < 0)[..., None], PAD).flatten(1)

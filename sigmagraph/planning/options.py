@@ -57,6 +57,7 @@ class TrainOptions(Options):
     checkpoint_every: Amount = 0.05
 
     rerank: bool = False  # fit rerankers on the validation rows, and save language models
+    counts: bool = False  # with `rerank`: count an edge beside each that has pairs
     lookup: bool = False  # save the training pairs, for translation to look them up
 
     def rate_at(self, step: int, steps: int | None = None) -> float:

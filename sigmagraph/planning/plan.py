@@ -14,15 +14,17 @@ from sigmagraph.data.batches import Examples
 from sigmagraph.data.corpus import Corpus
 from sigmagraph.data.dataset import Dataset
 from sigmagraph.data.hold_out import hold_out
+from sigmagraph.data.inflection import Inflection
 from sigmagraph.data.items import Grouping
 from sigmagraph.data.loading import read_corpus
 from sigmagraph.data.text.language import Language
+from sigmagraph.edges.counts.edge import CountedEdge, Example
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.pretrained.checkpoint import SavedConfig
 from sigmagraph.edges.structured.hmm import HmmEdge
 from sigmagraph.errors import UserError
 from sigmagraph.estimators.base import Estimator
-from sigmagraph.graph.budget import ONCE
+from sigmagraph.graph.budget import ONCE, spaced
 from sigmagraph.graph.families import FAMILIES, plan_routes
 from sigmagraph.graph.grounding import grounded_by, learned_hops
 from sigmagraph.graph.paths import Hop, Walk, name_of
@@ -39,6 +41,7 @@ from sigmagraph.planning.warm_start import WarmStart
 log = logging.getLogger(__name__)
 
 MODELLED = 30_000  # texts, at most, that a language model counts
+COUNTED = 50_000  # pairs, at most, that an edge counts
 FEWEST_TO_RACE = 10  # validation rows
 
 
@@ -104,7 +107,7 @@ class Plan:
         experiment, examples = with_choices(self.experiment, choices), self.examples
         plan = replace(self, experiment=experiment)
         with torch.random.fork_rng([]):
-            network = plan.network()
+            network = plan.network(counts=False)
         for backbone in network.backbones:
             backbone.report()
         topology = experiment.topology(examples, plan.inherited, network.frozen)
@@ -126,7 +129,7 @@ class Plan:
         plan._warn(topology.has_pairs)
         return plan
 
-    def network(self) -> Network:
+    def network(self, counts: bool = True) -> Network:
         """A new network, with random weights except for those that it inherits."""
         saved = self.warm_start.network.saved_configs if self.warm_start else {}
         network = Network(
@@ -137,15 +140,39 @@ class Plan:
         for (_, hidden), edge in network.edges.items():
             if isinstance(edge, HmmEdge) and (texts := self.pairs((hidden, hidden), MODELLED)):
                 edge.tables.count([text for text, _ in texts])
+        if counts:
+            self.count(network)
         return network
+
+    def count(self, network: Network, held_out: bool = False) -> None:
+        """Fit a network's counted edges to their pairs. Those of a frozen run stay as they are."""
+        old = self.warm_start.router.grounded if self.warm_start and self.experiment.freeze else ()
+        for hop, edge in network.edges.items():
+            if isinstance(edge, CountedEdge) and self._has_words(hop) and hop not in old:
+                rows = [(e, row) for e in self.data.examples(*hop, held_out) for row in e.rows]
+                edge.count([self._example(edge, *row) for row in spaced(rows, COUNTED)])
+
+    def _has_words(self, hop: Hop) -> bool:
+        return hop in self.examples and set(hop).isdisjoint(self.experiment.bundles)
+
+    def _example(self, edge: CountedEdge, examples: Examples, row: int) -> Example:
+        ids = self.data.ids[examples.corpus]
+        sides = (ids[name][row] + first for name, first in edge.bundles.items() if name in ids)
+        tags = [tag for side in sides for tag in side.tolist()]
+        return examples.source[row].tolist(), tags, examples.target[row].tolist()
 
     @property
     def inherited(self) -> list[Hop]:
         """The edges that are grounded from the start."""
         earlier = self.warm_start.router.grounded if self.warm_start else ()
-        return list(
-            dict.fromkeys([*earlier, *self.experiment.teachers, *self.experiment.generative])
-        )
+        counted = self.experiment.counted
+        teachers = (h for h in self.experiment.teachers if h not in counted or self._has_words(h))
+        return list(dict.fromkeys([*earlier, *teachers, *self.experiment.generative]))
+
+    @property
+    def lemma(self) -> str | None:
+        """The language that the graph inflects, if any."""
+        return _lemma(self.experiment, self.data.corpora)
 
     @property
     def walks(self) -> list[Walk]:
@@ -160,7 +187,7 @@ class Plan:
     @property
     def ungrounded(self) -> list[Hop]:
         """The edges between written languages that nothing grounds."""
-        written = set(self.experiment.written)
+        written = set(self.experiment.written).difference(self.experiment.bundles)
         edges = self.experiment.graph().edges
         return [hop for hop in edges if written.issuperset(hop) and hop not in self.grounded]
 
@@ -227,6 +254,11 @@ def _corpora(
     return corpora, missing
 
 
+def _lemma(experiment: Experiment, corpora: Sequence[Corpus]) -> str | None:
+    inflection = Inflection.of(experiment.bundles, experiment.written, corpora)
+    return inflection.lemma if inflection else None
+
+
 def _dataset(
     experiment: Experiment,
     corpora: Sequence[Corpus],
@@ -239,5 +271,7 @@ def _dataset(
         fixed[name] = Language.restore(options[name], state)
     inherits = not settled or settled.conventions.inherits_held_out
     rows = warm_start.validation_rows if warm_start and inherits else None
-    parts = list(hold_out(corpora, experiment.train.hold_out, rows, earlier))
-    return Dataset.of(options, parts, fixed, earlier, bool(experiment.train.refit))
+    lemma = _lemma(experiment, corpora)
+    parts = list(hold_out(corpora, experiment.train.hold_out, rows, earlier, lemma))
+    refit = bool(experiment.train.refit or (experiment.counted and experiment.is_frozen))
+    return Dataset.of(options, parts, fixed, earlier, refit)

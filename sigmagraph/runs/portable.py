@@ -19,7 +19,7 @@ from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.system import System, Weights
 from sigmagraph.inference.translator import Translator
 from sigmagraph.runs.folder import RunFolder
-from sigmagraph.runs.systems import ALONE, LEXICAL, MODELS, PAIRS
+from sigmagraph.runs.systems import ALONE, COUNTS, LEXICAL, MODELS, PAIRS
 from sigmagraph.training.rerankers import with_rerankers
 from sigmagraph.training.validation import calibrate
 
@@ -43,6 +43,11 @@ def without_data(folder: RunFolder, system: System) -> System:
 
 def check_vocabularies(folder: RunFolder) -> None:
     """Refuse a run whose tokens are its texts, since no model works without its tokens."""
+    if folder.spec().counted:
+        raise UserError(
+            "the model `counts` holds stretches of its training words, from which they can be "
+            "listed. If they may be shared, add --with-data (in Python, with_data=True)."
+        )
     hashes = folder.hashes()
     for name, language in folder.languages().items():
         if not language.options.latent and listed_by_vocabulary(name, language, hashes):
@@ -82,7 +87,7 @@ def save_portable(folder: RunFolder, copy: RunFolder, system: System, with_data:
     info.rerankers = {name_of(hop): dict(weights) for hop, weights in system.rerankers.items()}
     info.calibration = dict(system.calibration.curves)
     info.looks_up &= with_data
-    for name in filter(folder.has, (MODELS, LEXICAL, PAIRS)) if with_data else ():
+    for name in filter(folder.has, (MODELS, LEXICAL, COUNTS, PAIRS)) if with_data else ():
         shutil.copyfile(folder.inside(name), copy.path / name)
     copy.write("run.json", info.model_dump())
 

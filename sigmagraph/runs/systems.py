@@ -1,14 +1,14 @@
 """Saving and opening what a run translates with, beside `model.safetensors`."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 import safetensors.torch
 from torch import Tensor
 
-from sigmagraph.edges.network import Network
-from sigmagraph.graph.paths import Path
+from sigmagraph.edges.counts.edge import Tables
+from sigmagraph.graph.paths import Path, name_of
 from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.lookup import Attested, Rows
 from sigmagraph.inference.system import System
@@ -22,9 +22,11 @@ if TYPE_CHECKING:  # opening a run need not wait for what only training imports
 PAIRS = "pairs.json"
 ALONE, VALIDATED = "pairs_alone.safetensors", "validated.safetensors"
 MODELS, LEXICAL = "language_models.safetensors", "lexical_models.safetensors"
+COUNTS = "counts.safetensors"
 BEFORE = "validated_"  # begins the name of a file as it was before the held-out rows were learned
 
-Counted = TypeVar("Counted", NGramModel, LexicalModel)
+Counted = TypeVar("Counted", NGramModel, LexicalModel, Tables)
+Model = TypeVar("Model", NGramModel, LexicalModel)
 
 
 def save_system(folder: RunFolder, outcome: "Outcome") -> None:
@@ -34,6 +36,7 @@ def save_system(folder: RunFolder, outcome: "Outcome") -> None:
         if alone := next(iter(system.pairs_alone.values()), None):
             folder.write_weights(prefix + ALONE, alone)
         _save_counts(folder, prefix + LEXICAL, system.lexical_models)
+        _save_counts(folder, prefix + COUNTS, {name_of(h): t for h, t in system.counts.items()})
     if outcome.refitted:
         folder.write_weights(VALIDATED, validated.network)
     _save_counts(folder, MODELS, validated.language_models)
@@ -67,14 +70,23 @@ def open_system(folder: RunFolder, trust_code: bool, validated: bool = False) ->
             return list(map(dict, saved["train"] + ([] if validated else saved["held_out"])))
 
     used = {name for weights in info.rerankers.values() for name in weights}
+    counts = _saved(folder, file(COUNTS), lambda _, saved: Tables.restore(saved), "counts" in used)
+
+    def models(name: str, kind: type[Model], feature: str) -> dict[str, Model]:
+        def restore(language: str, saved: Mapping[str, Tensor]) -> Model:
+            return kind.restore(saved, len(network.languages[language].vocabulary))
+
+        return _saved(folder, name, restore, feature in used)
+
     return System(
         network,
         dict.fromkeys(info.kept_alone, alone),
         {Path.named(name).key: weights for name, weights in info.rerankers.items()},
-        _counts(folder, MODELS, NGramModel, network) if "language_model" in used else {},
+        models(MODELS, NGramModel, "language_model"),
         Attested(rows) if info.looks_up else Attested(),
         Calibration(info.calibration, _paired_texts(info.rows)),
-        _counts(folder, file(LEXICAL), LexicalModel, network) if "lexical" in used else {},
+        models(file(LEXICAL), LexicalModel, "lexical"),
+        {Path.named(name).ends: tables for name, tables in counts.items()},
     )
 
 
@@ -87,12 +99,14 @@ def _paired_texts(rows: Mapping[str, int]) -> dict[str, int]:
     return dict(texts & pairs)
 
 
-def _counts(
-    folder: RunFolder, file: str, kind: type[Counted], network: Network
-) -> Mapping[str, Counted]:
+def _saved(
+    folder: RunFolder, file: str, restore: Callable[[str, dict[str, Tensor]], Counted], used: bool
+) -> dict[str, Counted]:
     saved: dict[str, dict[str, Tensor]] = {}
+    if not used:
+        return {}
     with folder.reading(file) as path:
         for key, tensor in safetensors.torch.load_file(path).items():
             name, part = key.split("/")
             saved.setdefault(name, {})[part] = tensor
-        return {n: kind.restore(saved[n], len(network.languages[n].vocabulary)) for n in saved}
+        return {name: restore(name, saved[name]) for name in saved}

@@ -15,6 +15,7 @@ class Semiring(NamedTuple):
     """A sum along a dimension, and the matrix product that goes with it. To multiply is to add."""
 
     sum: Callable[[Tensor, int], Tensor]
+    running_sum: Callable[[Tensor, int], Tensor]
     times: Callable[[Tensor], Product]  # a right factor is prepared once, for many products
 
     def matmul(self, left: Tensor, right: Tensor) -> Tensor:
@@ -43,8 +44,8 @@ def _max_times(right: Tensor) -> Product:
     return lambda left: _max(left[..., None] + right[..., None, :, :], -2)
 
 
-LOG = Semiring(torch.logsumexp, _log_times)
-MAX = Semiring(_max, _max_times)
+LOG = Semiring(torch.logsumexp, torch.logcumsumexp, _log_times)
+MAX = Semiring(_max, lambda scores, dim: scores.cummax(dim).values, _max_times)
 
 
 def marginals(total: Callable[[Tensor], Tensor], scores: Tensor) -> Tensor:

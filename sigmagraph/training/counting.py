@@ -1,10 +1,13 @@
 """The counted models that judge candidates beside the network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from sigmagraph.graph.budget import spaced
+from sigmagraph.edges.counts.edge import Tables
+from sigmagraph.edges.network import Network
+from sigmagraph.graph.budget import OFTEN, some_of, spaced
+from sigmagraph.graph.paths import Hop
 from sigmagraph.inference.reranking import SHORT
 from sigmagraph.lm.lexical import LexicalModel
 from sigmagraph.lm.ngram import NGramModel
@@ -13,6 +16,7 @@ from sigmagraph.nn.symbols import Symbols
 from sigmagraph.planning.plan import Plan
 
 ORDER = 6
+WORDS = 100  # symbols, at most, of any text that a counted edge is fitted beside
 COUNTED = 400_000  # symbols of a language, at most, for its n-grams
 LISTED = 1_000_000  # texts of a language, at most, in its word list
 LINKS = 100_000_000  # between symbols, with padding, that all of a graph's lexical models count
@@ -24,6 +28,18 @@ def language_model(plan: Plan, name: str) -> NGramModel:
     texts = [ids for ids, _ in plan.pairs((name, name), LISTED)] or [[]]
     counted = texts[:: 1 + sum(map(len, texts)) // COUNTED]
     return NGramModel(counted, len(plan.data.languages[name].vocabulary), ORDER, texts)
+
+
+def counts_beside(
+    plan: Plan, network: Network, hops: Iterable[Hop], held_out: bool = False
+) -> dict[Hop, Tables]:
+    """A counted edge for each of these that has pairs of short texts, as the budget lasts."""
+    short = {name for name, language in network.languages.items() if language.longest <= WORDS}
+    words = set(filter(network.countable, short)).difference(network.spec.bundles)
+    paired = [hop for hop in hops if words.issuperset(hop) and plan.rows(*hop)]
+    counts = {hop: Tables() for hop in some_of(paired, OFTEN.routes)}
+    plan.count(network.with_counts(counts), held_out)
+    return counts
 
 
 def lexical_model(

@@ -77,7 +77,9 @@ def read_together(plan: Plan, routes: Iterable[Route]) -> dict[str, list[str]]:
     for route in (route for route in routes if isinstance(route, MultiSourceRoute)):
         if not (route.has_hidden and isinstance(plan.estimators[route.name], BackTranslation)):
             hops.update(route.hops)
-    names = plan.experiment.languages
+    spec, names = plan.experiment, plan.experiment.languages
+    for hop in set(spec.counted).intersection(plan.inherited) if spec.bundles else ():
+        hops.update([hop], ((name, hop[1]) for name in spec.bundles))
     readable = {
         target: [source for source in names if (source, target) in hops] for target in names
     }

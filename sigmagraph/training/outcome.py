@@ -1,6 +1,6 @@
 """From the weights that training kept to the system that a run saves."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from sigmagraph.data.corpus import EvaluationSet
@@ -19,7 +19,8 @@ from sigmagraph.inference.voting import MOST_RELATIVES
 from sigmagraph.planning.plan import Plan
 from sigmagraph.planning.stages import MAIN, PAIRS, REFIT
 from sigmagraph.progress import announced
-from sigmagraph.training.counting import language_model, lexical_model
+from sigmagraph.training.counting import counts_beside, language_model, lexical_model
+from sigmagraph.training.folds import folds_of, needs_folds
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.rerankers import with_rerankers
 from sigmagraph.training.step.trainer import Trainer
@@ -49,13 +50,17 @@ class Outcome:
         inherited = system.calibration
         system = replace(system, calibration=Calibration(), shortlists={})
         decoded = _decoded(loop, router, earlier)
-        ranked = [hop for hop in decoded if hop[0] == OTHERS or hop in loop.single]
-        if loop.options.rerank and not loop.stopping:
-            names = sorted({hop[1] for hop in ranked} - system.language_models.keys())
-            models = {name: language_model(plan, name) for name in names}
-            system = replace(system, language_models={**system.language_models, **models})
-            system = _with_lexical(plan, system, router, ranked)
+        single = {*loop.single, *filter(router.stands_alone, plan.experiment.counted)}
+        ranked, folds = [hop for hop in decoded if hop[0] == OTHERS or hop in single], []
+        if reranks := loop.options.rerank and not loop.stopping:
+            system = _with_counts(plan, system, router, ranked)
+            folds = list(_folds(loop, router, ranked))
         paths, alone = _validated_paths(loop, router, earlier), Validation()
+
+        def fitted(system: System, router: Router, hops: list[Hop]) -> System:
+            rows, most = loop.evaluation_set, loop.options.validate_rows
+            in_time = hops if reranks and not loop.stopping else []
+            return with_rerankers(system, in_time, router, rows, most, folds)
 
         def validate(system: System, paths: list[Path]) -> Validation:
             translator = Translator(system, router=router)
@@ -63,20 +68,14 @@ class Outcome:
 
         paired = [hop for hop in decoded if plan.rows(*(hop[1:] * 2 if hop[0] == OTHERS else hop))]
         if PAIRS in kept and not system.pairs_alone:
-            taught = replace(router, grounded=paired)
-            rival = replace(system, network=kept[PAIRS])
-            rival = _fitted(loop, taught, rival, [hop for hop in ranked if hop in paired])
+            rival, taught = replace(system, network=kept[PAIRS]), replace(router, grounded=paired)
+            rival = fitted(rival, taught, [hop for hop in ranked if hop in paired])
             alone = validate(rival, [p for p in paths if not p.pivots and p.key in paired])
-        system = _fitted(loop, router, system, ranked)
+        system = fitted(system, router, ranked)
         validation = validate(system, paths)
-        now, compared = dict(validation.routes), (p for p in alone.by_row if p in validation.by_row)
-        if worse := [p for p in compared if now[p.name]["score"] < alone.routes[p.name]["score"]]:
-            # A row with one cell takes that cell's edge, which may not have been compared.
-            joint = {path.target for path in worse if path.is_multi_source}
-            untried = [
-                h for h in paired if h[1] in joint and h not in {p.key for p in alone.by_row}
-            ]
-            system = _falling_back(system, rival, [*(path.key for path in worse), *untried])
+        now = dict(validation.routes)
+        if worse := _worse(validation, alone, paired):
+            system = _falling_back(system, rival, worse)
             validation = validate(system, paths)
         validation.test_pivots()
         router = replace(router, validation={**earlier.validation, **validation.routes})
@@ -85,11 +84,9 @@ class Outcome:
             curves = calibrate(translator, loop.evaluation_set, validation.trials)
             system = replace(system, calibration=Calibration({**curves, **inherited.curves}))
         final = system = _without_unused(system)
-        if MAIN in kept:
-            rows = system.attested.rows and [*system.attested.rows, *loop.evaluation_set.rows]
-            final = replace(system, network=teacher, attested=Attested(lambda: rows))
-            counted = [hop for hop in ranked if hop[1] in system.lexical_models]
-            final = _with_lexical(plan, final, router, counted, held_out=True)
+        held_out = any(c.held_out and c.name in plan.data.ids for c in plan.data.corpora)
+        if MAIN in kept or (held_out and plan.experiment.is_frozen):
+            final = _with_held_out(loop, system, router, ranked)
             if worse and not loop.stopping:
                 network = _refitted(loop, rival.network)
                 final = replace(final, pairs_alone=dict.fromkeys(system.pairs_alone, network))
@@ -103,7 +100,7 @@ class Outcome:
 def _validated_paths(loop: Loop, router: Router, earlier: Router) -> list[Path]:
     """Multi-source paths, a sample of the edges, and within the budget the rivals for a route."""
     covered = covered_by(loop.evaluation_set)
-    hops = [hop for hop in router.grounded if hop in covered]
+    hops = [hop for hop in router.grounded if hop in covered and router.stands_alone(hop)]
     pivoted = router.pivot_paths(covered, ONCE.routes)
     wanted = {*some_of(hops, OFTEN.routes), *(path.ends for path in pivoted)}
     edges = [Path.of(*hop) for hop in hops if hop in wanted]
@@ -140,32 +137,67 @@ def _decoded(loop: Loop, router: Router, earlier: Router) -> list[Hop]:
     return [*new, *(hop for hop in router.grounded if hop not in settled)]
 
 
-def _with_lexical(
+def _with_counts(
     plan: Plan, system: System, router: Router, hops: list[Hop], held_out: bool = False
 ) -> System:
-    models = dict(system.lexical_models)
+    """The system with all that is counted for these hops' rerankers."""
+    names = sorted({hop[1] for hop in hops} - system.language_models.keys())
+    models = {**system.language_models, **{name: language_model(plan, name) for name in names}}
+    lexical, edges = dict(system.lexical_models), [hop for hop in hops if hop[0] != OTHERS]
     for name in (target for source, target in hops if source == OTHERS):
         unread = router.nearest.get(name, ())[MOST_RELATIVES:]
         sources = [source for source in router.multi_source[name] if source not in unread]
+        if inflection := router.inflection(name):
+            edges.append((inflection.lemma, name))
         if model := lexical_model(plan, name, sources, held_out):
-            models[name] = model
-    return replace(system, lexical_models=models)
+            lexical[name] = model
+    spec = plan.experiment
+    beside = [hop for hop in edges if spec.train.counts and hop not in spec.counted]
+    counts = {**system.counts, **counts_beside(plan, system.network, beside, held_out)}
+    return replace(system, language_models=models, lexical_models=lexical, counts=counts)
 
 
-def _fitted(loop: Loop, router: Router, system: System, hops: list[Hop]) -> System:
-    if not loop.options.rerank or loop.stopping:
-        return system
-    return with_rerankers(system, hops, router, loop.evaluation_set, loop.options.validate_rows)
+def _folds(loop: Loop, router: Router, hops: list[Hop]) -> Iterator[tuple[System, EvaluationSet]]:
+    if not (hops and needs_folds(loop.plan, loop.evaluation_set)):
+        return
+    for plan, kept, left in announced(list(folds_of(loop.plan)), "folds cross-validated"):
+        trainer = Trainer(plan)
+        for _ in loop.in_time(range(plan.experiment.train.steps)):
+            trainer.step()
+        system = System(trainer.teacher, attested=Attested(kept.rows.copy), shortlists={})
+        yield _with_counts(plan, system, router, hops), left
+
+
+def _worse(validation: Validation, alone: Validation, paired: list[Hop]) -> list[Hop]:
+    """The hops that were better with pairs alone."""
+    now, compared = validation.routes, (p for p in alone.by_row if p in validation.by_row)
+    worse = [p for p in compared if now[p.name]["score"] < alone.routes[p.name]["score"]]
+    # A row with one cell takes that cell's edge, which may not have been compared.
+    joint, tried = {p.target for p in worse if p.is_multi_source}, {p.key for p in alone.by_row}
+    return [*(p.key for p in worse), *(h for h in paired if h[1] in joint and h not in tried)]
+
+
+def _with_held_out(loop: Loop, system: System, router: Router, ranked: list[Hop]) -> System:
+    """The system that has learned and counted the validation rows too."""
+    plan, teacher = loop.plan, loop.trainer.teacher
+    plan.count(network := teacher.copy() if plan.experiment.counted else teacher, held_out=True)
+    rows = system.attested.rows and [*system.attested.rows, *loop.evaluation_set.rows]
+    final = replace(system, network=network, attested=Attested(lambda: rows))
+    hops = [hop for hop in ranked if hop in system.rerankers and not loop.stopping]
+    return _without_unused(_with_counts(plan, final, router, hops, held_out=True))
 
 
 def _without_unused(system: System) -> System:
-    reranked = {target for _, target in system.rerankers}
-    counted = {hop[1] for hop, weights in system.rerankers.items() if "lexical" in weights}
+    def having(feature: str) -> set[str]:
+        return {hop[1] for hop, weights in system.rerankers.items() if feature in weights}
+
+    written, lexical, counted = map(having, ("edge", "lexical", "counts"))
     return replace(
         system,
         shortlists=None,
-        language_models={n: model for n, model in system.language_models.items() if n in reranked},
-        lexical_models={n: model for n, model in system.lexical_models.items() if n in counted},
+        language_models={n: model for n, model in system.language_models.items() if n in written},
+        lexical_models={n: model for n, model in system.lexical_models.items() if n in lexical},
+        counts={hop: tables for hop, tables in system.counts.items() if hop[1] in counted},
     )
 
 

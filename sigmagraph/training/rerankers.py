@@ -13,11 +13,11 @@ from scipy.special import logsumexp, softmax
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.evaluation import metrics
 from sigmagraph.evaluation.report import covered_by
-from sigmagraph.graph.budget import OFTEN, ONCE, some_of, spaced
-from sigmagraph.graph.paths import OTHERS, Hop, Path
+from sigmagraph.graph.budget import OFTEN, ONCE, some_of
+from sigmagraph.graph.paths import OTHERS, Hop, Path, name_of
 from sigmagraph.inference.hypothesis import GREEDY, Decoding, Input
 from sigmagraph.inference.proposing import propose
-from sigmagraph.inference.reranking import FEATURES, LEXICAL, shortlists
+from sigmagraph.inference.reranking import ANALOGY, FEATURES, LEXICAL, shortlists
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System, Weights
 from sigmagraph.inference.voting import CANDIDATES, voters_of
@@ -25,12 +25,33 @@ from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.validation import by_row, some_rows
 
 FEW_ROWS = 30
+FOLD_ROWS = 150  # of each fold, at most
 SOME_LISTED = 0.15  # of the right answers, for a word list to be worth searching
+KNOWN = 5  # of so many forms of a held-out lemma, one is known, as in a paradigm with gaps
 SPREAD = {"edge": 0.5, "way_back": 0.3, "language_model": 0.3, "word_list": 2, "length": 0.5}
-SPREAD |= {"lexical": 0.3, "contradictions": 1}
+SPREAD |= {"lexical": 0.3, "contradictions": 1, "counts": 0.3} | dict.fromkeys(ANALOGY, 0.3)
+# Without evidence the edge has the say, but it shares that with counts and analogies.
+CENTRE = {"edge": 1.0}
+SHARED = {"edge": 0.5, "counts": 0.3} | dict.fromkeys(ANALOGY[:3], 0.2)
 NEAR_THE_POOL = 0.5  # of that spread, for one language's weights around those of them all
 
 References = Sequence[Sequence[str]]
+
+
+class Exam(NamedTuple):
+    """A system, and rows that are new to it."""
+
+    system: System
+    rows: EvaluationSet
+    most: int  # that are taken for a hop
+
+
+class Questions(NamedTuple):
+    """What an exam asks of one hop."""
+
+    system: System
+    sources: Sequence[Input]
+    references: References
 
 
 class Lists(NamedTuple):
@@ -45,38 +66,48 @@ class Lists(NamedTuple):
 
 
 def with_rerankers(
-    system: System, hops: Sequence[Hop], router: Router, rows: EvaluationSet, most: int
+    system: System,
+    hops: Sequence[Hop],
+    router: Router,
+    rows: EvaluationSet,
+    most: int,
+    folds: Sequence[tuple[System, EvaluationSet]] = (),
 ) -> System:
     """The system with a reranker for each of these hops where one beats plain decoding."""
-    edges = _of_edges(system, [hop for hop in hops if hop[0] != OTHERS], router, rows, most)
-    joint = _of_several(system, [b for a, b in hops if a == OTHERS], router, rows, most)
+    exams = [Exam(system, rows, most), *(Exam(*fold, min(most, FOLD_ROWS)) for fold in folds)]
+    inflected = [(a, b) for a, b in hops if a == OTHERS and router.inflection(b)]
+    edges = _of_edges(exams, [*(hop for hop in hops if hop[0] != OTHERS), *inflected], router)
+    joint = _of_several(exams, [b for a, b in hops if a == OTHERS and (a, b) not in inflected], router)
     return replace(system, rerankers={**system.rerankers, **edges, **joint})
 
 
-def _available(system: System, router: Router, sources: Sequence[str], target: str) -> list[str]:
-    back = {(target, source) for source in sources}
+def _available(system: System, router: Router, leg: Path) -> list[str]:
+    target = leg.target
+    sources = leg.sources or router.multi_source[target]
+    back, inflection = {(target, s) for s in sources}, leg.is_multi_source and router.inflection(target)
     lacking = {
+        "counts": (inflection.lemma if inflection else leg.key[0], target) not in system.counts,
         "way_back": not back.issubset(router.grounded) or back & router.spec.fixed,
         "language_model": target not in system.language_models,
         "word_list": target not in system.language_models,
         **dict.fromkeys(LEXICAL, target not in system.lexical_models or len(sources) == 1),
+        **dict.fromkeys(ANALOGY, not inflection),
     }
     return [name for name in FEATURES if not lacking.get(name)]
 
 
-def _of_edges(
-    system: System, hops: Sequence[Hop], router: Router, rows: EvaluationSet, most: int
-) -> dict[Hop, Weights]:
+def _of_edges(exams: Sequence[Exam], hops: Sequence[Hop], router: Router) -> dict[Hop, Weights]:
     """An edge with too few validation pairs, or beyond the budget, takes the mean of the others
-    into its language.
+    into its language. A word with its tags is an edge here.
     """
-    wanted = {hop: _available(system, router, hop[:1], hop[1]) for hop in hops}
-    paired, fitted = covered_by(rows), dict[Hop, Weights | None]()
-    for hop in some_of([hop for hop in hops if hop in paired], OFTEN.routes):
-        texts, answers = rows.between(*hop)
-        sources, references = spaced(texts, most), spaced(answers, most)
-        if len(sources) >= FEW_ROWS:
-            fitted[hop] = _fitted(system, Path.of(*hop), sources, references, wanted[hop])
+    legs = {hop: Path.named(name_of(hop)) for hop in hops}
+    wanted = {hop: _available(exams[0].system, router, legs[hop]) for hop in hops}
+    paired = set[Hop]().union(*(covered_by(exam.rows) for exam in exams))
+    fitted: dict[Hop, Weights | None] = {}
+    for hop in some_of([hop for hop in hops if hop in paired or hop[0] == OTHERS], OFTEN.routes):
+        asked = _questions(exams, legs[hop], router)
+        if sum(len(some.sources) for some in asked) >= (1 if _shares(wanted[hop]) else FEW_ROWS):
+            fitted[hop] = _fitted(legs[hop], asked, wanted[hop])
     rerankers = {hop: weights for hop, weights in fitted.items() if weights}
     for hop in (hop for hop in hops if hop not in fitted):
         if others := [
@@ -84,43 +115,60 @@ def _of_edges(
         ]:
             names = [name for name in wanted[hop] if any(name in weights for weights in others)]
             rerankers[hop] = {name: fmean(w.get(name, 0) for w in others) for name in names}
+        elif _shares(wanted[hop]):
+            rerankers[hop] = {name: SHARED[name] for name in wanted[hop] if name in SHARED}
     return rerankers
 
 
-def _fitted(
-    system: System, edge: Path, sources: Sequence[str], references: References, names: list[str]
-) -> Weights | None:
-    network, model = system.network_of(edge), system.language_models.get(edge.target)
-    greedy = [beam[0].text for beam in propose(network, edge, sources)]
-    if (to_beat := fmean(_scores(system, edge, greedy, references))) == 1:
+def _shares(names: Sequence[str]) -> bool:
+    """Whether other models propose too. They are worth hearing, whatever a few rows show."""
+    return len(SHARED.keys() & names) > 1
+
+
+def _questions(exams: Sequence[Exam], leg: Path, router: Router) -> list[Questions]:
+    asked = []
+    for system, rows, most in exams:
+        texts, references = some_rows(leg, rows, router.multi_source, most, ONCE)
+        read = [
+            (voter.source, right)
+            for text, right in zip(texts, references, strict=True)
+            for voter in voters_of(text, leg, router)
+            if voter.path == leg
+        ]
+        systems = [system]
+        if leg.is_multi_source and router.inflection(leg.target):  # half get some forms told
+            known = [{name: row[name][0] for name in row} for row in rows.rows[::KNOWN]]
+            systems.append(replace(system, table=known, shortlists=None))
+        parts = ((told, read[n :: len(systems)]) for n, told in enumerate(systems))
+        asked += [Questions(told, *zip(*some, strict=True)) for told, some in parts if some]
+    return asked
+
+
+def _fitted(leg: Path, asked: Sequence[Questions], names: list[str]) -> Weights | None:
+    greedy, listed = list[float](), list[bool]()
+    for system, sources, references in asked:
+        network, model = system.network_of(leg), system.language_models.get(leg.target)
+        outputs = [beam[0].text for beam in propose(network, leg, sources)]
+        greedy += _scores(system, leg, outputs, references).tolist()
+        answers = Symbols.of([network.languages[leg.target].read(right[0]) for right in references])
+        listed += model.lists(answers).tolist() if model else [False]
+    if fmean(greedy) == 1 and len(greedy) >= FEW_ROWS and leg.is_edge:
         return None
-    answers = Symbols.of([network.languages[edge.target].read(right[0]) for right in references])
-    if not (model and model.lists(answers).float().mean() >= SOME_LISTED):
+    if fmean(listed) < SOME_LISTED:
         names = [name for name in names if name != "word_list"]
-    lists = _lists(system, edge, sources, references, names)
-    if lists.gain(weights := best_weights(*lists, names)) <= to_beat:
+    lists = _lists(leg, asked, names)
+    if lists.gain(weights := best_weights(*lists, names)) <= fmean(greedy) and not _shares(names):
         return None
     return dict(zip(names, weights.tolist(), strict=True))
 
 
-def _of_several(
-    system: System, targets: Sequence[str], router: Router, rows: EvaluationSet, most: int
-) -> dict[Hop, Weights]:
+def _of_several(exams: Sequence[Exam], targets: Sequence[str], router: Router) -> dict[Hop, Weights]:
     """A table has few validation rows for each language, so its weights stay near those of all."""
-    available = [_available(system, router, router.multi_source[name], name) for name in targets]
+    legs, wide = [Path((), (), t) for t in targets], GREEDY.model_copy(update={"beam": CANDIDATES})
+    available = [_available(exams[0].system, router, leg) for leg in legs]
     names = [name for name in FEATURES if all(name in some for some in available)]
-    by_target, wide = {}, GREEDY.model_copy(update={"beam": CANDIDATES})
-    for leg in (Path((), (), target) for target in targets):
-        some = some_rows(leg, rows, router.multi_source, most, ONCE)
-        read = [
-            (voter.source, right)
-            for text, right in zip(*some, strict=True)
-            for voter in voters_of(text, leg, router)
-            if voter.path == leg
-        ]
-        if read:
-            sources, references = zip(*read, strict=True)
-            by_target[leg.target] = _lists(system, leg, sources, references, names, wide)
+    asked = {leg: _questions(exams, leg, router) for leg in legs}
+    by_target = {leg.target: _lists(leg, asked[leg], names, wide) for leg in legs if asked[leg]}
     tables, gains = ([*chain(*(lists[n] for lists in by_target.values()))] for n in range(2))
     if len(tables) < FEW_ROWS:
         return {}
@@ -135,18 +183,16 @@ def _of_several(
 
 
 def _lists(
-    system: System,
-    leg: Path,
-    sources: Sequence[Input],
-    references: References,
-    names: list[str],
-    decoding: Decoding = GREEDY,
+    leg: Path, asked: Sequence[Questions], names: list[str], decoding: Decoding = GREEDY
 ) -> Lists:
-    beams, tables = zip(*shortlists(system, leg, sources, decoding, names), strict=True)
-    repeated = [right for right, beam in zip(references, beams, strict=True) for _ in beam]
-    every = _scores(system, leg, [output.text for beam in beams for output in beam], repeated)
-    gains = np.split(every, np.cumsum(list(map(len, beams)))[:-1])
-    return Lists(list(tables), gains)
+    lists = Lists([], [])
+    for system, sources, references in asked:
+        beams, tables = zip(*shortlists(system, leg, sources, decoding, names), strict=True)
+        repeated = [right for right, beam in zip(references, beams, strict=True) for _ in beam]
+        every = _scores(system, leg, [output.text for beam in beams for output in beam], repeated)
+        lists.tables.extend(tables)
+        lists.gains.extend(np.split(every, np.cumsum(list(map(len, beams)))[:-1]))
+    return lists
 
 
 def _scores(system: System, leg: Path, texts: Sequence[str], right: References) -> np.ndarray:
@@ -169,7 +215,7 @@ def best_weights(
     table = np.stack([np.pad(row, ((0, width - len(row)), (0, 0))) for row in tables])
     gain = np.stack([np.pad(row, (0, width - len(row)), constant_values=-1) for row in gains])
     present, best = (np.where(mask, 0, -np.inf) for mask in (gain >= 0, gain.max(1) == gain.T))
-    centre = np.array([name == "edge" for name in names], float)
+    centre = np.array([(SHARED if _shares(names) else CENTRE).get(name, 0) for name in names])
     precision = np.array([SPREAD[name] for name in names]) ** -2.0
     if pooled is not None:
         centre, precision = pooled, precision / NEAR_THE_POOL**2

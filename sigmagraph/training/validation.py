@@ -147,6 +147,7 @@ def calibrate(
     if not any(path.is_edge for path in known):
         hops = covered.intersection(router.grounded) - spec.fixed
         edges = [Path.of(*hop) for hop in sorted(hops) if set(hop) <= set(spec.written)]
+        edges = [path for path in edges if router.stands_alone(path.ends)]
         wanted.append(some_of(edges, OFTEN.routes))
     # A vote could pass a function, which an opened run may not call, or a slow pretrained beam.
     if not (spec.fixed or spec.pretrained or any(path.is_multi_source for path in known)):

@@ -59,6 +59,8 @@ class Batch:
 
     sources: list[np.ndarray]
     targets: list[np.ndarray]
+    corpus: str = ""  # where they come from
+    rows: Iterable[int] = ()
 
 
 def draw_batch(
@@ -86,7 +88,8 @@ def draw_batch(
     cuts = range(size, len(pool), size) if tokens is None else _cuts(examples.lengths(pool), tokens)
     batches = np.split(pool, list(cuts))
     rows = batches[rng.integers(len(batches))]
-    return Batch([examples.source[row] for row in rows], [examples.target[row] for row in rows])
+    sources, targets = ([end[row] for row in rows] for end in (examples.source, examples.target))
+    return Batch(sources, targets, examples.corpus, rows)
 
 
 def even_sample(choices: Sequence[Examples], tokens: int, piece: int | None) -> list[Pair]:

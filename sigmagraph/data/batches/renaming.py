@@ -6,12 +6,15 @@ at every step, all that is left to learn is where they go.
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import TypeVar
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
 from sigmagraph.data.batches import Batch
+from sigmagraph.data.text.vocabulary import UNK
 
 T = TypeVar("T", bound=Hashable)
 
@@ -74,8 +77,40 @@ def renamed_row(
     ]
 
 
+def copied_symbols(pairs: Iterable[tuple[Sequence[int], Sequence[int]]]) -> np.ndarray:
+    """Symbols to make up stems of: those that pairs copy in runs, and the unknown one."""
+    runs = [pair[0][start : start + size] for pair in pairs for start, _, size in _runs(*pair)]
+    symbols, counts = np.unique([symbol for run in runs for symbol in run], return_counts=True)
+    drawn = symbols.repeat(np.ceil(np.sqrt(counts)).astype(int))  # a rare one has most to learn
+    return np.r_[drawn, [UNK] * (1 + len(drawn) // 20)].astype(int)
+
+
+def restemmed(batch: Batch, symbols: np.ndarray, share: float, rng: np.random.Generator) -> Batch:
+    """The batch, with made-up symbols in the runs that this share of its pairs copy.
+
+    Some of each run's ends stay, since they may decide an affix (Anastasopoulos and Neubig 2019).
+    """
+    sources, targets = list(batch.sources), list(batch.targets)
+    for row in np.flatnonzero(rng.random(len(sources)) < share):
+        source, target = sources[row].tolist(), targets[row].tolist()
+        for read, written, size in _runs(source, target)[::-1]:
+            head, tail, share_of = rng.random(3).tolist()
+            if (first := int(2 * head)) < (last := size - int(5 * tail)):
+                new = symbols[rng.integers(len(symbols), size=1 + int(share_of * (last + 2)))]
+                source[read + first : read + last] = target[written + first : written + last] = new
+        sources[row], targets[row] = np.array(source), np.array(target)
+    return replace(batch, sources=sources, targets=targets)
+
+
+def _runs(source: Sequence[int], target: Sequence[int]) -> list[tuple[int, int, int]]:
+    """The stretches that a pair copies: where each begins on both sides, and its length."""
+    blocks = Levenshtein.editops(source, target).as_matching_blocks()
+    return [(block.a, block.b, block.size) for block in blocks if block.size >= SHORTEST_STEM]
+
+
 def renamed(batch: Batch, ids: Sequence[int], symbols: int, rng: np.random.Generator) -> Batch:
     """The batch with these ids shuffled among themselves."""
     names = np.arange(symbols)
     names[ids] = rng.permutation(ids)
-    return Batch([names[row] for row in batch.sources], [names[row] for row in batch.targets])
+    sources, targets = ([names[row] for row in end] for end in (batch.sources, batch.targets))
+    return replace(batch, sources=sources, targets=targets)

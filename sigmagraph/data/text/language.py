@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from sigmagraph.config.options import Count, Options, Positive
+from sigmagraph.data.text.bundles import Tags
 from sigmagraph.data.text.grammar import Grammar, Rules, literals
 from sigmagraph.data.text.normalisation import NormalForm, clean, lower, trimmed
 from sigmagraph.data.text.scripts import are_single_words
@@ -49,6 +50,7 @@ class LanguageOptions(Options):
 
     tokenizer: AnyTokenizer | None = None  # by default its vocabulary's, or else `word`
     vocabulary: Annotated[str, Field(pattern=f"^{NAME}$")] | None = None  # by default its own
+    bundle: bool = False  # whether its texts are sets of tags, which say what to make of another
     lowercase: bool | Literal["turkish"] = False
     normalize: Literal["auto", "nfc", "nfd", "none"] = "auto"  # auto: as the training text is
     max_length: Length = 256  # tokens
@@ -78,6 +80,8 @@ class LanguageOptions(Options):
         text = self.fold(trimmed(text))
         if self.normalize != "none":
             text = unicodedata.normalize("NFC", text)
+        if self.bundle:
+            return Tags().join(Tags().split(text))
         return "\n".join(
             line.removesuffix(line.lstrip()) + " ".join(words) if (words := line.split()) else ""
             for line in text.split("\n")
@@ -244,7 +248,7 @@ def _learn_together(
         return map(forms[name], map(group[name].fold, filter(None, texts(name))))
 
     default = next((options.tokenizer for options in group.values() if options.tokenizer), Words())
-    asked = {name: options.tokenizer or default for name, options in group.items()}
+    asked = {n: Tags() if group[n].bundle else group[n].tokenizer or default for n in group}
     # One that learned nothing from the earlier text may learn from this.
     kept = {asked[n]: e.tokenizer for n, e in earlier.items() if e.tokenizer != asked[n]}
     fitted = {

@@ -65,10 +65,11 @@ class MonotonicEncoder(WithDropout, Encoder):
         )
         self.output = nn.Linear(2 * width + dictionary_width, width)
 
-    def forward(self, vectors: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, vectors: Tensor, mask: Tensor, side: Tensor | None = None) -> Tensor:
+        """A [rows, 1, width] vector of side inputs is in view at every symbol."""
         places = torch.arange(mask.shape[1], device=mask.device)
         mirror = (mask.sum(1, keepdim=True) - 1 - places).remainder(len(places))[..., None]
-        x = vectors
+        x = vectors if side is None else vectors + side
         for onward, backward in zip(self.onward, self.backward, strict=True):
             x = self.drop(x)
             behind = backward(x.take_along_dim(mirror, 1))[0].take_along_dim(mirror, 1)
@@ -89,6 +90,7 @@ class Places(NamedTuple):
     recurrent: Tensor | None = None  # [rows, 2, width]: the LSTM's
     # [rows, sources, length, symbols]: the chance of each place and symbol at the last step
     joint: Tensor | None = None
+    side: Tensor | None = None  # [rows, 1, width]: the sum of the tags' vectors
 
     def select(self, rows: Tensor) -> "Places":
         by_row = (item for item in self._asdict().items() if item[0] not in ("dictionary", "table"))
@@ -125,7 +127,7 @@ class MonotonicDecoder(WithDropout, Decoder[Places]):
     def forward(self, vectors: Tensor, state: Places) -> tuple[Tensor, Places]:
         dictionary, mask = state.dictionary, state.mask
         assert dictionary is not None
-        history, recurrent = self._history(vectors, state.recurrent)
+        history, recurrent = self._history(vectors, state)
         # [steps, rows, sources, length, ...] from here on.
         joined = (state.context + history.transpose(0, 1).contiguous()[:, :, None, None]).relu_()
         leave, skip, logits = self._heads(joined, state.copies, _inner(mask), state)
@@ -157,7 +159,7 @@ class MonotonicDecoder(WithDropout, Decoder[Places]):
 
         This is half the work of `forward`, since it leaves out padding and all the other symbols.
         """
-        mask, (history, _) = state.mask[:, 0], self._history(vectors, None)
+        mask, (history, _) = state.mask[:, 0], self._history(vectors, state)
         step, row, place = (target.mask.T[..., None] & mask).nonzero(as_tuple=True)
         read, written = row * mask.shape[1] + place, row * history.shape[1] + step
 
@@ -178,9 +180,10 @@ class MonotonicDecoder(WithDropout, Decoder[Places]):
             here = here / chances[-1]
         return torch.cat(chances, 1)[..., 0].log() * target.mask
 
-    def _history(self, vectors: Tensor, before: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _history(self, vectors: Tensor, state: Places) -> tuple[Tensor, Tensor]:
         """[rows, steps, width]: what the symbols so far say, and then the LSTM's state."""
-        x = self.drop(vectors)
+        x = self.drop(vectors if state.side is None else vectors + state.side)
+        before = state.recurrent
         initial = None if before is None else tuple(before.transpose(0, 1).contiguous().split(1))
         history, after = self.lstm(x, initial)
         history = self.history(self.drop(torch.cat([history, x], -1)))

@@ -23,10 +23,11 @@ class Defaults(NamedTuple):
 
 def choose(experiment: Experiment, corpora: Sequence[Corpus], old: Collection[str]) -> Defaults:
     """The defaults for these corpora. The `old` languages come from an earlier run."""
-    sample = Sample([corpus for corpus in corpora if corpus.split == "train"])
+    training = [corpus for corpus in corpora if corpus.split == "train"]
+    chosen = open_choices(experiment, languages.bundles(experiment, Sample(training), old))
+    sample = Sample.of_words(with_choices(experiment, chosen), training)
     # A named preset may name a model that needs its own tokens.
     parts = presets.kinds(list(presets.layers(experiment.preset or [])))
-    chosen = list[Choice]()
     for chooser in languages.tokenizers, languages.limits, languages.vocabularies:
         so_far = with_choices(experiment, [*chosen, *open_choices(experiment, parts)])
         chosen += open_choices(experiment, chooser(so_far, sample, old))

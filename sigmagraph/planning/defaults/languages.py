@@ -9,16 +9,19 @@ from typing import Any
 
 import networkx as nx
 
-from sigmagraph.data.text.spelling import copied, is_spaced
+from sigmagraph.data.text.bundles import Tags, are_bundles
+from sigmagraph.data.text.spelling import copied, is_spaced, kinship
 from sigmagraph.data.text.subwords import Subwords
-from sigmagraph.data.text.tokenizers import Words
+from sigmagraph.data.text.tokenizers import Pattern, Words
 from sigmagraph.data.text.trees import MOST_WORDS
 from sigmagraph.edges.structured.hmm import Hmm
 from sigmagraph.edges.structured.pcfg import Pcfg
 from sigmagraph.errors import UserError
+from sigmagraph.graph.paths import Path
+from sigmagraph.graph.routes import AUTO
 from sigmagraph.planning.choices import Choice
 from sigmagraph.planning.config import Experiment
-from sigmagraph.planning.defaults.sample import NEAR_COPIES, Sample
+from sigmagraph.planning.defaults.sample import NEAR_COPIES, RELATED, Row, Sample
 from sigmagraph.planning.defaults.tokenizers import best_tokenizers
 
 log = logging.getLogger(__name__)
@@ -31,10 +34,41 @@ GRAMMAR_WORDS = 64  # the inside algorithm's cost grows with the cube of this
 Tokens = list[str]
 
 
+def bundles(experiment: Experiment, sample: Sample, old: Collection[str]) -> Iterator[Choice]:
+    """The languages of tags that the routes only read, or that stand beside two of like words."""
+    paths = [Path.named(name.replace(" ", "")) for name in experiment.routes if "-" in name]
+    sides = {name for path in paths if path.is_multi_source for name in path.sources}
+    sides -= {name for path in paths for name in path.stops}
+    if experiment.routes.keys() == {AUTO} and experiment.edges.keys() == {"all"}:
+        for name in experiment.written if len(experiment.languages) == 3 else ():
+            first, *second = (other for other in experiment.written if other != name)
+            pairs = [pair for other in second for pair in sample.pairs(first, other)]
+            if pairs and kinship(pairs) > RELATED > sample.kinship.get(name, 1):
+                sides.add(name)
+    for name in sorted(sides.intersection(experiment.written).difference(old)):
+        texts, tokenizer = sample.texts(name), experiment.languages[name].tokenizer
+        whole = not tokenizer or isinstance(tokenizer, Words | Pattern | Tags)
+        if whole and are_bundles(texts) and not _order_matters(name, sample.rows(name)):
+            yield Choice([f"languages.{name}.bundle"], True, "its texts are sets of tags")
+
+
+def _order_matters(name: str, rows: Sequence[Row]) -> bool:
+    """Whether some text's tags in another order give it another translation."""
+    seen: dict[tuple[str, ...], list[Row]] = {}
+    for row in rows:
+        for other in row.keys() - {name}:
+            seen.setdefault((other, row[other], *Tags().split(row[name])), []).append(row)
+    return any(
+        a[name] != b[name] and {**a, name: ""} != {**b, name: ""}
+        for a, *others in seen.values()
+        for b in others
+    )
+
+
 def tokenizers(experiment: Experiment, sample: Sample, old: Collection[str]) -> Iterator[Choice]:
     """One for each new language: that which its edges need, or else that which suits its texts."""
     best = cache(partial(best_tokenizers, sample))
-    for name in (name for name in experiment.written if name not in old):
+    for name in (name for name in experiment.written if name not in {*old, *experiment.bundles}):
         key = [f"languages.{name}.tokenizer"]
         if needed := _needed_tokenizer(name, experiment, sample):
             yield Choice(key, *needed)
@@ -98,7 +132,7 @@ def limits(experiment: Experiment, sample: Sample, old: Collection[str]) -> Iter
 def vocabularies(experiment: Experiment, sample: Sample, old: Collection[str]) -> Iterator[Choice]:
     """One for the languages of a pretrained model, for relatives, and where pairs copy tokens."""
     languages, groups = experiment.languages, nx.Graph()
-    new = [name for name in experiment.written if name not in old]
+    new = [name for name in experiment.written if name not in {*old, *experiment.bundles}]
     by_model: dict[tuple[str, bool], list[str]] = {}
     for name in new:
         if (tokenizer := languages[name].tokenizer) and tokenizer.kind == "pretrained":
@@ -118,7 +152,7 @@ def vocabularies(experiment: Experiment, sample: Sample, old: Collection[str]) -
             pairs = tokens_of(experiment, sample, a, b)[:300]
             kinds = {(languages[name].tokenizer or Words()).kind for name in (a, b)}
             alike = len(kinds) == 1 and min(sample.kinship[a], sample.kinship[b]) > NEAR_COPIES
-            if alike or (pairs and copied(pairs) > COPIED[not kinds <= {"word", "pattern"}]):
+            if alike or sample.inflection or (pairs and copied(pairs) > COPIED[not kinds <= {"word", "pattern"}]):
                 groups.add_edge(a, b)
     for group in nx.connected_components(groups):
         if len(names := [name for name in new if name in group]) > 1 or together:

@@ -21,8 +21,10 @@ def plausible(experiment: Experiment, data: Profile) -> list[str]:
         return ["aligner"]
     heads = experiment.bottleneck, *(edge.bottleneck for edge in experiment.edges.values())
     short = 2 <= data.length <= longest(data.kinship)
-    if not (short and all(head.takes_any_logits for head in heads if head)):
+    if not ((short or data.inflection) and all(head.takes_any_logits for head in heads if head)):
         return []
+    if data.inflection:
+        return ["monotonic"]
     pairs = min(data.pairs)
     margin = data.order - KEEPS_ORDER * pairs / (pairs + HALF_SEEN)
     if data.token_length > LONGEST_SYMBOL:  # whole words that keep their order, such as glosses

@@ -47,6 +47,8 @@ class Profile:
     subwords: bool
     renamable: bool
     stems: float
+    words: int
+    inflection: str
 
     ordinary: bool
     one_model: bool
@@ -55,6 +57,7 @@ class Profile:
     pretrained: bool
     adapted: bool
     frozen: bool
+    counted: bool
     pretrained_rate: float | None
     generative: bool
     parses: bool
@@ -111,7 +114,9 @@ class Profile:
             order=min(map(_order, samples.values()), default=0),
             subwords=all(subwords),
             renamable=any(map(interchangeable, shared)),
-            stems=_stems(experiment, sample) if sample.are_relatives else 0,
+            stems=_stems(experiment, sample) if sample.are_relatives or shared else 0,
+            words=min((len(set(sample.texts(name))) for name in sample.translated), default=0),
+            inflection=sample.inflection.route if sample.inflection else "",
             ordinary=bool(pairs and (sample.paired or teachers) and not (special or mixed)),
             one_model=not experiment.pretrained.keys() - teachers and _has_one_model(experiment),
             forks=can_fork() and not experiment.pretrained and _is_built_in(experiment),
@@ -119,6 +124,7 @@ class Profile:
             pretrained=bool(experiment.pretrained),
             adapted=adapted,
             frozen=experiment.is_frozen,
+            counted=bool(experiment.counted),
             pretrained_rate=min(_pretrained_rates(experiment), default=None),
             generative=len(experiment.generative) == len(edges),
             parses=len(experiment.structured) > len(experiment.generative),

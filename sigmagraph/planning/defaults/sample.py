@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from statistics import fmean
@@ -10,7 +10,9 @@ from statistics import fmean
 import numpy as np
 
 from sigmagraph.data.corpus import Corpus
+from sigmagraph.data.inflection import Inflection
 from sigmagraph.data.text.spelling import is_spaced, kinship
+from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.graph.budget import spaced
 
 ROWS = 2000  # of a corpus, that are looked at
@@ -37,6 +39,14 @@ class Sample:
     """Evenly spaced rows of the training corpora."""
 
     corpora: Sequence[Corpus]
+    inflection: Inflection | None = None
+
+    @classmethod
+    def of_words(cls, spec: GraphSpec, corpora: Sequence[Corpus]) -> "Sample":
+        """Without the bundles of tags, which say nothing of how alike the other languages are."""
+        columns = ({n: c.texts[n] for n in c.texts if n not in spec.bundles} for c in corpora)
+        words = [replace(c, texts=texts) for c, texts in zip(corpora, columns, strict=True) if texts]
+        return cls(words, Inflection.of(spec.bundles, spec.written, corpora))
 
     @cached_property
     def _rows(self) -> dict[str, list[Row]]:

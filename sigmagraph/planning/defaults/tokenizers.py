@@ -51,6 +51,9 @@ DECOMPOSED = Candidate({"kind": "char", "decompose": True}, "parts of letters", 
 def best_tokenizers(sample: Sample) -> dict[str, Candidate]:
     """By language. Rare words cost nothing if they can be copied from a language that has words."""
     best = {name: _best(name, sample, copies=True) for name in sample.counts if sample.rows(name)}
+    if inflection := sample.inflection:  # a stem is copied only if both are cut alike
+        spaced = is_spaced(sample.texts(inflection.lemma))
+        return dict.fromkeys(best, WORDS if spaced else DECOMPOSED if DECOMPOSED in best.values() else LETTERS)
     whole = {name for name in best if not best[name].cuts_words}
     alone = whole.difference(*(names for names in sample.paired if whole.issuperset(names)))
     return best | {name: _best(name, sample, copies=False) for name in alone}

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sigmagraph.data import batches
 from sigmagraph.data.batches import Sequences, by_length, by_weight, draw_batch, even_sample
 from sigmagraph.data.batches.gaps import GapRows
 from sigmagraph.data.batches.masking import MaskedRows
-from sigmagraph.data.batches.renaming import interchangeable, renamed
+from sigmagraph.data.batches.renaming import copied_symbols, interchangeable, renamed, restemmed
+from sigmagraph.data.inflection import Inflection
 from sigmagraph.edges.multi_source import written_together
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.structured.hmm import HmmEdge
@@ -51,7 +53,7 @@ class Batches:
         self.plan, self.network, self.group = plan, network, group
         self.options, self.device = plan.experiment.train, network.device
         self._masked_rows, self._renamed = cache(self._tables_of), cache(self._interchangeable)
-        self._gap_rows = cache(self._rows_lacking)
+        self._gap_rows, self._stems = cache(self._rows_lacking), cache(self._copied)
         single = (route for route in plan.routes if not isinstance(route, MultiSourceRoute))
         self._way_back = WAY_BACK * all(route.kind != SUPERVISED for route in single)
         self._explained, self._whole = cache(plan.data.explained), cache(self._all_of)
@@ -87,7 +89,11 @@ class Batches:
         size, tokens = options.batch_size * group.size, options.batch_tokens
         if isinstance(route, RowCycle):
             return self._of_gaps(route, walk[1], rng, held_out, -(-size // ROW))
-        if isinstance(route, MultiSourceRoute):
+        sides: list[str] = []
+        if isinstance(route, MultiSourceRoute) and (inflection := self._inflection(route)):
+            walk = inflection.lemma, inflection.form  # neither is ever hidden
+            sides = [source for source, _ in route.hops if source != inflection.lemma]
+        elif isinstance(route, MultiSourceRoute):
             way_back = rng.random() < self._way_back
             source, answers = self.masked(route, rng, size, needs, held_out, way_back, group)
             return self._batch(source, answers, answers)
@@ -100,14 +106,42 @@ class Batches:
             longest = options.longest.at(step / options.steps)
             rows = [examples.up_to(longest, rng) for examples in rows]
         whole = draw_batch(rows, rng, size, tokens and tokens * group.size, options.buckets)
-        ids = self._renamed(ends) if route.kind == SUPERVISED else []
-        if ids and (options.rename == 1 or rng.random() < options.rename):
-            whole = renamed(whole, ids, len(data.languages[walk[0]].vocabulary), rng)
+        if route.kind == SUPERVISED:
+            whole = self._with_other_names(whole, ends, rng)
         sources, targets = whole.sources, whole.targets
+        if sides:
+            return self._batch(self._beside(whole, ends, sides), targets, targets)
         if route.kind == DENOISING:
             sources = [options.noise.damage(row, rng) for row in sources]
         counted = sources if isinstance(route, UnpairedRoute) else targets
         return self._batch(Symbols.of(group.shard(sources), self.device), targets, counted)
+
+    def _inflection(self, route: MultiSourceRoute) -> Inflection | None:
+        sources, bundles = [source for source, _ in route.hops], self.plan.experiment.bundles
+        return Inflection.read(bundles, sources, route.path.target) if route.path else None
+
+    def _with_other_names(
+        self, whole: batches.Batch, hop: Hop, rng: np.random.Generator
+    ) -> batches.Batch:
+        share, edge = self.options.rename, self.network.edges[hop]
+        if not share or edge.source.dictionary is not edge.target.dictionary:
+            return whole
+        if getattr(self.plan.experiment.model, "copies", False):
+            return restemmed(whole, self._stems(hop), share, rng)
+        if (ids := self._renamed(hop)) and (share == 1 or rng.random() < share):
+            return renamed(whole, ids, len(edge.source.language.vocabulary), rng)
+        return whole
+
+    def _beside(self, whole: batches.Batch, hop: Hop, sides: list[str]) -> Cells:
+        """This rank's share of the sources, each with the side inputs of its row."""
+        ids = self.plan.data.ids[whole.corpus]
+        rows = (
+            [(hop[0], source), *((name, ids[name][row]) for name in sides if name in ids)]
+            for source, row in zip(whole.sources, whole.rows, strict=True)
+        )
+        cells = [[(name, tuple(text.tolist())) for name, text in row if len(text)] for row in rows]
+        shard = self.group.shard(cells)
+        return Cells.gather(shard, [hop[1]] * len(shard), self.device)
 
     def masked(
         self,
@@ -173,7 +207,7 @@ class Batches:
         ]
 
     def _interchangeable(self, hop: Hop) -> list[int]:
-        edge = self.network.edges[hop]
-        if not self.options.rename or edge.source.dictionary is not edge.target.dictionary:
-            return []
         return interchangeable(self.plan.pairs(hop, RENAMED_FROM))
+
+    def _copied(self, hop: Hop) -> np.ndarray:
+        return copied_symbols(self.plan.pairs(hop, RENAMED_FROM))

@@ -1,0 +1,1 @@
+"""A transducer that is counted, and needs no training steps."""
