@@ -35,7 +35,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("table", type=Path, help="a CSV, TSV or xlsx file")
     add("corpus", nargs="*", default=[], metavar="key=value", help="how to read it")
     add("--missing", action="append", metavar="MARK", help="fill these cells, not the empty ones")
-    add("--out", type=Path, metavar="FILE", help="a .csv, .tsv or .xlsx file")
+    add(
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="a .csv, .tsv or .xlsx file, or one named like the table",
+    )
     add("--no-marks", action="store_true", help="add no column that marks a CSV or TSV's guesses")
     cli.force_argument(parser)
     add("--ask", type=int, default=0, metavar="N", help="list the N gaps most worth asking about")
@@ -58,7 +63,9 @@ def run(args: argparse.Namespace) -> None:
     for number, row in enumerate(rows if marks else ()):  # an old guess is a gap to be filled
         row.update({name: marks[0] for name in row if sheet.is_guess(number, name)})
     writes = args.out or not (args.ask or args.check or args.json)
-    guesses = trained.fill(rows, marks) if writes or args.ask or not args.check else []
+    guesses = []
+    if writes or args.ask or not args.check:  # a sheet's noun has no gaps among the verbs' cells
+        guesses = trained.fill(rows, marks, every_cell=bool(marks) or not options.stack)
     if writes:
         filled = _fillable(guesses, sheet)
         entries = {(g.row, g.language): Entry(g.text, g.probability, _note(g)) for g in filled}
@@ -69,8 +76,7 @@ def run(args: argparse.Namespace) -> None:
             file=sys.stderr,
         )
     if args.ask:
-        unsure = sorted(guesses, key=lambda guess: guess.probability)
-        _list("ask", unsure[: args.ask], sheet, marks, args.json)
+        _list("ask", trained.ask(rows, guesses, args.ask, marks), sheet, marks, args.json)
     if args.check:
         _list("check", trained.check(rows, marks)[: args.check], sheet, marks, args.json)
     if args.json and not (args.ask or args.check):

@@ -16,6 +16,7 @@ from sigmagraph.graph.paths import Path
 from sigmagraph.reports.scored import group_of
 
 MOST_ROWS = 40  # of a table, unless everything is asked for
+BASELINES = "copying", "nearest"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1) -> None:
@@ -122,7 +123,9 @@ def _summary(routes: Mapping[str, Mapping[str, Any]]) -> dict[str, Mapping[str, 
             shown |= {name: routes[name] for name in names}
         alike = [routes[name] for name in names]
         means = {
-            m: fmean(s[m] for s in alike) for m in (*METRICS, "rows") if all(m in s for s in alike)
+            m: fmean(s[m] for s in alike)
+            for m in (*METRICS, *BASELINES, "rows")
+            if all(m in s for s in alike)
         }
         shown[f"mean of {len(alike):,} {kind}"] = means | {"grounded": True, "intervals": {}}
     return shown
@@ -146,17 +149,23 @@ def print_report(
     for section, title in ("routes", "route"), ("round_trips", "round trip"):
         if report[section]:
             shown = [name for name in METRICS if any(name in s for s in report[section].values())]
+            simple = [
+                name for name in BASELINES if any(name in s for s in report[section].values())
+            ]
             print_table(
-                [title, "rows", *(METRICS[metric].heading for metric in shown)],
+                [title, "rows", *(METRICS[metric].heading for metric in shown), *simple],
                 (
                     [
                         name + ("" if scores["grounded"] else " *"),
                         f"{scores['rows']:,.0f}",
                         *(cell(scores, metric) for metric in shown),
+                        *(f"{scores[name]:.3f}" if name in scores else "" for name in simple),
                     ]
                     for name, scores in report[section].items()
                 ),
             )
+    if any(BASELINES[0] in scores for scores in every):
+        print("copying and nearest: the sentence accuracy of the source, and of the nearest pair.")
     if multi_source and any(name.startswith("*") for name in report["routes"]):
         print("*-x is x from all the other cells of its row.")
     if short:

@@ -77,10 +77,12 @@ def _train(args: argparse.Namespace, job: "Job") -> Path:
     if ProcessGroup.join().is_main:
         results = RunFolder(path).results()
         report = {section: results[section] for section in ("routes", "round_trips")}
+        baselines = results.get("baselines", {})
         if args.json:
-            cli.print_json({"run": str(path), **report})
+            cli.print_json({"run": str(path), **report, "baselines": baselines})
         else:
             print(f"{job.label.name}\n" * args.multirun, end="")
+            report["routes"] = {n: s | baselines.get(n, {}) for n, s in report["routes"].items()}
             print_report(report, everything=args.all)
     return path
 

@@ -67,7 +67,16 @@ class CorpusOptions(TableOptions):
             True
         ) != 1:
             raise ValueError("a corpus needs exactly one of `files`, `table`, `rows` and `source`")
-        for key in ("format", "delimiter", "quotes", "header", "sheet", "comment", "merged"):
+        for key in (
+            "format",
+            "delimiter",
+            "quotes",
+            "header",
+            "sheet",
+            "comment",
+            "merged",
+            "stack",
+        ):
             if getattr(self, key) is not None and not self.table:
                 raise mistake("this applies only to a `table`", key)
         if self.parts is not None and not self.files:

@@ -6,12 +6,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
+
 from sigmagraph.data.checks.overlap import training_hashes
-from sigmagraph.evaluation.report import as_report, covered_by, evaluate
+from sigmagraph.data.corpus import EvaluationSet
+from sigmagraph.evaluation.baselines import baselines
+from sigmagraph.evaluation.report import as_report, covered_by, evaluate, rows_for
 from sigmagraph.graph.budget import OFTEN
 from sigmagraph.graph.paths import Path, name_of
-from sigmagraph.inference.routing import MOST_NAMED
+from sigmagraph.inference.routing import MOST_NAMED, Router
 from sigmagraph.inference.translator import Translator
+from sigmagraph.planning.plan import Plan
 from sigmagraph.runs.folder import RunFolder, RunInfo
 from sigmagraph.runs.systems import save_system
 from sigmagraph.training.loop import Loop
@@ -20,6 +25,7 @@ from sigmagraph.training.outcome import Outcome, Scores
 log = logging.getLogger(__name__)
 
 SCORES = "results.json", "translations.json"
+NEIGHBOURS = 20_000  # rows of a corpus, at most, among which the nearest is sought
 
 
 def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Outcome:
@@ -90,13 +96,28 @@ def score_run(folder: RunFolder, loop: Loop, outcome: Outcome) -> None:
             translator = Translator(system.for_inference(loop.trainer.device), router=router)
             log.info(f"scoring the weights of step {max(loop.kept_steps):,} on the {split} rows")
             paths = router.scored_paths(covered := covered_by(rows))
-            if left := len(covered.intersection(router.spec.graph().edges)) - sum(
-                p.is_edge for p in paths
-            ):
+            edges = filter(router.stands_alone, router.spec.graph().edges)
+            if left := len(covered.intersection(edges)) - sum(path.is_edge for path in paths):
                 log.info(f"{left:,} of the edges are left out; `evaluate` scores them all")
             if scored := evaluate(translator, rows, paths, resampled=OFTEN):
                 texts = {path.name: translations for path, (_, translations) in scored.items()}
                 folder.write("translations.json", texts)
-                folder.write("results.json", {"split": split, **as_report(scored)})
+                simple = {"baselines": _baselines(loop.plan, rows, router, list(scored))}
+                folder.write("results.json", {"split": split, **as_report(scored), **simple})
                 return
     log.warning("no test or validation rows fit a route, so the run has no scores")
+
+
+def _baselines(
+    plan: Plan, rows: EvaluationSet, router: Router, paths: list[Path]
+) -> dict[str, dict[str, float]]:
+    """Those of the first translation routes between written languages."""
+    tables = (c for c in plan.data.corpora if c.split == "train" and len(c.texts) > 1)
+    some = EvaluationSet.of(c.take(np.arange(0, len(c), 1 + len(c) // NEIGHBOURS)) for c in tables)
+    training = [{name: row[name][0] for name in row} for row in some.rows]
+    written = set(plan.experiment.written)
+    paths = [p for p in paths if not p.is_round_trip and written >= {*p.sources, p.target}]
+    return {
+        p.name: baselines(p, rows_for(p, rows, router.multi_source), training, plan.data.languages)
+        for p in paths[: OFTEN.routes]
+    }

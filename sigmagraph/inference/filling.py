@@ -3,9 +3,10 @@
 import logging
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
+import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from sigmagraph.graph.paths import Path
@@ -42,6 +43,7 @@ class Guess:
 
 def guesses_for(system: System, router: Router, rows: Rows, places: Sequence[Place]) -> list[Guess]:
     """A guess for each place that some other cell of its row leads to, in their order."""
+    system = replace(system, table=rows)
     translator, guesses = Translator(system, Decoding(batch_size=32), router), {}
     for name, numbers, cells in _batches(rows, places, "guessed"):
         # A wider beam gives alternatives, and must not change what `translate` would write.
@@ -53,6 +55,45 @@ def guesses_for(system: System, router: Router, rows: Rows, places: Sequence[Pla
                 guesses[number, name] = _guess((number, name), beam)
     _warn(system.calibration, {name for _, name in guesses})
     return [guesses[place] for place in places if place in guesses]
+
+
+def applicable(system: System, router: Router, rows: Rows, places: Sequence[Place]) -> list[Place]:
+    """The places, but for the cells of paradigms that their lemmas' kinds do not have."""
+    system = replace(system, table=rows)
+    return [
+        (row, name)
+        for row, name in places
+        if not (names := router.inflection(name))
+        or (names.lemma in rows[row] and system.paradigms(names).has_cell(rows[row]))
+    ]
+
+
+def worth_asking(
+    system: System, router: Router, rows: Rows, guesses: Sequence[Guess], most: int
+) -> list[Guess]:
+    """The gaps whose answers would put the most guesses right, each given the answers before it.
+
+    An answer settles its own cell, and in a paradigm also those that it tells by analogy.
+    """
+    system, groups = replace(system, table=rows), dict[object, list[Guess]]()
+    for guess in guesses:
+        names = router.inflection(guess.language)
+        key = (names, rows[guess.row][names.lemma]) if names else (None, guess)
+        groups.setdefault(key, []).append(guess)
+    ranked = []
+    for group in groups.values():
+        tells, chances = np.eye(len(group)), np.array([guess.probability for guess in group])
+        if names := router.inflection(group[0].language):
+            paradigms = system.paradigms(names)
+            cells = [paradigms.cell(rows[guess.row]) for guess in group]
+            tells = np.maximum(tells, [[paradigms.tells(a, b) for b in cells] for a in cells])
+        left = list(range(len(group)))
+        for _ in range(min(most, len(group))):
+            gains = (tells[left] - chances).clip(min=0).sum(1)
+            ranked.append((gains.max(), group[best := left.pop(gains.argmax())]))
+            chances = np.maximum(chances, tells[best])
+    order = {guess: number for number, guess in enumerate(guesses)}
+    return [guess for _, guess in sorted(ranked, key=lambda r: (-r[0], order[r[1]]))[:most]]
 
 
 def doubts_about(system: System, router: Router, rows: Rows) -> list[Guess]:

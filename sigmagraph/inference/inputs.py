@@ -53,19 +53,20 @@ class Inputs:
             for number, line in enumerate(lines, first_line)
         ]
 
-    def table(self, options: CorpusOptions, marks: Sequence[str]) -> Table:
+    def table(self, options: CorpusOptions, marks: Sequence[str], warn: bool = True) -> Table:
         """Rows in memory, whose gaps hold one of the marks.
 
         Other marks are no text either: training's, and the usual ones unless it turned those off.
         """
         assert options.rows
         names, selected = options.rows.objects().select(options.columns, self._languages)
-        if absent := [name for name in self._languages if name not in names]:
+        if warn and (absent := [name for name in self._languages if name not in names]):
             log.warning(f"the table has no column for {', '.join(absent[:12])}")
         counter = MarkCounter()
         cells = [{n: "".join(c[:1]) for n, c in row.items()} for row in counter.watch(selected)]
         others = self._marks.union(counter.marks(rare=True) if self._usual_marks else ())
-        if others := others & {clean(text) for row in cells for text in row.values()} - set(marks):
+        others &= {clean(text) for row in cells for text in row.values()} - set(marks)
+        if warn and others:
             log.warning(
                 f"cells that hold {' or '.join(map(repr, sorted(others)))} are neither read nor "
                 "filled. To fill them, name the mark with --missing (in Python, missing=)."
@@ -75,7 +76,7 @@ class Inputs:
             self._row({n: t for n, t in row.items() if clean(t) not in others}) for row in cells
         ]
         self.check_lengths(known)
-        self.warn(known, "row")
+        self.warn(known if warn else (), "row")
         gaps = [
             (i, name) for i, row in enumerate(cells) for name in row if clean(row[name]) in marks
         ]

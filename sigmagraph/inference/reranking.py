@@ -17,8 +17,13 @@ from sigmagraph.nn.cells import Cells
 from sigmagraph.nn.symbols import Symbols
 
 LEXICAL = "lexical", "contradictions"  # the features that a lexical model gives
-ANALOGY = "analogy", "surest_form", "known_forms", "novel"  # and those of a paradigm
-FEATURES = "edge", "counts", "way_back", "language_model", "word_list", "length", *LEXICAL, *ANALOGY
+ANALOGY = "analogy", "surest_form", "known_forms", "strange_trigrams"  # and those of a paradigm
+# Beside a lemma's known forms the models matter less, so there they have a second weight.
+BESIDE_FORMS = {"edge_beside_forms": "edge", "counts_beside_forms": "counts"}
+FEATURES = (
+    *("edge", "counts", "way_back", "language_model", "word_list", "length"),
+    *(*LEXICAL, *ANALOGY, *BESIDE_FORMS),
+)
 SHORT = 40  # symbols. Where no text is longer, a wide beam is cheap.
 COUNTED_AT_ONCE = 1024  # candidates
 PROPOSED = 4  # candidates of the counted edge, and of analogy
@@ -36,6 +41,11 @@ def shortlists(
         tables = features(system, leg, new, beams, wanted, evidence)
         known.update(zip(new, zip(beams, tables, strict=True), strict=True))
     return [known[text] for text in texts]
+
+
+def is_shared(wanted: Collection[str]) -> bool:
+    """Whether counts or analogies propose beside the edge."""
+    return "counts" in wanted or ANALOGY[0] in wanted
 
 
 def _evidence(system: System, leg: Path, text: Input) -> Evidence:
@@ -58,7 +68,8 @@ def candidates(
     counted edge and analogy with theirs, which the edge then scores.
     """
     network = system.network_of(leg)
-    width = max(decoding.beam, 10 if network.languages[leg.target].longest <= SHORT else 5)
+    short = network.languages[leg.target].longest <= SHORT
+    width = max(decoding.beam, 10 if short and not evidence else 5)
     wide = decoding.model_copy(update={"beam": width})
     beams = propose(network, leg, texts, wide)
     if "word_list" in wanted and (leg.is_edge or evidence):
@@ -102,6 +113,9 @@ def features(
     if evidence:
         each = (e.features(o.text) for e, beam in zip(evidence, beams, strict=True) for o in beam)
         columns |= zip(ANALOGY, map(list, zip(*each, strict=True)), strict=True)
+        told = [bool(e.others) for e, beam in zip(evidence, beams, strict=True) for _ in beam]
+        for name in BESIDE_FORMS.keys() & wanted:
+            columns[name] = np.where(told, columns[BESIDE_FORMS[name]], 0).tolist()
     if "way_back" in wanted:
         columns["way_back"] = _way_back(system, leg, written, rows)
     read = cache(lambda name, text: tuple(languages[name].read(text)))
@@ -144,10 +158,12 @@ def reranked(beam: Beam, table: np.ndarray, weights: Weights) -> Beam:
     """The beam by merit. Each then scores the log of its share, which needs no length penalty.
 
     They share out the probability that the edge gave them all, since a right one may be missing.
+    Where other models propose too, the edge cannot tell that.
     """
     merits = table @ np.array(list(weights.values()))
     shares = merits - np.logaddexp.reduce(merits)
-    chances = (np.exp(shares) * sum(output.probability for output in beam)).tolist()
+    total = 1 if is_shared(weights) else sum(output.probability for output in beam)
+    chances = (np.exp(shares) * total).tolist()
     return [
         replace(beam[n], length=1, bonus=shares[n] - beam[n].log_prob, probability=chances[n])
         for n in np.argsort(-shares, kind="stable")

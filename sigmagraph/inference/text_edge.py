@@ -22,6 +22,7 @@ from sigmagraph.graph.paths import Path
 from sigmagraph.inference.flags import Flags
 from sigmagraph.inference.hypothesis import Beam, Hypothesis, Input, cells_of
 from sigmagraph.nn.cells import Cells
+from sigmagraph.nn.models.monotonic import Monotonic
 from sigmagraph.nn.symbols import Symbols
 
 Outputs = list[tuple[list[int], float]]  # ids, and their log-probability
@@ -196,8 +197,9 @@ class TextEdge:
 
         That is the one without which it is least likely, which any kind of edge can tell.
         """
-        if len(places) == 1 or not isinstance(self.batch([source])[0], LearnedEdge):
-            return list(islice(cycle(places), ids.count(UNK)))  # a counted edge keeps their order
+        in_order = isinstance(self._network.spec.model, Monotonic) and len(places) == ids.count(UNK)
+        if len(places) == 1 or in_order or not isinstance(self.batch([source])[0], LearnedEdge):
+            return list(islice(cycle(places), ids.count(UNK)))  # as a counted edge does, too
         left = []
         for cell, place in places:
             cells = [(name, list(tokens)) for name, tokens in source.cells]

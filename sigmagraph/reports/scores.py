@@ -5,13 +5,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import NamedTuple
 
-from rapidfuzz.distance import Levenshtein
-from rapidfuzz.process import cdist
-
-from sigmagraph.data.text.language import Language
+from sigmagraph.evaluation.baselines import copied
 from sigmagraph.evaluation.metrics import METRICS
 from sigmagraph.graph.paths import Hop, Path, name_of
-from sigmagraph.inference.hypothesis import Input
 from sigmagraph.reports.scored import ScoredRun
 
 FREE_TEXT = 0.1  # a best sentence accuracy below this would show nothing
@@ -52,12 +48,6 @@ def scale_of(run: ScoredRun, word_list: bool) -> Scale:
     if max((run.score(path, "sentence_accuracy") for path in run.written), default=1) > FREE_TEXT:
         return Scale("sentence_accuracy", "sentence accuracy", 3, 0, 1)
     return Scale("chrf", "chrF", METRICS["chrf"].digits, 0, 100)
-
-
-def most_typical(cells: Sequence[str], language: Language) -> str:
-    """The cell with the fewest edits to the others, in the tokens of the target language."""
-    tokens = list(map(language.split, cells))
-    return cells[int(cdist(tokens, tokens, scorer=Levenshtein.distance).sum(1).argmin())]
 
 
 @dataclass(frozen=True)
@@ -111,10 +101,6 @@ def training_pairs(run: ScoredRun, hop: Hop) -> int | None:
 
 
 def _score(run: ScoredRun, path: Path, metric: str) -> Score:
-    copies = [_copy(source, run.languages[path.target]) for source in run.rows(path)[0]]
+    copies = [copied(source, path, run.languages) for source in run.rows(path)[0]]
     copy = run.statistics(path, metric, copies).value()
     return Score(run.score(path, metric), copy, run.score(path, "sentence_accuracy"), len(copies))
-
-
-def _copy(source: Input, language: Language) -> str:
-    return source if isinstance(source, str) else most_typical([t for _, t in source], language)

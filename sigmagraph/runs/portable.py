@@ -20,7 +20,7 @@ from sigmagraph.inference.system import System, Weights
 from sigmagraph.inference.translator import Translator
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.systems import ALONE, COUNTS, LEXICAL, MODELS, PAIRS
-from sigmagraph.training.rerankers import with_rerankers
+from sigmagraph.training.rerankers import fit_rerankers
 from sigmagraph.training.validation import calibrate
 
 FITTED_ROWS = 500  # of the validation rows, for each reranker
@@ -35,7 +35,7 @@ def without_data(folder: RunFolder, system: System) -> System:
     rerankers: dict[Hop, Weights] = {}
     for network in dict.fromkeys([system.network, *system.pairs_alone.values()]):
         hops = [h for h in system.rerankers if system.pairs_alone.get(h, system.network) is network]
-        rerankers |= with_rerankers(System(network), hops, router, rows, FITTED_ROWS).rerankers
+        rerankers |= fit_rerankers(System(network), hops, router, rows, FITTED_ROWS).rerankers
     system = System(system.network, system.pairs_alone, rerankers)
     curves = calibrate(Translator(system, router=router), rows)
     return replace(system, calibration=Calibration(curves))

@@ -21,7 +21,7 @@ from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.report import Report, as_report, covered_by, evaluate
 from sigmagraph.graph.paths import Path
 from sigmagraph.inference.calibration import Calibration
-from sigmagraph.inference.filling import Guess, doubts_about, guesses_for
+from sigmagraph.inference.filling import Guess, applicable, doubts_about, guesses_for, worth_asking
 from sigmagraph.inference.flags import Tally
 from sigmagraph.inference.hypothesis import GREEDY, Beam, Decoding, Hypothesis, Input
 from sigmagraph.inference.inputs import Inputs, Line, Table
@@ -215,16 +215,27 @@ class Run:
             raise UserError("nothing can be scored: no row has both ends of a route that can run")
         return as_report(scored)
 
-    def fill(self, rows: Any, missing: str | Sequence[str] = ()) -> list[Guess]:
+    def fill(
+        self, rows: Any, missing: str | Sequence[str] = (), *, every_cell: bool = True
+    ) -> list[Guess]:
         """A guess for each gap of a table: each cell that holds a `missing` mark, or else is empty.
 
-        `rows` is what a corpus takes as `rows`, with the languages' names as its keys.
+        `rows` is what a corpus takes as `rows`, with the languages' names as its keys. Without
+        `every_cell`, a lemma gets only the forms that others of its kind have.
         """
-        table = self._table(rows, _names(missing) or [""])
-        guesses = guesses_for(self.calibrated, self._router, table.known, table.gaps)
-        if left := len(table.gaps) - len(guesses):
+        known, gaps = self._table(rows, _names(missing) or [""])
+        gaps = gaps if every_cell else applicable(self._system, self._router, known, gaps)
+        guesses = guesses_for(self.calibrated, self._router, known, gaps)
+        if left := len(gaps) - len(guesses):
             log.warning(f"{left:,} gaps stay, since no cell of their rows leads to their language")
         return guesses
+
+    def ask(
+        self, rows: Any, guesses: Sequence[Guess], most: int, missing: str | Sequence[str] = ()
+    ) -> list[Guess]:
+        """Of the guesses that `fill` made for these rows, those whose answers would tell most."""
+        known = self._table(rows, _names(missing) or [""], warn=False).known
+        return worth_asking(self._system, self._router, known, guesses, most)
 
     def check(self, rows: Any, missing: str | Sequence[str] = ()) -> list[Guess]:
         """Guesses for the filled cells that their rows contradict, the likeliest mistake first."""
@@ -259,9 +270,9 @@ class Run:
         curves = calibrate(translator, self._folder.evaluation_set("valid"))
         return replace(self._system, calibration=replace(calibration, curves=curves))
 
-    def _table(self, rows: Any, marks: Sequence[str]) -> Table:
+    def _table(self, rows: Any, marks: Sequence[str], warn: bool = True) -> Table:
         [options] = readings({"rows": () if rows is None else rows}, self._training, self.languages)
-        return self._inputs.table(options, marks)
+        return self._inputs.table(options, marks, warn)
 
     def _rows_to_score(self, corpus: Any) -> EvaluationSet:
         if isinstance(corpus, str):

@@ -22,14 +22,17 @@ def needs_folds(plan: Plan, validation: EvaluationSet) -> bool:
 
     The weights of an earlier run may have learned any row.
     """
-    experiment, pairs = plan.experiment, [plan.rows(*hop) for hop in plan.examples if len({*hop}) > 1]
+    experiment, pairs = (
+        plan.experiment,
+        [plan.rows(*hop) for hop in plan.examples if len({*hop}) > 1],
+    )
     for_words = experiment.train.counts or (experiment.counted and experiment.is_frozen)
     few = len(validation.rows) < FEW_ROWS and 0 < len(pairs) <= MOST_EDGES
     return bool(for_words and few and not plan.warm_start) and FOLDS < max(pairs) <= MOST_ROWS
 
 
 def folds_of(plan: Plan) -> Iterator[tuple[Plan, EvaluationSet, EvaluationSet]]:
-    """Brief plans for one model on pairs alone, each with the rows that it has and that it lacks."""
+    """Brief plans for one model on pairs alone, each with the rows that it has and lacks."""
     brief = {"steps": int(STEPS * plan.stages().at(0).steps), "pairs_first": 0, "refit": 0}
     train = plan.experiment.train.model_copy(update=brief | {"lookahead": 0})
     experiment = plan.experiment.model_copy(update={"train": train, "ensemble": 1})
@@ -46,7 +49,11 @@ def folds_of(plan: Plan) -> Iterator[tuple[Plan, EvaluationSet, EvaluationSet]]:
         examples = {ends: data.examples(*ends) for ends in plan.examples}
         if all(examples.values()):
             kept, left = map(EvaluationSet.of, zip(*parts, strict=True))
-            yield replace(plan, experiment=experiment, routes=routes, data=data, examples=examples), kept, left
+            yield (
+                replace(plan, experiment=experiment, routes=routes, data=data, examples=examples),
+                kept,
+                left,
+            )
 
 
 def _without(out: np.ndarray, texts: Sequences) -> Sequences:

@@ -22,7 +22,7 @@ from sigmagraph.progress import announced
 from sigmagraph.training.counting import counts_beside, language_model, lexical_model
 from sigmagraph.training.folds import folds_of, needs_folds
 from sigmagraph.training.loop import Loop
-from sigmagraph.training.rerankers import with_rerankers
+from sigmagraph.training.rerankers import Fitted, fit_rerankers
 from sigmagraph.training.step.trainer import Trainer
 from sigmagraph.training.validation import Validation, calibrate
 
@@ -57,10 +57,11 @@ class Outcome:
             folds = list(_folds(loop, router, ranked))
         paths, alone = _validated_paths(loop, router, earlier), Validation()
 
-        def fitted(system: System, router: Router, hops: list[Hop]) -> System:
+        def fitted(system: System, router: Router, hops: list[Hop]) -> tuple[System, Fitted]:
             rows, most = loop.evaluation_set, loop.options.validate_rows
             in_time = hops if reranks and not loop.stopping else []
-            return with_rerankers(system, in_time, router, rows, most, folds)
+            fit = fit_rerankers(system, in_time, router, rows, most, folds)
+            return replace(system, rerankers={**system.rerankers, **fit.rerankers}), fit
 
         def validate(system: System, paths: list[Path]) -> Validation:
             translator = Translator(system, router=router)
@@ -69,9 +70,9 @@ class Outcome:
         paired = [hop for hop in decoded if plan.rows(*(hop[1:] * 2 if hop[0] == OTHERS else hop))]
         if PAIRS in kept and not system.pairs_alone:
             rival, taught = replace(system, network=kept[PAIRS]), replace(router, grounded=paired)
-            rival = fitted(rival, taught, [hop for hop in ranked if hop in paired])
+            rival, _ = fitted(rival, taught, [hop for hop in ranked if hop in paired])
             alone = validate(rival, [p for p in paths if not p.pivots and p.key in paired])
-        system = fitted(system, router, ranked)
+        system, fit = fitted(system, router, ranked)
         validation = validate(system, paths)
         now = dict(validation.routes)
         if worse := _worse(validation, alone, paired):
@@ -81,7 +82,9 @@ class Outcome:
         router = replace(router, validation={**earlier.validation, **validation.routes})
         if not loop.stopping:  # or else it is left to whoever opens the run
             translator = Translator(system, router=router)
-            curves = calibrate(translator, loop.evaluation_set, validation.trials)
+            own = {path: fit.trials.get(path.key, ()) for path in paths if not path.pivots}
+            trials = validation.trials | {p: t for p, t in own.items() if t and p.key not in worse}
+            curves = calibrate(translator, loop.evaluation_set, trials)
             system = replace(system, calibration=Calibration({**curves, **inherited.curves}))
         final = system = _without_unused(system)
         held_out = any(c.held_out and c.name in plan.data.ids for c in plan.data.corpora)

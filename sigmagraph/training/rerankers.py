@@ -15,9 +15,17 @@ from sigmagraph.evaluation import metrics
 from sigmagraph.evaluation.report import covered_by
 from sigmagraph.graph.budget import OFTEN, ONCE, some_of
 from sigmagraph.graph.paths import OTHERS, Hop, Path, name_of
+from sigmagraph.inference.calibration import Trials
 from sigmagraph.inference.hypothesis import GREEDY, Decoding, Input
 from sigmagraph.inference.proposing import propose
-from sigmagraph.inference.reranking import ANALOGY, FEATURES, LEXICAL, shortlists
+from sigmagraph.inference.reranking import (
+    ANALOGY,
+    BESIDE_FORMS,
+    FEATURES,
+    LEXICAL,
+    is_shared,
+    shortlists,
+)
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System, Weights
 from sigmagraph.inference.voting import CANDIDATES, voters_of
@@ -28,11 +36,14 @@ FEW_ROWS = 30
 FOLD_ROWS = 150  # of each fold, at most
 SOME_LISTED = 0.15  # of the right answers, for a word list to be worth searching
 KNOWN = 5  # of so many forms of a held-out lemma, one is known, as in a paradigm with gaps
-SPREAD = {"edge": 0.5, "way_back": 0.3, "language_model": 0.3, "word_list": 2, "length": 0.5}
-SPREAD |= {"lexical": 0.3, "contradictions": 1, "counts": 0.3} | dict.fromkeys(ANALOGY, 0.3)
-# Without evidence the edge has the say, but it shares that with counts and analogies.
-CENTRE = {"edge": 1.0}
-SHARED = {"edge": 0.5, "counts": 0.3} | dict.fromkeys(ANALOGY[:3], 0.2)
+# Each weight's prior, as its centre and its spread. An edge that proposes alone has the say.
+ALONE = {"edge": (1, 0.5), "way_back": (0, 0.3), "language_model": (0, 0.3), "word_list": (0, 2)}
+ALONE |= {"length": (0, 0.5), "lexical": (0, 0.3), "contradictions": (0, 1)}
+# Beside counts or analogies, these are near what suited the validation rows of eight languages.
+SHARED = ALONE | {"edge": (0.5, 0.07), "counts": (0.2, 0.05), "lexical": (0.3, 0.15)}
+SHARED |= {"analogy": (0.35, 0.15), "surest_form": (0.7, 0.15), "known_forms": (0.25, 0.15)}
+SHARED |= {"strange_trigrams": (-1.2, 0.2), "language_model": (0, 0.15), "length": (0, 0.2)}
+SHARED |= {"edge_beside_forms": (-0.45, 0.07), "counts_beside_forms": (-0.2, 0.05)}
 NEAR_THE_POOL = 0.5  # of that spread, for one language's weights around those of them all
 
 References = Sequence[Sequence[str]]
@@ -64,50 +75,70 @@ class Lists(NamedTuple):
         """The mean score of what these weights choose."""
         return fmean(gain[np.argmax(table @ weights)] for table, gain in zip(*self, strict=True))
 
+    def trials(self, weights: np.ndarray) -> Trials:
+        """The share that they give their choice in each row, and whether that is right."""
+        shares = (softmax(table @ weights) for table in self.tables)
+        return [
+            (s.max(), gain[s.argmax()] >= 1) for s, gain in zip(shares, self.gains, strict=True)
+        ]
 
-def with_rerankers(
+
+class Fitted(NamedTuple):
+    """Rerankers by hop. Those that are shared also have what calibrates them."""
+
+    rerankers: dict[Hop, Weights]
+    trials: dict[Hop, Trials]
+
+
+def fit_rerankers(
     system: System,
     hops: Sequence[Hop],
     router: Router,
     rows: EvaluationSet,
     most: int,
     folds: Sequence[tuple[System, EvaluationSet]] = (),
-) -> System:
-    """The system with a reranker for each of these hops where one beats plain decoding."""
+) -> Fitted:
+    """A reranker for each of these hops where one beats plain decoding."""
     exams = [Exam(system, rows, most), *(Exam(*fold, min(most, FOLD_ROWS)) for fold in folds)]
     inflected = [(a, b) for a, b in hops if a == OTHERS and router.inflection(b)]
     edges = _of_edges(exams, [*(hop for hop in hops if hop[0] != OTHERS), *inflected], router)
-    joint = _of_several(exams, [b for a, b in hops if a == OTHERS and (a, b) not in inflected], router)
-    return replace(system, rerankers={**system.rerankers, **edges, **joint})
+    joint = _of_several(
+        exams, [b for a, b in hops if a == OTHERS and (a, b) not in inflected], router
+    )
+    return Fitted(edges.rerankers | joint, edges.trials)
 
 
 def _available(system: System, router: Router, leg: Path) -> list[str]:
     target = leg.target
     sources = leg.sources or router.multi_source[target]
-    back, inflection = {(target, s) for s in sources}, leg.is_multi_source and router.inflection(target)
+    back, inflection = (
+        {(target, s) for s in sources},
+        leg.is_multi_source and router.inflection(target),
+    )
     lacking = {
         "counts": (inflection.lemma if inflection else leg.key[0], target) not in system.counts,
         "way_back": not back.issubset(router.grounded) or back & router.spec.fixed,
         "language_model": target not in system.language_models,
         "word_list": target not in system.language_models,
         **dict.fromkeys(LEXICAL, target not in system.lexical_models or len(sources) == 1),
-        **dict.fromkeys(ANALOGY, not inflection),
+        **dict.fromkeys((*ANALOGY, *BESIDE_FORMS), not inflection),
     }
+    lacking["counts_beside_forms"] |= lacking["counts"]
     return [name for name in FEATURES if not lacking.get(name)]
 
 
-def _of_edges(exams: Sequence[Exam], hops: Sequence[Hop], router: Router) -> dict[Hop, Weights]:
+def _of_edges(exams: Sequence[Exam], hops: Sequence[Hop], router: Router) -> Fitted:
     """An edge with too few validation pairs, or beyond the budget, takes the mean of the others
     into its language. A word with its tags is an edge here.
     """
     legs = {hop: Path.named(name_of(hop)) for hop in hops}
     wanted = {hop: _available(exams[0].system, router, legs[hop]) for hop in hops}
     paired = set[Hop]().union(*(covered_by(exam.rows) for exam in exams))
-    fitted: dict[Hop, Weights | None] = {}
+    fitted, trials = dict[Hop, Weights | None](), dict[Hop, Trials]()
     for hop in some_of([hop for hop in hops if hop in paired or hop[0] == OTHERS], OFTEN.routes):
         asked = _questions(exams, legs[hop], router)
-        if sum(len(some.sources) for some in asked) >= (1 if _shares(wanted[hop]) else FEW_ROWS):
-            fitted[hop] = _fitted(legs[hop], asked, wanted[hop])
+        if sum(len(some.sources) for some in asked) >= (1 if is_shared(wanted[hop]) else FEW_ROWS):
+            fitted[hop], trials[hop] = _fitted(legs[hop], asked, wanted[hop])
     rerankers = {hop: weights for hop, weights in fitted.items() if weights}
     for hop in (hop for hop in hops if hop not in fitted):
         if others := [
@@ -115,14 +146,9 @@ def _of_edges(exams: Sequence[Exam], hops: Sequence[Hop], router: Router) -> dic
         ]:
             names = [name for name in wanted[hop] if any(name in weights for weights in others)]
             rerankers[hop] = {name: fmean(w.get(name, 0) for w in others) for name in names}
-        elif _shares(wanted[hop]):
-            rerankers[hop] = {name: SHARED[name] for name in wanted[hop] if name in SHARED}
-    return rerankers
-
-
-def _shares(names: Sequence[str]) -> bool:
-    """Whether other models propose too. They are worth hearing, whatever a few rows show."""
-    return len(SHARED.keys() & names) > 1
+        elif is_shared(wanted[hop]):
+            rerankers[hop] = {name: SHARED[name][0] for name in wanted[hop] if SHARED[name][0]}
+    return Fitted(rerankers, trials)
 
 
 def _questions(exams: Sequence[Exam], leg: Path, router: Router) -> list[Questions]:
@@ -144,7 +170,9 @@ def _questions(exams: Sequence[Exam], leg: Path, router: Router) -> list[Questio
     return asked
 
 
-def _fitted(leg: Path, asked: Sequence[Questions], names: list[str]) -> Weights | None:
+def _fitted(
+    leg: Path, asked: Sequence[Questions], names: list[str]
+) -> tuple[Weights | None, Trials]:
     greedy, listed = list[float](), list[bool]()
     for system, sources, references in asked:
         network, model = system.network_of(leg), system.language_models.get(leg.target)
@@ -153,16 +181,19 @@ def _fitted(leg: Path, asked: Sequence[Questions], names: list[str]) -> Weights 
         answers = Symbols.of([network.languages[leg.target].read(right[0]) for right in references])
         listed += model.lists(answers).tolist() if model else [False]
     if fmean(greedy) == 1 and len(greedy) >= FEW_ROWS and leg.is_edge:
-        return None
+        return None, []
     if fmean(listed) < SOME_LISTED:
         names = [name for name in names if name != "word_list"]
     lists = _lists(leg, asked, names)
-    if lists.gain(weights := best_weights(*lists, names)) <= fmean(greedy) and not _shares(names):
-        return None
-    return dict(zip(names, weights.tolist(), strict=True))
+    if lists.gain(weights := best_weights(*lists, names)) <= fmean(greedy) and not is_shared(names):
+        return None, []
+    trials = lists.trials(weights) if is_shared(names) else []
+    return dict(zip(names, weights.tolist(), strict=True)), trials
 
 
-def _of_several(exams: Sequence[Exam], targets: Sequence[str], router: Router) -> dict[Hop, Weights]:
+def _of_several(
+    exams: Sequence[Exam], targets: Sequence[str], router: Router
+) -> dict[Hop, Weights]:
     """A table has few validation rows for each language, so its weights stay near those of all."""
     legs, wide = [Path((), (), t) for t in targets], GREEDY.model_copy(update={"beam": CANDIDATES})
     available = [_available(exams[0].system, router, leg) for leg in legs]
@@ -208,15 +239,17 @@ def best_weights(
 ) -> np.ndarray:
     """The weights under which each row's best candidates are likeliest.
 
-    A Gaussian prior holds them near the `pooled` ones, or else near the edge's own opinion, since
+    A Gaussian prior holds them near the `pooled` ones, or else near the usual ones, since
     the rows are few.
     """
     width = max(map(len, tables))
     table = np.stack([np.pad(row, ((0, width - len(row)), (0, 0))) for row in tables])
     gain = np.stack([np.pad(row, (0, width - len(row)), constant_values=-1) for row in gains])
     present, best = (np.where(mask, 0, -np.inf) for mask in (gain >= 0, gain.max(1) == gain.T))
-    centre = np.array([(SHARED if _shares(names) else CENTRE).get(name, 0) for name in names])
-    precision = np.array([SPREAD[name] for name in names]) ** -2.0
+    centre, spread = np.array([(SHARED if is_shared(names) else ALONE)[name] for name in names]).T
+    precision = spread**-2.0
+    if is_shared(names):  # which of some wrong words is the least wrong would only blur the weights
+        table, present, best = table[found := gain.max(1) >= 1], present[found], best[:, found]
     if pooled is not None:
         centre, precision = pooled, precision / NEAR_THE_POOL**2
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from sigmagraph.evaluation.baselines import copied
 from sigmagraph.graph import paths
 from sigmagraph.reports.correspondences import correspondences, regular_changes
 from sigmagraph.reports.examples import worst_errors
 from sigmagraph.reports.scored import ScoredRun
-from sigmagraph.reports.scores import ScoreTables, most_typical, scale_of
+from sigmagraph.reports.scores import ScoreTables, scale_of
 from sigmagraph.runs.folder import RunFolder
 
 MARKUP = "<img/src=x/onerror=document.title=1><b>bold</b>"
@@ -52,7 +53,11 @@ def test_copying_is_scored_on_the_routes_own_rows(scored):
     edge = tables.edges["a", "b"]
     assert (edge.rows, edge.copy) == (12, pytest.approx("".join(words).count("p") / 12))
     assert tables.edges["a", "e"].copy == 0 < tables.multi_source["b"].copy
-    assert most_typical(["x o", "p a", "p a t", "b a"], scored.languages["a"]) == "p a"
+    cells = tuple(zip("bcde", ["x o", "p a", "p a t", "b a"], strict=True))
+    assert (
+        copied(cells, paths.Path((), (), "a"), dict.fromkeys("abcde", scored.languages["a"]))
+        == "p a"
+    )
 
 
 def test_the_worst_errors_come_first(word_list):

@@ -36,7 +36,11 @@ def report_seen(
 ) -> None:
     """Warn of each of these corpora that has rows, or sides of rows, that training had."""
     for corpus in held:
-        hashes = _hashes(corpus, languages)
+        hashes = {  # tags recur by design
+            name: texts
+            for name, texts in _hashes(corpus, languages).items()
+            if not languages[name].options.bundle
+        }
         pairs = np.zeros(len(corpus), bool)
         for pair in combinations(hashes, 2):
             pairs |= _seen(hashes, training, pair)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import field_validator
 
+from sigmagraph.config.options import Options
 from sigmagraph.data.guessing.layout import (
     Layout,
     find_columns,
@@ -18,8 +19,8 @@ from sigmagraph.data.io.formats import FORMATS
 from sigmagraph.data.io.formats.delimited import Delimited
 from sigmagraph.data.io.formats.lexicon import PROBABILITY, VARIANT, Lexicon
 from sigmagraph.data.io.formats.xlsx.reader import Worksheet
-from sigmagraph.data.io.grid import Columns, Grid, ReaderOptions, Record, header_key
-from sigmagraph.data.io.guess_marks import GuessMarks
+from sigmagraph.data.io.grid import AnyColumn, Columns, Grid, ReaderOptions, Record, header_key
+from sigmagraph.data.io.guess_marks import HEADER, GuessMarks
 from sigmagraph.data.io.objects import Objects
 from sigmagraph.data.io.rows import Row
 from sigmagraph.errors import UserError, unknown
@@ -27,11 +28,31 @@ from sigmagraph.errors import UserError, unknown
 log = logging.getLogger(__name__)
 
 
+class Stack(Options):
+    """Reads a sheet of paradigms, whose headers are bundles of tags, as a row for each cell."""
+
+    header: str  # the language of the headers
+    cell: str  # and that of the texts under them
+    skip: list[AnyColumn] = []  # the columns that are neither cells nor in `columns`
+
+    def cells(self, layout: Layout) -> dict[int, str]:
+        """Each cell's column, with its header."""
+        taken = {place for places in layout.places.values() for place in places}
+        skipped = {header_key(str(column)) for column in (*self.skip, HEADER, "")}
+        headers = dict(enumerate(str(cell).strip() for cell in layout.first.cells))
+        return {
+            place: header
+            for place, header in headers.items()
+            if place not in taken and skipped.isdisjoint([header_key(header), str(place + 1)])
+        }
+
+
 class TableOptions(ReaderOptions):
     """How to read a table. What is None is guessed, or asked for if the file leaves it open."""
 
     format: str | None = None
     header: bool | None = None  # for columns given by position
+    stack: Stack | None = None
 
     @field_validator("format")
     @classmethod
@@ -53,19 +74,32 @@ def read_table(
     table = open_table(path, options)
     if isinstance(table, Objects):
         return table.select(columns, languages)
-    wanted = columns or {name: [name] for name in languages}
+    stacked = [options.stack.cell, options.stack.header] if options.stack else []
+    for name in (name for name in stacked if languages and name not in languages):
+        raise UserError(f"stack: {unknown('language', name, languages)}")
+    wanted = columns or {name: [name] for name in languages if name not in stacked}
     layout = find_columns(path, table, wanted, optional=not columns, header=options.header)
     first, places = layout.first, layout.places
-    if len(places) < len(wanted) and first.filled > len(places):
+    if len(places) < len(wanted) and first.filled > len(places) and not stacked:
         log.warning(  # a misspelt header would otherwise lose its language without a word
             f"{path}: of the headers {list(map(str, first.cells))[:12]}, only those of "
             f"{', '.join(places)} name a language. Set `columns` to say which are meant."
         )
     if options.format is None:
         _report_other_conventions(path, layout)
-    return list(places), (
-        {language: [row.text(place) for place in indices] for language, indices in places.items()}
-        for row in data_records(path, layout, report=True)
+    records = data_records(path, layout, report=True)
+
+    def cells(row: Record) -> dict[str, list[str]]:
+        return {name: list(map(row.text, indices)) for name, indices in places.items()}
+
+    if not options.stack:
+        return list(places), map(cells, records)
+    headers = options.stack.cells(layout)
+    return [*places, *stacked], (
+        cells(row) | dict(zip(stacked, ([row.text(place)], [header]), strict=True))
+        for row in records
+        for place, header in headers.items()
+        if row.text(place).strip()
     )
 
 

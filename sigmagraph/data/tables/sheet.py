@@ -41,6 +41,7 @@ class Sheet:
     languages: list[str]  # from left to right
     rows: list[dict[str, str]]  # trimmed text by language, "" for an empty cell or an old guess
     _records: list[Record]
+    _places: list[Mapping[str, int]]  # of each row's cells
     _options: TableOptions
     _layout: Layout
     _original: DelimitedCopy | Worksheet
@@ -53,6 +54,8 @@ class Sheet:
         _check_input(path, options)
         grids = open_table(path, options)
         assert not isinstance(grids, Objects)
+        stacked = (options.stack.cell, options.stack.header) if options.stack else ()
+        languages = [name for name in languages if name not in stacked]
         wanted = {name: columns[name][:1] for name in languages if name in columns}
         if not wanted or any(isinstance(headers[0], str) for headers in wanted.values()):
             wanted = {name: wanted.get(name, [name]) for name in languages}
@@ -67,11 +70,19 @@ class Sheet:
         ]
         grid = guess_quotes(layout.grid)
         assert isinstance(grid, Delimited | Worksheet)
+        # For each record its rows: their cells' places, and any text that a header gives them.
+        own = {name: place for place, name in places}
+        parts: list[tuple[dict[str, int], dict[str, str]]] = [(own, {})]
+        if stack := options.stack:
+            cells = stack.cells(layout).items()
+            parts = [(own | {stack.cell: at}, {stack.header: text}) for at, text in cells]
+        rows = [(record, *part) for record in records for part in parts]
         return cls(
             path,
-            [name for _, name in places],
-            [{name: trimmed(row.text(place)) for place, name in places} for row in records],
-            records,
+            [name for part in parts[:1] for names in part for name in names],
+            [{n: trimmed(row.text(at[n])) for n in at} | more for row, at, more in rows],
+            [row for row, _, _ in rows],
+            [at for _, at, _ in rows],
             options,
             layout,
             DelimitedCopy(grid, layout.first.line) if isinstance(grid, Delimited) else grid,
@@ -86,7 +97,8 @@ class Sheet:
 
     def is_guess(self, row: int, language: str) -> bool:
         """Whether a cell holds an earlier guess that nobody has edited."""
-        return isinstance(self._records[row].cell(self._address(row, language).place), Guessed)
+        place = self._places[row].get(language)
+        return place is not None and isinstance(self._records[row].cell(place), Guessed)
 
     def unfillable(self, row: int, language: str) -> str | None:
         """Why no guess can be written in a cell, if none can."""
@@ -118,7 +130,7 @@ class Sheet:
             sys.stdout.buffer.flush()
 
     def _address(self, row: int, language: str) -> Address:
-        return Address(self._records[row].line, self._layout.places[language][0])
+        return Address(self._records[row].line, self._places[row][language])
 
     def _earlier_guesses(self) -> dict[Address, str]:
         return {
@@ -190,10 +202,13 @@ def check_output(
         return "tsv" if kind == "xlsx" else kind
     if os.path.exists(out) and os.path.exists(table) and out.samefile(table):  # noqa: PTH110
         raise UserError(f"{out} is the table itself, which is never written over. Name a new file.")
-    if out.suffix.lower() not in _WRITTEN:
+    alike = (
+        kind != "xlsx" and out.suffix in ("", table.suffix) and out.suffix.lower() not in _WRITTEN
+    )
+    if out.suffix.lower() not in _WRITTEN and not alike:  # UniMorph's files have no suffix
         raise UserError(f"{out}: the name of the output must end in .csv, .tsv or .xlsx")
     Writer("fill", force).check(out)
-    return _WRITTEN[out.suffix.lower()]
+    return kind if alike else _WRITTEN[out.suffix.lower()]
 
 
 def _check_input(table: Path, options: TableOptions) -> str:

@@ -6,24 +6,26 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from sigmagraph.data.guessing import paradigms
 from sigmagraph.data.guessing.columns import Finding, survey
 from sigmagraph.data.guessing.gaps import USUAL_MARK, MarkCounter
 from sigmagraph.data.guessing.layout import Layout, find_columns, find_header
 from sigmagraph.data.io.formats.delimited import Delimited
 from sigmagraph.data.io.formats.lexicon import HEADERS, Lexicon
-from sigmagraph.data.io.grid import Column, Columns, Grid, header_key
+from sigmagraph.data.io.grid import Column, Columns, Grid, Record, header_key
 from sigmagraph.data.io.lines import unpacked_name
 from sigmagraph.data.io.objects import Objects, leaves
 from sigmagraph.data.io.outputs import Writer
 from sigmagraph.data.io.rows import Cell
 from sigmagraph.data.tables.cells import without_marks
-from sigmagraph.data.tables.reading import TableOptions, data_records, open_table, read_table
+from sigmagraph.data.tables.reading import Stack, TableOptions, data_records, open_table, read_table
 from sigmagraph.data.text.normalisation import clean
 from sigmagraph.data.text.spelling import is_spaced
 from sigmagraph.errors import UserError
@@ -58,8 +60,13 @@ def _graph_file(table: Path, folder: Path, options: TableOptions, missing: Seque
     else:
         header = options.header is not False and not isinstance(opened[0], Lexicon)
         layout = find_header(table, opened, header)
+        if header and options.header is None and paradigms.is_data(*_sample(table, layout)):
+            log.info(f"line {layout.first.line} is like the others, so the table has no header")
+            layout = find_header(table, opened, False)
         findings = _survey_grid(table, layout, missing)
-        columns = _language_columns(table, findings)
+        if layout.header and (stacked := _stacked(table, layout, findings)):
+            findings, options = stacked[0], options.model_copy(update={"stack": stacked[1]})
+        columns = _language_columns(table, findings, options.stack)
         options = _pinned(table, options, opened, layout, columns)
     path = Path(os.path.relpath(table.parent.resolve() / table.name, folder)).as_posix()
     keys = {"table": f"./{path}" if path.startswith("~") else path}
@@ -68,6 +75,7 @@ def _graph_file(table: Path, folder: Path, options: TableOptions, missing: Seque
         "# Training prints the settings that it chooses from the data. A key here overrides them.",
         "languages:",
         *(_language_line(finding) for finding in findings.values()),
+        *(f"  {name}: {{}}" for name in (paradigms.FORM, paradigms.FEATURES) if options.stack),
         "",
         "corpora:",
         "  main:",
@@ -87,12 +95,45 @@ def _survey_objects(table: Objects, missing: Sequence[str]) -> dict[Column, Find
     return dict(zip(keys, survey(headers, [_texts(c, missing) for c in firsts]), strict=True))
 
 
-def _survey_grid(table: Path, layout: Layout, missing: Sequence[str]) -> dict[Column, Finding]:
-    rows = [
+def _records(table: Path, layout: Layout) -> list[Record]:
+    return [
         row
         for row in islice(data_records(table, layout), SAMPLE)
         if row.line >= layout.first.line and not (layout.header and row.cells == layout.first.cells)
     ]
+
+
+def _sample(table: Path, layout: Layout) -> tuple[list[str], list[list[str]]]:
+    """The first row and some rows of data, as texts of one width."""
+    records = [layout.first, *_records(table, layout)]
+    places = range(max(row.width for row in records))
+    first, *rows = (["".join(_texts([row.cell(n)], ())) for n in places] for row in records)
+    return first, rows
+
+
+def _stacked(
+    table: Path, layout: Layout, findings: dict[Column, Finding]
+) -> tuple[dict[Column, Finding], Stack] | None:
+    """For a sheet of paradigms: its column of lemmas, and how the others are read."""
+    headers, rows = _sample(table, layout)
+    for column in [column for column in findings if not findings[column].left_out][:1]:
+        lemma = column - 1 if isinstance(column, int) else headers.index(column)
+        if cells := paradigms.cells_beside(lemma, headers, rows):
+            skip = [
+                header for n, header in enumerate(headers) if header and n not in (lemma, *cells)
+            ]
+            log.info(
+                f"{len(cells)} columns are the cells of paradigms, whose lemmas are {column!r}"
+            )
+            for header in skip:
+                log.info(f"left out column {header!r}: it holds no forms of the lemmas")
+            stack = Stack(header=paradigms.FEATURES, cell=paradigms.FORM, skip=[*skip])
+            return {column: replace(findings[column], name=paradigms.LEMMA)}, stack
+    return None
+
+
+def _survey_grid(table: Path, layout: Layout, missing: Sequence[str]) -> dict[Column, Finding]:
+    rows = _records(table, layout)
     places = range(max(row.width for row in [layout.first, *rows]))
     cells = [layout.first.cell(place) if layout.header else "" for place in places]
     headers = [clean(cell) if isinstance(cell, str) else "" for cell in cells]
@@ -101,6 +142,8 @@ def _survey_grid(table: Path, layout: Layout, missing: Sequence[str]) -> dict[Co
     columns = [_texts([row.cell(place) for row in rows], missing) for place in places]
     if isinstance(layout.grid, Lexicon):
         return {place: Finding(name, name, None) for place, name in enumerate(HEADERS, 1)}
+    if names := not layout.header and paradigms.roles(_sample(table, layout)[1]):
+        return {place: Finding("", name, None) for place, name in enumerate(names, 1)}
     counts = Counter(map(header_key, headers))
     return {
         finding.header
@@ -117,11 +160,15 @@ def _texts(cells: Sequence[Any], missing: Sequence[str]) -> list[str]:
     return [text for text in texts if text.strip("?-") and text not in missing]
 
 
-def _language_columns(table: Path, findings: dict[Column, Finding]) -> Columns:
+def _language_columns(
+    table: Path, findings: dict[Column, Finding], stack: Stack | None = None
+) -> Columns:
     for column, finding in findings.items():
         if finding.left_out:
             log.info(f"left out column {column!r}: {finding.left_out}")
     columns = {f.name: [column] for column, f in findings.items() if not f.left_out}
+    if stack:
+        return columns
     if len(columns) < 2:
         raise UserError(
             f"{table}: a graph needs two languages, each with a column of text under its name, "
@@ -188,8 +235,10 @@ def _column_lines(findings: dict[Column, Finding]) -> Iterator[str]:
             yield f"      {comment}{_scalar(finding.name)}: {_scalar(column)}"
 
 
-def _scalar(value: str | int | bool | list[str]) -> str:
+def _scalar(value: str | int | bool | list[str] | dict[str, Any]) -> str:
     """A value as a graph file spells it, in quotes unless any YAML reader takes it for text."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{key}: {_scalar(value[key])}' for key in value if value[key])}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(_scalar, value))}]"
     if not isinstance(value, str):

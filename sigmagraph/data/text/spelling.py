@@ -6,6 +6,7 @@ from statistics import fmean
 import regex
 from rapidfuzz.distance import Levenshtein
 
+RELATED = 0.07  # the least `kinship` of relatives
 LETTER = regex.compile(r"[\p{Ll}\p{Lu}\p{Lo}]")  # not accents, length marks or tones
 
 

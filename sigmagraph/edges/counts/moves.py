@@ -5,7 +5,7 @@ symbol, `size + 1` copies it, and `size + id` adds that id. EOS ends the text at
 """
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +40,7 @@ def classes_of(texts: Sequence[Sequence[int]], size: int) -> np.ndarray:
     They are the two sides of the last eigenvector of neighbours (Goldsmith and Xanthos 2009).
     """
     neighbours = np.zeros((size, size))
-    pairs = [pair for text in texts for pair in zip(text, text[1:], strict=False)]
+    pairs = [pair for text in texts for pair in pairwise(text)]
     np.add.at(neighbours, tuple(np.array(pairs, int).reshape(-1, 2).T), 1)
     np.fill_diagonal(neighbours := neighbours + neighbours.T, 0)
     totals = neighbours.sum(1) + 1

@@ -87,7 +87,7 @@ def _report(folder: RunFolder, whole: System, stripped: System, with_data: bool)
         scored = evaluate(Translator(system, router=router), rows, paths).values()
         return f"{fmean(overall_of(route.scores) for route in scored):.3f}" if scored else ""
 
-    has_data = bool(folder.info().looks_up or whole.language_models or whole.lexical_models)
+    has_data = bool(folder.info().looks_up or whole.language_models)
     if without := score(stripped):
         log.info(
             f"validation score: {without} without the data, "

@@ -10,7 +10,7 @@ from typing import Any
 import networkx as nx
 
 from sigmagraph.data.text.bundles import Tags, are_bundles
-from sigmagraph.data.text.spelling import copied, is_spaced, kinship
+from sigmagraph.data.text.spelling import RELATED, copied, is_spaced, kinship
 from sigmagraph.data.text.subwords import Subwords
 from sigmagraph.data.text.tokenizers import Pattern, Words
 from sigmagraph.data.text.trees import MOST_WORDS
@@ -21,7 +21,7 @@ from sigmagraph.graph.paths import Path
 from sigmagraph.graph.routes import AUTO
 from sigmagraph.planning.choices import Choice
 from sigmagraph.planning.config import Experiment
-from sigmagraph.planning.defaults.sample import NEAR_COPIES, RELATED, Row, Sample
+from sigmagraph.planning.defaults.sample import NEAR_COPIES, Row, Sample
 from sigmagraph.planning.defaults.tokenizers import best_tokenizers
 
 log = logging.getLogger(__name__)
@@ -152,7 +152,11 @@ def vocabularies(experiment: Experiment, sample: Sample, old: Collection[str]) -
             pairs = tokens_of(experiment, sample, a, b)[:300]
             kinds = {(languages[name].tokenizer or Words()).kind for name in (a, b)}
             alike = len(kinds) == 1 and min(sample.kinship[a], sample.kinship[b]) > NEAR_COPIES
-            if alike or sample.inflection or (pairs and copied(pairs) > COPIED[not kinds <= {"word", "pattern"}]):
+            if (
+                alike
+                or sample.inflection
+                or (pairs and copied(pairs) > COPIED[not kinds <= {"word", "pattern"}])
+            ):
                 groups.add_edge(a, b)
     for group in nx.connected_components(groups):
         if len(names := [name for name in new if name in group]) > 1 or together:

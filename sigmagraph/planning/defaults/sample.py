@@ -11,13 +11,12 @@ import numpy as np
 
 from sigmagraph.data.corpus import Corpus
 from sigmagraph.data.inflection import Inflection
-from sigmagraph.data.text.spelling import is_spaced, kinship
+from sigmagraph.data.text.spelling import RELATED, is_spaced, kinship
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.graph.budget import spaced
 
 ROWS = 2000  # of a corpus, that are looked at
-RELATED = 0.07  # the least `kinship` of relatives
-NEAR_COPIES = 0.35  # and that of texts which differ in their spelling more than in their words
+NEAR_COPIES = 0.35  # the `kinship` of texts which differ in their spelling more than in their words
 LONGEST = 24  # symbols, on average. The cost of an alignment grows with the square of this.
 
 Row = dict[str, str]
@@ -45,7 +44,9 @@ class Sample:
     def of_words(cls, spec: GraphSpec, corpora: Sequence[Corpus]) -> "Sample":
         """Without the bundles of tags, which say nothing of how alike the other languages are."""
         columns = ({n: c.texts[n] for n in c.texts if n not in spec.bundles} for c in corpora)
-        words = [replace(c, texts=texts) for c, texts in zip(corpora, columns, strict=True) if texts]
+        words = [
+            replace(c, texts=texts) for c, texts in zip(corpora, columns, strict=True) if texts
+        ]
         return cls(words, Inflection.of(spec.bundles, spec.written, corpora))
 
     @cached_property

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple
 import regex
 
 from sigmagraph.data.items import are_labels
-from sigmagraph.data.text.spelling import copied, is_spaced
+from sigmagraph.data.text.spelling import RELATED, copied, is_spaced
 from sigmagraph.data.text.tokenizers import TOKENIZERS
 from sigmagraph.planning.defaults.sample import (
     NEAR_COPIES,
-    RELATED,
     Row,
     Sample,
     longest,
@@ -53,7 +52,9 @@ def best_tokenizers(sample: Sample) -> dict[str, Candidate]:
     best = {name: _best(name, sample, copies=True) for name in sample.counts if sample.rows(name)}
     if inflection := sample.inflection:  # a stem is copied only if both are cut alike
         spaced = is_spaced(sample.texts(inflection.lemma))
-        return dict.fromkeys(best, WORDS if spaced else DECOMPOSED if DECOMPOSED in best.values() else LETTERS)
+        return dict.fromkeys(
+            best, WORDS if spaced else DECOMPOSED if DECOMPOSED in best.values() else LETTERS
+        )
     whole = {name for name in best if not best[name].cuts_words}
     alone = whole.difference(*(names for names in sample.paired if whole.issuperset(names)))
     return best | {name: _best(name, sample, copies=False) for name in alone}
