@@ -39,12 +39,22 @@ def measured(task: str, args: argparse.Namespace) -> dict[str, float]:
     given = given if kind == "forms" else rows_of(Path(f"{stem}.{args.split}-covered.tsv"))
     asked.write_text("".join("\t".join(row) + "\n" for row in given), "utf-8")
     words = [f"corpora.words.files.form={path}".format(language=language) for path in args.words]
-    threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // args.jobs))}
+    threads = str(max(1, (os.cpu_count() or 1) // args.jobs))
     began = time.monotonic()
     command("init", f"{stem}.train-{size}.tsv", "--out", graph, "--force")
-    command("train", graph, f"out={folder / 'run'}", *words, *args.set, "--resume", **threads)
+    command(
+        "train",
+        graph,
+        f"out={folder / 'run'}",
+        *words,
+        *args.set,
+        "--resume",
+        OMP_NUM_THREADS=threads,
+    )
     trained, filled = time.monotonic(), folder / "filled"
-    listed = command("fill", folder / "run", asked, "--out", filled, "--force", "--json", **threads)
+    listed = command(
+        "fill", folder / "run", asked, "--out", filled, "--force", "--json", OMP_NUM_THREADS=threads
+    )
     answers = {(lemma, tags): form for lemma, form, tags in right}
     gaps = [row for row, (_, form, _) in zip(rows_of(filled), given, strict=True) if not form]
     figures = {

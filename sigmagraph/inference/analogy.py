@@ -174,7 +174,7 @@ def rule_of(word: str, form: str) -> Rule:
 
 def applied(rule: Rule, word: str) -> str:
     """The word after the changes, or the empty text if it lacks what they replace."""
-    parts, done = [], 0
+    parts, done = list[str](), 0
     for place, old, new in rule:
         start = place if place >= 0 else place + len(word) + 1
         if not (start >= done and word.startswith(old, start)):

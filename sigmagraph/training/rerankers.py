@@ -123,7 +123,7 @@ def _available(system: System, router: Router, leg: Path) -> list[str]:
         **dict.fromkeys(LEXICAL, target not in system.lexical_models or len(sources) == 1),
         **dict.fromkeys((*ANALOGY, *BESIDE_FORMS), not inflection),
     }
-    lacking["counts_beside_forms"] |= lacking["counts"]
+    lacking["counts_beside_forms"] = lacking["counts"] or not inflection
     return [name for name in FEATURES if not lacking.get(name)]
 
 

@@ -140,8 +140,8 @@ class CountedEdge(Edge):
 
     def count(self, examples: Sequence[Example]) -> None:
         """Fit it to these pairs, in the place of any earlier ones."""
-        sizes = (len(end.language.vocabulary) for end in (self.source, self.target))
-        self.tables.count(examples, *sizes, self.source.dictionary is self.target.dictionary)
+        read, written = (len(end.language.vocabulary) for end in (self.source, self.target))
+        self.tables.count(examples, read, written, self.source.dictionary is self.target.dictionary)
 
     @property
     def limit(self) -> int:
@@ -190,8 +190,8 @@ class _Scorer:
         self.words, tags = source, [source.ids[:0, :0].new_zeros(len(source), 0)]
         if isinstance(source, Cells):
             for name, first in edge.bundles.items():
-                source, ids = source.without(name)
-                tags.append((ids + first) * (ids != PAD))
+                source, own = source.without(name)
+                tags.append((own + first) * (own != PAD))
             self.words = Symbols.select(source, source.picks[:, 0])
         tables, ids = edge.tables, self.words.ids.cpu().numpy()
         classes = np.split(tables.classes.cpu().numpy(), [len(edge.source.language.vocabulary)])
@@ -215,11 +215,11 @@ class _Scorer:
     def step(self, state: Any, ids: Tensor) -> tuple[Tensor, Any]:
         (place, added), moves, size = state, ids.numpy(), self.through.size
         place, added = self.through.after(place, moves)[0], added + (moves > size + 1)
-        log_probs = torch.zeros(len(moves), 2 * size, dtype=torch.float64)
+        log_probs = np.zeros((len(moves), 2 * size))
         if (going := moves > EOS).any():
-            log_probs[going] = self.log_probs(place.select(going))
-        log_probs[added >= self._most, size + 2 :] = -torch.inf  # so that every text ends
-        return log_probs, (place, added)
+            log_probs[going] = self.log_probs(place.select(going)).numpy()
+        log_probs[added >= self._most, size + 2 :] = -np.inf  # so that every text ends
+        return torch.from_numpy(log_probs), (place, added)
 
     def select(self, state: Any, rows: Tensor) -> Any:
         return state[0].select(rows.numpy()), state[1][rows.numpy()]
