@@ -5,6 +5,7 @@ from sigmagraph.data.text.subwords import BytePairs, Unigram
 from sigmagraph.data.text.tokenizers import TOKENIZERS, Characters, Pattern, Tokenizer, Words
 from sigmagraph.decoding.sampling import greedy, sample
 from sigmagraph.edges.base import Edge, Relaxation
+from sigmagraph.edges.counts.edge import Counts
 from sigmagraph.estimators.back_translation import BackTranslation
 from sigmagraph.estimators.base import ESTIMATORS, Estimator, Lesson
 from sigmagraph.estimators.gradient import Relaxed, Replay, StraightThrough
@@ -50,6 +51,7 @@ __all__ = [
     "Bottleneck",
     "BytePairs",
     "Characters",
+    "Counts",
     "Decoder",
     "DecoderOnly",
     "Edge",

@@ -1,5 +1,5 @@
 about: in which a lemma and its tags give a form
-when: = data.ordinary and data.inflection
+when: = data.inflection and (data.ordinary or data.counted)
 
 let:
   # Further lemmas teach more than further forms of the same ones.

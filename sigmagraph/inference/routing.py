@@ -118,10 +118,11 @@ class Router:
         return Inflection.read(self.spec.bundles, self.multi_source.get(target, ()), target)
 
     def stands_alone(self, hop: Hop) -> bool:
-        """Whether an edge means anything by itself. Where there are tags, few do."""
+        """Whether an edge is worth scoring by itself: few beside tags are, nor an uncounted one."""
         read = self.multi_source.get(hop[1], ())
-        tagged = set(self.spec.bundles).intersection([*hop, *read]) or hop not in self.grounded
-        return not (self.spec.bundles and tagged) or name_of(hop) in self.drawn
+        tagged = not set(self.spec.bundles).isdisjoint([*hop, *read])
+        idle = hop not in self.grounded and (self.spec.bundles or hop in self.spec.counted)
+        return not (tagged or idle) or name_of(hop) in self.drawn
 
     @property
     def multi_source_paths(self) -> list[Path]:

@@ -12,6 +12,7 @@ from sigmagraph.edges.spec import GraphSpec, inheriting
 from sigmagraph.errors import unknown
 from sigmagraph.estimators.back_translation import BackTranslation
 from sigmagraph.estimators.base import ESTIMATORS, AnyEstimator
+from sigmagraph.graph import paths
 from sigmagraph.graph.families import RouteEntry
 from sigmagraph.nn.bottlenecks import BOTTLENECKS
 from sigmagraph.nn.models.base import MODELS
@@ -75,6 +76,11 @@ class Experiment(GraphSpec):
     def missing(self) -> dict[str, list[str]]:
         """By corpus, the marks that it names for a gap."""
         return {name: corpus.missing or [] for name, corpus in self.corpora.items()}
+
+    @property
+    def named_paths(self) -> list[paths.Path]:
+        """Those of the routes that are written as `a-b`. Planning checks them."""
+        return [paths.Path.named(name.replace(" ", "")) for name in self.routes if "-" in name]
 
     def care(self, language: str | None) -> float:
         """How much the outputs in a language matter."""

@@ -148,12 +148,16 @@ class Plan:
         """Fit a network's counted edges to their pairs. Those of a frozen run stay as they are."""
         old = self.warm_start.router.grounded if self.warm_start and self.experiment.freeze else ()
         for hop, edge in network.edges.items():
-            if isinstance(edge, CountedEdge) and self._has_words(hop) and hop not in old:
+            if isinstance(edge, CountedEdge) and self._can_count(hop) and hop not in old:
                 rows = [(e, row) for e in self.data.examples(*hop, held_out) for row in e.rows]
                 edge.count([self._example(edge, *row) for row in spaced(rows, COUNTED)])
 
-    def _has_words(self, hop: Hop) -> bool:
-        return hop in self.examples and set(hop).isdisjoint(self.experiment.bundles)
+    def _can_count(self, hop: Hop) -> bool:
+        """Whether it has pairs of words. Beside tags, only what the routes name is worth it."""
+        bundles, paths = self.experiment.bundles, self.experiment.named_paths
+        named = (hop[0] in path.sources and hop[1] == path.stops[0] for path in paths)
+        wanted = not (bundles and paths) or any(named)
+        return wanted and hop in self.examples and set(hop).isdisjoint(bundles)
 
     def _example(self, edge: CountedEdge, examples: Examples, row: int) -> Example:
         ids = self.data.ids[examples.corpus]
@@ -166,7 +170,7 @@ class Plan:
         """The edges that are grounded from the start."""
         earlier = self.warm_start.router.grounded if self.warm_start else ()
         counted = self.experiment.counted
-        teachers = (h for h in self.experiment.teachers if h not in counted or self._has_words(h))
+        teachers = (h for h in self.experiment.teachers if h not in counted or self._can_count(h))
         return list(dict.fromkeys([*earlier, *teachers, *self.experiment.generative]))
 
     @property

@@ -40,10 +40,12 @@ KNOWN = 5  # of so many forms of a held-out lemma, one is known, as in a paradig
 ALONE = {"edge": (1, 0.5), "way_back": (0, 0.3), "language_model": (0, 0.3), "word_list": (0, 2)}
 ALONE |= {"length": (0, 0.5), "lexical": (0, 0.3), "contradictions": (0, 1)}
 # Beside counts or analogies, these are near what suited the validation rows of eight languages.
-SHARED = ALONE | {"edge": (0.5, 0.07), "counts": (0.2, 0.05), "lexical": (0.3, 0.15)}
-SHARED |= {"analogy": (0.35, 0.15), "surest_form": (0.7, 0.15), "known_forms": (0.25, 0.15)}
-SHARED |= {"strange_trigrams": (-1.2, 0.2), "language_model": (0, 0.15), "length": (0, 0.2)}
-SHARED |= {"edge_beside_forms": (-0.45, 0.07), "counts_beside_forms": (-0.2, 0.05)}
+SHARED = ALONE | {"edge": (0.7, 0.15), "counts": (0.3, 0.1), "lexical": (0.5, 0.25)}
+SHARED |= {"analogy": (0.5, 0.25), "surest_form": (0.8, 0.25), "known_forms": (0.4, 0.25)}
+SHARED |= {"strange_trigrams": (-1.8, 0.3), "language_model": (0, 0.15), "length": (0, 0.3)}
+SHARED |= {"edge_beside_forms": (-0.65, 0.15), "counts_beside_forms": (-0.3, 0.1)}
+HOPELESS = 0.1  # added to a right word's share, so that no row counts for more than a mistake
+TAILS = 4  # the degrees of freedom of that prior, so that clear evidence can overrule it
 NEAR_THE_POOL = 0.5  # of that spread, for one language's weights around those of them all
 
 References = Sequence[Sequence[str]]
@@ -239,24 +241,33 @@ def best_weights(
 ) -> np.ndarray:
     """The weights under which each row's best candidates are likeliest.
 
-    A Gaussian prior holds them near the `pooled` ones, or else near the usual ones, since
+    A prior holds them near the `pooled` ones, or else near the usual ones, since
     the rows are few.
     """
     width = max(map(len, tables))
     table = np.stack([np.pad(row, ((0, width - len(row)), (0, 0))) for row in tables])
     gain = np.stack([np.pad(row, (0, width - len(row)), constant_values=-1) for row in gains])
-    present, best = (np.where(mask, 0, -np.inf) for mask in (gain >= 0, gain.max(1) == gain.T))
-    centre, spread = np.array([(SHARED if is_shared(names) else ALONE)[name] for name in names]).T
-    precision = spread**-2.0
-    if is_shared(names):  # which of some wrong words is the least wrong would only blur the weights
-        table, present, best = table[found := gain.max(1) >= 1], present[found], best[:, found]
+    shared = is_shared(names)
+    centre, spread = np.array([(SHARED if shared else ALONE)[name] for name in names]).T
     if pooled is not None:
-        centre, precision = pooled, precision / NEAR_THE_POOL**2
+        centre, spread = pooled, spread * NEAR_THE_POOL
+    if shared:  # which of some wrong words is the least wrong would only blur the weights
+        table, gain = table[gain.max(1) >= 1], gain[gain.max(1) >= 1]
+    best, absent = gain == gain.max(1, keepdims=True), np.where(gain < 0, -np.inf, 0)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        every, wanted = table @ weights + present, table @ weights + best.T
-        pull = precision * (weights - centre)
-        value = (logsumexp(every, 1) - logsumexp(wanted, 1)).sum() + pull @ (weights - centre) / 2
-        return value, np.einsum("rc,rcf->f", softmax(every, 1) - softmax(wanted, 1), table) + pull
+        every = table @ weights + absent
+        wanted, away = np.where(best, every, -np.inf), ((weights - centre) / spread) ** 2
+        right = logsumexp(wanted, 1) - logsumexp(every, 1)
+        counted = np.logaddexp(right, np.log(HOPELESS)) if shared else right
+        surplus = (softmax(every, 1) - softmax(wanted, 1)) * np.exp(right - counted)[:, None]
+        prior = TAILS * np.log1p(away / TAILS) if shared else away
+        pull = (weights - centre) / spread**2 / (1 + shared * away / TAILS)
+        return prior.sum() / 2 - counted.sum(), np.einsum("rc,rcf->f", surplus, table) + pull
 
-    return minimize(loss, centre, jac=True).x.round(3)
+    if not len(table):
+        return centre
+    # With a network that has failed, the best weights lie near those of counting alone.
+    starts = [centre, *[centre * [not name.startswith("edge") for name in names]] * shared]
+    fits = (minimize(loss, start, jac=True) for start in starts)
+    return min(fits, key=lambda fit: fit.fun).x.round(3)

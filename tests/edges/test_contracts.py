@@ -10,6 +10,7 @@ from toys import GENERAL_ESTIMATORS, SOURCES, TARGETS, plan_of, varied_edges
 
 from sigmagraph import UserError
 from sigmagraph.edges.base import Relaxation
+from sigmagraph.edges.counts.edge import Counts
 from sigmagraph.edges.structured.base import Structured
 from sigmagraph.nn.bottlenecks import BOTTLENECKS
 from sigmagraph.nn.models.base import MODELS
@@ -17,7 +18,9 @@ from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.step.trainer import Trainer
 
 # The structured models, and the estimators that only they or functions take, are in structure/.
-KINDS = [*(k for k in MODELS.kinds() if not isinstance(MODELS.parse(k), Structured)), "copying"]
+# `counts` has no bottleneck and no gradient, and is in test_counts.py.
+KINDS = [k for k in MODELS.kinds() if not isinstance(MODELS.parse(k), Structured | Counts)]
+KINDS.append("copying")
 source, target = Symbols.of(SOURCES), Symbols.of(TARGETS)
 
 

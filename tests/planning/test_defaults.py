@@ -250,5 +250,5 @@ def test_stems_are_renamed_and_tags_beside_them_are_not(vocabulary):
     read = {name: set() for name in data.languages}
     for name, ids in zip(cells.languages, Symbols(cells.ids, cells.mask).rows(), strict=True):
         read[name].add(data.languages[name].decode(ids))
-    assert {text for text in read["tags"] if "\ufffd" not in text} == {"V;PST", "N;PL"}
+    assert {text for text in read["tags"] if "\ufffd" not in text} == {"PST;V", "N;PL"}
     assert len(read["lemma"] & {row["lemma"] for row in rows}) < 0.3 * len(read["lemma"])

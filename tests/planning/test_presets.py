@@ -113,6 +113,7 @@ FOLLOWS = {  # as docs/presets.md has it
     "model.kind": [*RECIPE, "languages.*"],  # an hmm or a parser needs its own tokens and limits
     "bottleneck.kind": [*RECIPE, "bottleneck.*"],
     "languages.*.tokenizer": [*RECIPE, "languages.*.vocabulary"],
+    "languages.*.bundle": [*RECIPE, "languages.*"],
     "languages.*.lowercase": [*RECIPE, "languages.*.vocabulary"],
     "languages.*.vocabulary": ["train.rename", "train.weight_decay", "model.dropout"],
     "train.rename": ["train.weight_decay", "model.dropout"],

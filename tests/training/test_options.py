@@ -22,6 +22,7 @@ CASES = [
     for registry in REGISTRIES
     for kind in registry.kinds()
     if kind != "pretrained"  # edges/test_pretrained.py compares its options with transformers
+    if kind != "counts"  # which takes no steps
     # These need graphs of their own kind, which structure/ has.
     if kind not in SPECIAL_ESTIMATORS and not isinstance(registry.parse(kind), Structured)
     for key in type(registry.parse(kind)).model_fields

@@ -15,6 +15,7 @@ from sigmagraph.edges.base import Edge, Relaxation
 from sigmagraph.edges.counts.alignment import Alignment
 from sigmagraph.edges.counts.moves import Sources, State, classes_of
 from sigmagraph.edges.counts.weights import Weights
+from sigmagraph.errors import UserError
 from sigmagraph.nn.cells import Cells
 from sigmagraph.nn.embeddings import Embeddings
 from sigmagraph.nn.models.base import MODELS, Model
@@ -55,7 +56,7 @@ class Tables(nn.Module):
         read, _, written = zip(*examples, strict=True)
         texts = ([*read, *written],) * 2 if copies else (read, written)
         classes = list(map(classes_of, texts, (sources, targets)))
-        self.alignment = Alignment(sources, targets, copies)
+        self.cpu().alignment = Alignment(sources, targets, copies)
         some = _batches(examples[:: 1 + len(examples) // ALIGNED])
         self.alignment.fit([(source, target) for source, _, target in some])
         parts = []
@@ -73,12 +74,13 @@ class Tables(nn.Module):
         self, through: Sources, source: Symbols, target: Symbols
     ) -> tuple[State, np.ndarray]:
         """Every state on the way of each pair's best alignment, and the move that is made there."""
-        rows, places, steps, kinds = self.alignment.best(source, target).cpu().numpy().T
+        ends = (Symbols.of(end.rows(), self.classes.device) for end in (source, target))
+        rows, places, steps, kinds = self.alignment.best(*ends).cpu().numpy().T
         read, ids = source.ids.cpu().numpy()[rows, places], target.ids.cpu().numpy()[rows, steps]
         copied = (read == ids) & bool(self.alignment.copies)
         made = np.select([kinds == DROP, kinds == ADD, copied], [0, ids, 1], -through.size + ids)
-        ends = np.bincount(rows, minlength=len(source)).cumsum()[:-1]
-        moves = Symbols.of(np.split(made + through.size, ends)).ids.numpy().T
+        cuts = np.bincount(rows, minlength=len(source)).cumsum()[:-1]
+        moves = Symbols.of(np.split(made + through.size, cuts)).ids.numpy().T
         states = [State.first(np.arange(len(source)))]
         for move in moves[:-1]:
             states.append(through.after(states[-1], move)[0])
@@ -187,6 +189,10 @@ class _Scorer:
     """An edge that reads a batch, as a `StepScorer` of moves."""
 
     def __init__(self, edge: CountedEdge, source: Symbols) -> None:
+        if not len(edge.tables.classes):
+            raise UserError(
+                "nothing was counted for this edge, since no pairs of words have both its ends"
+            )
         self.words, tags = source, [source.ids[:0, :0].new_zeros(len(source), 0)]
         if isinstance(source, Cells):
             for name, first in edge.bundles.items():

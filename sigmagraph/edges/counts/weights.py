@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 BATCH, FEWEST_BATCHES = 128, 32
 PASSES = 4, 15, 150_000  # the fewest and the most, and the moves that they visit in between
@@ -37,7 +37,7 @@ class Weights(NamedTuple):
             starts, sizes = counts.indptr[used], counts.indptr[used + 1] - counts.indptr[used]
             entries = np.repeat(starts - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum())
             cells = np.repeat(np.arange(len(used)), sizes) * len(seen) + columns[entries]
-            some = csr_array((some.data, local, some.indptr), (len(rows), len(used)))
+            some = scipy.sparse.csr_array((some.data, local, some.indptr), (len(rows), len(used)))
             batches.append((some, some.T, entries, cells, seen.searchsorted(moves[rows])))
         for _ in range(np.clip(PASSES[2] // len(moves), *PASSES[:2])):
             for some, turned, entries, cells, right in (batches[n] for n in rng.permutation(count)):
@@ -56,12 +56,16 @@ class Weights(NamedTuple):
         present = contexts != 0
         hashes, numbers = np.unique(contexts[present], return_inverse=True)
         places = self.contexts.searchsorted(hashes).clip(max=len(self.contexts) - 1)
-        table = csr_array((self.weights, self.moves, self.starts), (len(self.contexts), moves))
+        table = scipy.sparse.csr_array(
+            (self.weights, self.moves, self.starts), (len(self.contexts), moves)
+        )
         known = table[places].toarray() * (self.contexts[places] == hashes)[:, None]
         return np.asarray(_ones(present, numbers, len(hashes)) @ known)
 
 
-def _ones(present: np.ndarray, columns: np.ndarray, width: int) -> csr_array:
+def _ones(present: np.ndarray, columns: np.ndarray, width: int) -> "scipy.sparse.csr_array":
     """A row of ones for each row of `present`, in as many of these columns as it has."""
     starts = np.r_[0, present.sum(1).cumsum()]
-    return csr_array((np.ones(len(columns), "f"), columns, starts), (len(present), width))
+    return scipy.sparse.csr_array(
+        (np.ones(len(columns), "f"), columns, starts), (len(present), width)
+    )

@@ -17,7 +17,6 @@ from sigmagraph.data.text.trees import MOST_WORDS
 from sigmagraph.edges.structured.hmm import Hmm
 from sigmagraph.edges.structured.pcfg import Pcfg
 from sigmagraph.errors import UserError
-from sigmagraph.graph.paths import Path
 from sigmagraph.graph.routes import AUTO
 from sigmagraph.planning.choices import Choice
 from sigmagraph.planning.config import Experiment
@@ -36,19 +35,20 @@ Tokens = list[str]
 
 def bundles(experiment: Experiment, sample: Sample, old: Collection[str]) -> Iterator[Choice]:
     """The languages of tags that the routes only read, or that stand beside two of like words."""
-    paths = [Path.named(name.replace(" ", "")) for name in experiment.routes if "-" in name]
+    paths = experiment.named_paths
     sides = {name for path in paths if path.is_multi_source for name in path.sources}
     sides -= {name for path in paths for name in path.stops}
     if experiment.routes.keys() == {AUTO} and experiment.edges.keys() == {"all"}:
         for name in experiment.written if len(experiment.languages) == 3 else ():
             first, *second = (other for other in experiment.written if other != name)
             pairs = [pair for other in second for pair in sample.pairs(first, other)]
-            if pairs and kinship(pairs) > RELATED > sample.kinship.get(name, 1):
+            if pairs and kinship(pairs) > RELATED:
                 sides.add(name)
     for name in sorted(sides.intersection(experiment.written).difference(old)):
         texts, tokenizer = sample.texts(name), experiment.languages[name].tokenizer
         whole = not tokenizer or isinstance(tokenizer, Words | Pattern | Tags)
-        if whole and are_bundles(texts) and not _order_matters(name, sample.rows(name)):
+        tags = whole and are_bundles(texts) and sample.kinship[name] < RELATED
+        if tags and not _order_matters(name, sample.rows(name)):
             yield Choice([f"languages.{name}.bundle"], True, "its texts are sets of tags")
 
 
