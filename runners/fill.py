@@ -90,7 +90,7 @@ def _opened(
     from sigmagraph.config.overrides import Override
     from sigmagraph.data.tables.sheet import Sheet
     from sigmagraph.runs.folder import RunFolder
-    from sigmagraph.runs.reading import first_that_reads, readings
+    from sigmagraph.runs.reading import first_that_reads, for_paradigms, readings
 
     def read(options: "CorpusOptions") -> tuple["CorpusOptions", "Sheet"]:
         sheet = Sheet.open(table, options, options.columns, trained.languages)
@@ -108,7 +108,8 @@ def _opened(
         Override.parse(text).apply(block)
     if "missing" in block:
         raise UserError("name the cells to fill with --missing MARK")
-    training = RunFolder(trained.path).corpora()
+    folder = RunFolder(trained.path)
+    block, training = for_paradigms(block, folder), folder.corpora()
     return first_that_reads(readings(block, training, trained.languages, merge=True), read)
 
 

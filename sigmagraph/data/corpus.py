@@ -1,6 +1,6 @@
 """A corpus: rows aligned over one or more languages."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice, product
 from math import prod
@@ -75,6 +75,11 @@ def _choices(cells: Sequence[Sequence[str]]) -> Iterator[tuple[str, ...]]:
     if prod(map(len, cells)) <= 4 * most:
         return product(*cells)
     return islice(zip(*map(cycle, cells), strict=True), most)
+
+
+def first_texts(rows: Iterable[Mapping[str, Sequence[str]]]) -> list[dict[str, str]]:
+    """The rows with one text in each cell."""
+    return [{name: answers[0] for name, answers in row.items()} for row in rows]
 
 
 @dataclass

@@ -12,7 +12,7 @@ from sigmagraph.config.imports import import_function
 from sigmagraph.data.text.language import Language
 from sigmagraph.data.text.pretrained import SIDES
 from sigmagraph.edges.base import Edge
-from sigmagraph.edges.counts.edge import MOST_TOKENS, CountedEdge, Counts, Tables
+from sigmagraph.edges.counts.edge import MOST_TOKENS, CountedEdge, Counts, CountTables
 from sigmagraph.edges.ensemble import Ensemble, members_of
 from sigmagraph.edges.function import FunctionEdge
 from sigmagraph.edges.pretrained.backbone import Backbone
@@ -100,10 +100,10 @@ class Network(nn.Module):
         special = language.options.latent or language.grammar
         return len(language.vocabulary) <= MOST_TOKENS and not special
 
-    def with_counts(self, counts: Mapping[Hop, Tables]) -> "Network":
+    def with_counts(self, counts: Mapping[Hop, CountTables]) -> "Network":
         """A view of the network, which has only these counted edges."""
-        view, old = copy.copy(self), self.edges
-        view.edges = {h: self._counted(old[h].source, old[h].target, counts[h]) for h in counts}
+        view, old, tags = copy.copy(self), self.edges, self.spec.bundles
+        view.edges = {h: CountedEdge(old[h].source, old[h].target, counts[h], tags) for h in counts}
         return view
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -144,7 +144,8 @@ class Network(nn.Module):
                     f"edge {name_of(hop)}: `counts` is for written languages of up to "
                     f"{MOST_TOKENS:,} letters or phones, without a grammar, which {name} is not"
                 )
-            return self._counted(source, target, self._named(f"counts:{name_of(hop)}", Tables))
+            tables = self._named(f"counts:{name_of(hop)}", CountTables)
+            return CountedEdge(source, target, tables, self.spec.bundles)
         if isinstance(model, Structured):
             return model.edge(Site(hop, source, target, head, self._named))
         assert isinstance(model, Architecture)
@@ -170,10 +171,6 @@ class Network(nn.Module):
             return Transducer(source, target, head, encoder, decoder, copy_head)
 
         return Ensemble.of([member(f":#{n}" * (n > 0)) for n in range(self.spec.ensemble)])
-
-    def _counted(self, source: Embeddings, target: Embeddings, tables: Tables) -> CountedEdge:
-        sizes = {name: len(self.languages[name].vocabulary) for name in self.spec.bundles}
-        return CountedEdge.of(source, target, tables, sizes)
 
     def _owners(self, hop: Hop, model: object, head: Bottleneck) -> tuple[str, str]:
         """Whose encoder and whose decoder an edge uses. Settings of its own unshare them."""

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from sigmagraph.data.checks.overlap import training_hashes
-from sigmagraph.data.corpus import EvaluationSet
+from sigmagraph.data.corpus import EvaluationSet, first_texts
 from sigmagraph.evaluation.baselines import baselines
 from sigmagraph.evaluation.report import as_report, covered_by, evaluate, rows_for
 from sigmagraph.graph.budget import OFTEN
@@ -85,7 +85,7 @@ def _what_was_added(info: RunInfo, unguarded: Scores) -> Iterator[str]:
         names = ", ".join(islice(info.rerankers, MOST_NAMED))
         yield f"reranking beats greedy decoding, and is used, on {names}"
     if info.refitted:
-        yield "the last steps learned the held-out rows too; validation scores are from before"
+        yield "the held-out rows were learned in the end too; validation scores are from before"
 
 
 def score_run(folder: RunFolder, loop: Loop, outcome: Outcome) -> None:
@@ -97,8 +97,10 @@ def score_run(folder: RunFolder, loop: Loop, outcome: Outcome) -> None:
             log.info(f"scoring the weights of step {max(loop.kept_steps):,} on the {split} rows")
             paths = router.scored_paths(covered := covered_by(rows))
             edges = filter(router.stands_alone, router.spec.graph().edges)
+            known = _learned_by_the_frozen(loop.plan) if split == "valid" else set()
             if left := len(covered.intersection(edges)) - sum(path.is_edge for path in paths):
                 log.info(f"{left:,} of the edges are left out; `evaluate` scores them all")
+            paths = [p for p in paths if not (p.sources and known >= {*p.sources, *p.stops})]
             if scored := evaluate(translator, rows, paths, resampled=OFTEN):
                 texts = {path.name: translations for path, (_, translations) in scored.items()}
                 folder.write("translations.json", texts)
@@ -108,13 +110,21 @@ def score_run(folder: RunFolder, loop: Loop, outcome: Outcome) -> None:
     log.warning("no test or validation rows fit a route, so the run has no scores")
 
 
+def _learned_by_the_frozen(plan: Plan) -> set[str]:
+    """The languages of a frozen run that has learned its validation rows, which this one shares."""
+    start = plan.experiment.freeze and plan.experiment.start_from
+    return (
+        set(RunFolder(start).languages()) if start and RunFolder(start).info().refitted else set()
+    )
+
+
 def _baselines(
     plan: Plan, rows: EvaluationSet, router: Router, paths: list[Path]
 ) -> dict[str, dict[str, float]]:
     """Those of the first translation routes between written languages."""
     tables = (c for c in plan.data.corpora if c.split == "train" and len(c.texts) > 1)
     some = EvaluationSet.of(c.take(np.arange(0, len(c), 1 + len(c) // NEIGHBOURS)) for c in tables)
-    training = [{name: row[name][0] for name in row} for row in some.rows]
+    training = first_texts(some.rows)
     written = set(plan.experiment.written)
     paths = [p for p in paths if not p.is_round_trip and written >= {*p.sources, p.target}]
     return {

@@ -43,6 +43,8 @@ class Progress:
             f"training {learning:,} weights on "
             f"{network.device} for {self._stages.end:,} steps; routes: "
             + ", ".join(f"{count} {kind}" for kind, count in kinds.items())
+            if kinds
+            else "no edge needs training steps"
         )
 
     def __enter__(self) -> Self:

@@ -17,6 +17,7 @@ MOST_MODELS = 300  # paradigms that are compared for two cells
 MOST_KNOWN = 24  # forms of a lemma that are read: those whose cells tell most
 MOST_ALIKE = 50  # forms of a cell that show what its affixes are like
 UNSEEN = 0.01  # the chance of a form that no analogy gives
+WHOLE, HEAD = chr(0x10FFFF), chr(0x10FFFE)  # in a rule: a copy of the word, or of a first token
 LEMMA = ""  # the lemma's own cell
 
 Rule = tuple[tuple[int, str, str], ...]
@@ -61,6 +62,7 @@ class Paradigms:
     ) -> None:
         self.names, self._languages = names, languages
         self._tokens: dict[str, str] = {}
+        self._bundle = cache(lambda name, text: ";".join(languages[name].reading(text).tokens))
         self._forms: dict[str, dict[str, str]] = {}  # by lemma and cell
         self._cells: dict[str, dict[str, str]] = {}  # the other way round
         for row in rows:
@@ -76,8 +78,7 @@ class Paradigms:
 
     def cell(self, row: Mapping[str, str]) -> str:
         """A row's place in its paradigm."""
-        bundles = (name for name in self.names.bundles if name in row)
-        return " ".join(self._languages[name].options.comparable(row[name]) for name in bundles)
+        return " ".join(self._bundle(name, row[name]) for name in self.names.bundles if name in row)
 
     def evidence(self, row: Mapping[str, str]) -> Evidence:
         """For a row's form, from all but that form itself."""
@@ -161,13 +162,20 @@ def rule_of(word: str, form: str) -> Rule:
     'Rehsprünge'
     >>> applied(rule_of("sagen", "gesagt"), "zählen"), applied(rule_of("sagen", "gesagt"), "tun")
     ('gezählt', '')
+    >>> applied(rule_of("buku", "buku-buku"), "anak"), applied(rule_of("sulat", "susulat"), "bili")
+    ('anak-anak', 'bibili')
     """
     kept = Levenshtein.editops(word, form).as_matching_blocks()
     stem = max(kept, key=lambda block: block.size)
     changes, read, written = [], 0, 0
     for block in kept:
         if (old := word[read : block.a]) + (new := form[written : block.b]):
-            changes.append((read if block.a <= stem.a else read - len(word) - 1, old, new))
+            if len(word) > 2:
+                doubled = 1 < len(new) == read and word.startswith(new) and not old
+                new = HEAD * len(new) if doubled else new.replace(word, WHOLE)
+            changes.append(
+                (read if block.a <= stem.a or HEAD in new else read - len(word) - 1, old, new)
+            )
         read, written = block.a + block.size, block.b + block.size
     return tuple(changes)
 
@@ -179,6 +187,6 @@ def applied(rule: Rule, word: str) -> str:
         start = place if place >= 0 else place + len(word) + 1
         if not (start >= done and word.startswith(old, start)):
             return ""
-        parts += word[done:start], new
+        parts += word[done:start], word[: len(new)] if HEAD in new else new.replace(WHOLE, word)
         done = start + len(old)
     return "".join(parts) + word[done:]

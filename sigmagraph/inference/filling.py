@@ -41,10 +41,12 @@ class Guess:
     alternatives: tuple[tuple[str, float], ...] = ()  # other texts, with their probabilities
 
 
-def guesses_for(system: System, router: Router, rows: Rows, places: Sequence[Place]) -> list[Guess]:
+def guesses_for(
+    system: System, router: Router, rows: Rows, places: Sequence[Place], lookup: bool = True
+) -> list[Guess]:
     """A guess for each place that some other cell of its row leads to, in their order."""
     system = replace(system, table=rows)
-    translator, guesses = Translator(system, Decoding(batch_size=32), router), {}
+    translator, guesses = Translator(system, Decoding(batch_size=32, lookup=lookup), router), {}
     for name, numbers, cells in _batches(rows, places, "guessed"):
         # A wider beam gives alternatives, and must not change what `translate` would write.
         wide, narrow = (
@@ -108,8 +110,9 @@ def doubts_about(system: System, router: Router, rows: Rows) -> list[Guess]:
     translator = Translator(system, decoding, router).wide
     regularity = cache(lambda name: Regularity(rows, name, translator.languages))
     places = [(number, name) for number, row in enumerate(rows) for name in row]
-    ranked = []
-    for name, numbers, cells in _batches(rows, places, "checked"):
+    forms = [place for place in places if router.inflection(place[1])]
+    ranked = list(_contradicted_forms(system, router, rows, forms))
+    for name, numbers, cells in _batches(rows, [] if forms else places, "checked"):
         split, regular = translator.languages[name].split, regularity(name)
         texts = [rows[number][name] for number in numbers]
         beams = translator.translate(cells, Path((), (), name))
@@ -127,6 +130,17 @@ def doubts_about(system: System, router: Router, rows: Rows) -> list[Guess]:
                 edits = Levenshtein.distance(split(rivals[0].text), split(text))
                 ranked.append((min(odds, odds / edits), _guess((number, name), rivals)))
     return [guess for _, guess in sorted(ranked, key=lambda doubt: -doubt[0])]
+
+
+def _contradicted_forms(
+    system: System, router: Router, rows: Rows, places: Sequence[Place]
+) -> Iterator[tuple[float, Guess]]:
+    """A form is judged as if it were a gap, since analogy learns no mistake by heart."""
+    for guess in guesses_for(system, router, rows, places, lookup=False):
+        split = system.network.languages[guess.language].split
+        edits = Levenshtein.distance(split(guess.text), split(rows[guess.row][guess.language]))
+        if edits and guess.probability > 0.5:
+            yield guess.probability / edits, guess
 
 
 def _warn(calibration: Calibration, filled: Collection[str]) -> None:

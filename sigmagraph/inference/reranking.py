@@ -26,6 +26,7 @@ FEATURES = (
 )
 SHORT = 40  # symbols. Where no text is longer, a wide beam is cheap.
 COUNTED_AT_ONCE = 1024  # candidates
+VETO = 12  # nats
 PROPOSED = 4  # candidates of the counted edge, and of analogy
 
 
@@ -104,12 +105,16 @@ def features(
 ) -> list[np.ndarray]:
     """For each text, [candidates, wanted features]. The ways back are sums over its cells."""
     outputs, languages = list(chain(*beams)), system.network.languages
-    written = [output.text for output in outputs]
+    written, cuts = [output.text for output in outputs], np.cumsum(list(map(len, beams)))[:-1]
     rows = [cells_of(text, leg) for text, beam in zip(texts, beams, strict=True) for _ in beam]
     columns = {"edge": [o.log_prob for o in outputs], "length": [1.0 * o.length for o in outputs]}
     if "counts" in wanted:
         sources = [text for text, beam in zip(texts, beams, strict=True) for _ in beam]
         columns["counts"] = log_probs(system.counted, leg, sources, written)
+    # A model that rules a word out is often wrong, so its veto has a limit.
+    for name in {"edge", "counts"}.intersection(wanted) if is_shared(wanted) else ():
+        by_text = np.split(columns[name], cuts)
+        columns[name] = np.concatenate([s.clip(min=s.max() - VETO) for s in by_text]).tolist()
     if evidence:
         each = (e.features(o.text) for e, beam in zip(evidence, beams, strict=True) for o in beam)
         columns |= zip(ANALOGY, map(list, zip(*each, strict=True)), strict=True)
@@ -133,7 +138,7 @@ def features(
         for name, measure in zip(LEXICAL, (lexical.score, lexical.contradictions), strict=True):
             columns.setdefault(name, []).extend(measure(*ends).tolist())
     table = np.array([columns[name] for name in wanted], float).T.clip(min=-1e4)
-    return np.split(table, np.cumsum(list(map(len, beams)))[:-1])
+    return np.split(table, cuts)
 
 
 def _way_back(

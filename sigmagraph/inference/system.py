@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
+from sigmagraph.data.corpus import first_texts
 from sigmagraph.data.inflection import Inflection
-from sigmagraph.edges.counts.edge import Tables
+from sigmagraph.edges.counts.edge import CountTables
 from sigmagraph.edges.network import Network
 from sigmagraph.graph.paths import Hop, Path
 from sigmagraph.inference.analogy import Paradigms
@@ -38,7 +39,7 @@ class System:
     attested: Attested = field(default_factory=Attested)
     calibration: Calibration = field(default_factory=Calibration)
     lexical_models: Mapping[str, LexicalModel] = field(default_factory=dict)
-    counts: Mapping[Hop, Tables] = field(default_factory=dict)  # beside the network's edges
+    counts: Mapping[Hop, CountTables] = field(default_factory=dict)  # beside the network's edges
     table: Sequence[Mapping[str, str]] = ()  # rows whose forms are known too, for analogies
     # Where fitting and validating ask for the same rows' candidates, they are kept here.
     shortlists: dict[Hashable, Any] | None = None
@@ -56,8 +57,10 @@ class System:
     def paradigms(self, inflection: Inflection) -> Paradigms:
         """Those of the attested rows and of the table."""
         if inflection not in self._paradigms:
-            attested = ({name: row[name][0] for name in row} for row in self.attested.rows)
-            rows, languages = [*attested, *self.table], self.network.languages
+            rows, languages = (
+                [*first_texts(self.attested.rows), *self.table],
+                self.network.languages,
+            )
             self._paradigms[inflection] = Paradigms(rows, inflection, languages)
         return self._paradigms[inflection]
 

@@ -18,7 +18,7 @@ from sigmagraph.data.inflection import Inflection
 from sigmagraph.data.items import Grouping
 from sigmagraph.data.loading import read_corpus
 from sigmagraph.data.text.language import Language
-from sigmagraph.edges.counts.edge import CountedEdge, Example
+from sigmagraph.edges.counts.edge import APART, CountedEdge, Example
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.pretrained.checkpoint import SavedConfig
 from sigmagraph.edges.structured.hmm import HmmEdge
@@ -161,8 +161,8 @@ class Plan:
 
     def _example(self, edge: CountedEdge, examples: Examples, row: int) -> Example:
         ids = self.data.ids[examples.corpus]
-        sides = (ids[name][row] + first for name, first in edge.bundles.items() if name in ids)
-        tags = [tag for side in sides for tag in side.tolist()]
+        sides = ((place, ids[name][row]) for place, name in enumerate(edge.bundles) if name in ids)
+        tags = [tag + place * APART for place, side in sides for tag in side.tolist()]
         return examples.source[row].tolist(), tags, examples.target[row].tolist()
 
     @property

@@ -54,9 +54,11 @@ class ScoredRun:
 
     @cached_property
     def learned(self) -> list[Hop]:
-        """The edges that were trained and are no functions."""
-        fixed = self.folder.spec().fixed
-        return [hop for hop in self.info.trained if hop not in fixed]
+        """The edges that were trained and are no functions, and that need no tags beside them."""
+        router = self.folder.router()
+        return [
+            h for h in self.info.trained if h not in router.spec.fixed and router.stands_alone(h)
+        ]
 
     def rows(self, path: Path) -> tuple[Sequence[Input], list[list[str]]]:
         """A route's scored sources, and for each its references."""

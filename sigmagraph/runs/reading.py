@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 from sigmagraph.config.options import checked
 from sigmagraph.data.io.grid import header_key
 from sigmagraph.data.loading import CorpusOptions
+from sigmagraph.data.tables.paradigms import keys_for_paradigms
 from sigmagraph.data.tables.reading import TableOptions
 from sigmagraph.errors import UserError, unknown
+from sigmagraph.runs.folder import RunFolder
 
 T = TypeVar("T")
 
@@ -50,9 +52,30 @@ def readings(
         name = options.tables[0].name
         same = [layouts[known] for known in layouts if known == name or fnmatchcase(name, known)]
         ways = [*same, {"columns": headers}, {}, *layouts.values()]
+        if options.columns and (options.stack or options.header is False):  # a layout of its own
+            ways = [way | {"stack": None} for way in ways]
     for way in ways:
-        merged = {"columns": way.get("columns", {}) | options.columns} if merge else {}
+        adds = merge and not options.stack
+        merged = {"columns": way.get("columns", {}) | options.columns} if adds else {}
         yield checked(CorpusOptions, usual | way | given | merged)
+
+
+def for_paradigms(given: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
+    """The block of a table, with the keys for its layout if the run inflects and it has none."""
+    router, options = folder.router(), checked(CorpusOptions, given)
+    inflections = list(filter(None, map(router.inflection, router.multi_source)))
+    if len(inflections) != 1 or options.columns or options.stack:
+        return given
+    [(lemma, (bundle, *more), form)] = inflections
+    language = folder.languages()[bundle]
+
+    def is_cell(header: str) -> bool:
+        reading = language.reading(header)
+        return 2 * len(reading.unknown) < len(reading.tokens)
+
+    lemmas = [str(column) for way in folder.corpora() for column in way.columns.get(lemma, ())]
+    names, table = (lemma, form, bundle), options.tables[0]
+    return given if more else keys_for_paradigms(table, options, names, lemmas, is_cell) | given
 
 
 def first_that_reads(ways: Iterable[CorpusOptions], read: Callable[[CorpusOptions], T]) -> T:

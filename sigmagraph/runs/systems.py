@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 import safetensors.torch
 from torch import Tensor
 
-from sigmagraph.edges.counts.edge import Tables
+from sigmagraph.edges.counts.edge import CountTables
 from sigmagraph.graph.paths import Path, name_of
 from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.lookup import Attested, Rows
@@ -25,7 +25,7 @@ MODELS, LEXICAL = "language_models.safetensors", "lexical_models.safetensors"
 COUNTS = "counts.safetensors"
 BEFORE = "validated_"  # begins the name of a file as it was before the held-out rows were learned
 
-Counted = TypeVar("Counted", NGramModel, LexicalModel, Tables)
+Counted = TypeVar("Counted", NGramModel, LexicalModel, CountTables)
 Model = TypeVar("Model", NGramModel, LexicalModel)
 
 
@@ -70,7 +70,9 @@ def open_system(folder: RunFolder, trust_code: bool, validated: bool = False) ->
             return list(map(dict, saved["train"] + ([] if validated else saved["held_out"])))
 
     used = {name for weights in info.rerankers.values() for name in weights}
-    counts = _saved(folder, file(COUNTS), lambda _, saved: Tables.restore(saved), "counts" in used)
+    counts = _saved(
+        folder, file(COUNTS), lambda _, saved: CountTables.restore(saved), "counts" in used
+    )
 
     def models(name: str, kind: type[Model], feature: str) -> dict[str, Model]:
         def restore(language: str, saved: Mapping[str, Tensor]) -> Model:

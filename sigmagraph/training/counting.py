@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from sigmagraph.edges.counts.edge import Tables
+from sigmagraph.edges.counts.edge import CountTables
 from sigmagraph.edges.network import Network
 from sigmagraph.graph.budget import OFTEN, some_of, spaced
 from sigmagraph.graph.paths import Hop
@@ -32,12 +32,12 @@ def language_model(plan: Plan, name: str) -> NGramModel:
 
 def counts_beside(
     plan: Plan, network: Network, hops: Iterable[Hop], held_out: bool = False
-) -> dict[Hop, Tables]:
+) -> dict[Hop, CountTables]:
     """A counted edge for each of these that has pairs of short texts, as the budget lasts."""
     short = {name for name, language in network.languages.items() if language.longest <= WORDS}
     words = set(filter(network.countable, short)).difference(network.spec.bundles)
     paired = [hop for hop in hops if words.issuperset(hop) and plan.rows(*hop)]
-    counts = {hop: Tables() for hop in some_of(paired, OFTEN.routes)}
+    counts = {hop: CountTables() for hop in some_of(paired, OFTEN.routes)}
     plan.count(network.with_counts(counts), held_out)
     return counts
 

@@ -60,10 +60,11 @@ class Coverage:
         earlier = plan.warm_start.router if plan.warm_start else Router(plan.experiment, ())
         learned = [walk for walk, first in self.first_drawn.items() if first <= step]
         drawn = [route for route in plan.routes if route.name in self.draws]
+        teachers = set(plan.experiment.teachers).intersection(plan.inherited)
         return Router(
             plan.experiment,
             sorted(grounded_by([*learned, *plan.inherited], plan.experiment.fixed)),
-            sorted(passed([*learned, *earlier.trained, *plan.experiment.teachers])),
+            sorted(passed([*learned, *earlier.trained, *teachers])),
             read_together(plan, drawn),
             drawn=self.draws,
             nearest=self.nearest,

@@ -13,6 +13,7 @@ from sigmagraph.planning.plan import Plan
 
 FOLDS = 3
 STEPS = 0.5  # of those that the run spends on pairs alone
+FEWEST_STEPS = 300  # after which a model is like the run's
 FEW_ROWS, MOST_ROWS = 80, 1000  # to validate on, and to train on
 MOST_EDGES = 6
 
@@ -33,7 +34,12 @@ def needs_folds(plan: Plan, validation: EvaluationSet) -> bool:
 
 def folds_of(plan: Plan) -> Iterator[tuple[Plan, EvaluationSet, EvaluationSet]]:
     """Brief plans for one model on pairs alone, each with the rows that it has and lacks."""
-    brief = {"steps": int(STEPS * plan.stages().at(0).steps), "pairs_first": 0, "refit": 0}
+    steps = plan.stages().at(0).steps
+    brief = {
+        "steps": max(min(steps, FEWEST_STEPS), int(STEPS * steps)),
+        "pairs_first": 0,
+        "refit": 0,
+    }
     train = plan.experiment.train.model_copy(update=brief | {"lookahead": 0})
     experiment = plan.experiment.model_copy(update={"train": train, "ensemble": 1})
     routes = [route for route in plan.routes if route.kind == SUPERVISED]

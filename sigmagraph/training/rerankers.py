@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
-from sigmagraph.data.corpus import EvaluationSet
+from sigmagraph.data.corpus import EvaluationSet, first_texts
 from sigmagraph.evaluation import metrics
 from sigmagraph.evaluation.report import covered_by
 from sigmagraph.graph.budget import OFTEN, ONCE, some_of
@@ -34,7 +34,7 @@ from sigmagraph.training.validation import by_row, some_rows
 
 FEW_ROWS = 30
 FOLD_ROWS = 150  # of each fold, at most
-SOME_LISTED = 0.15  # of the right answers, for a word list to be worth searching
+SOME_LISTED = 0.15, 0.03  # of the right answers, for a word list to be worth it: alone, and shared
 KNOWN = 5  # of so many forms of a held-out lemma, one is known, as in a paradigm with gaps
 # Each weight's prior, as its centre and its spread. An edge that proposes alone has the say.
 ALONE = {"edge": (1, 0.5), "way_back": (0, 0.3), "language_model": (0, 0.3), "word_list": (0, 2)}
@@ -165,7 +165,7 @@ def _questions(exams: Sequence[Exam], leg: Path, router: Router) -> list[Questio
         ]
         systems = [system]
         if leg.is_multi_source and router.inflection(leg.target):  # half get some forms told
-            known = [{name: row[name][0] for name in row} for row in rows.rows[::KNOWN]]
+            known = first_texts(rows.rows[::KNOWN])
             systems.append(replace(system, table=known, shortlists=None))
         parts = ((told, read[n :: len(systems)]) for n, told in enumerate(systems))
         asked += [Questions(told, *zip(*some, strict=True)) for told, some in parts if some]
@@ -184,7 +184,7 @@ def _fitted(
         listed += model.lists(answers).tolist() if model else [False]
     if fmean(greedy) == 1 and len(greedy) >= FEW_ROWS and leg.is_edge:
         return None, []
-    if fmean(listed) < SOME_LISTED:
+    if fmean(listed) < SOME_LISTED[is_shared(names)]:
         names = [name for name in names if name != "word_list"]
     lists = _lists(leg, asked, names)
     if lists.gain(weights := best_weights(*lists, names)) <= fmean(greedy) and not is_shared(names):
@@ -267,7 +267,8 @@ def best_weights(
 
     if not len(table):
         return centre
-    # With a network that has failed, the best weights lie near those of counting alone.
-    starts = [centre, *[centre * [not name.startswith("edge") for name in names]] * shared]
+    # Where the network has failed, or counting too, the best weights lie far from the usual ones.
+    failed = [("edge", "counts")[:count] for count in range(3 if shared else 1)]
+    starts = (centre * [not name.startswith(models) for name in names] for models in failed)
     fits = (minimize(loss, start, jac=True) for start in starts)
     return min(fits, key=lambda fit: fit.fun).x.round(3)

@@ -71,7 +71,9 @@ def test_samples_come_as_often_as_their_scores_say():
 def test_weights_come_to_expect_what_was_counted():
     contexts = np.array([[7, 0]] * 4000 + [[8, 0]] * 4000)
     moves = np.array([1, 1, 1, 2] * 1000 + [1, 2] * 2000)
-    logits = Weights.fitted(contexts, moves).logits(np.array([[7], [8], [9]]), 3)
+    logits = Weights.fitted(contexts, moves, np.ones_like(contexts)).logits(
+        np.array([[7], [8], [9]]), 3
+    )
     assert np.exp(logits[:, 1] - logits[:, 2]) == pytest.approx([3, 1, 1], rel=0.15)
 
 
@@ -145,6 +147,31 @@ def test_a_bundle_that_training_lacks_is_put_together_and_new_letters_are_copied
     lines = [("dobali", "NEG.PL.1.PST.V"), ("žoþali", "V;PRS;1;SG"), ("Bodali", "V;PRS;1;SG")]
     outputs = run.translate(lines, ["lemma", "features"], "form")
     assert outputs == ["en dobalisimme", "žoþalin", "Bodalin"]
+
+
+def test_an_edge_keeps_its_counts_when_a_later_run_adds_letters():
+    rows = [{"a": stem, "b": stem + "m"} for stem in stems(30, 0)]
+    shared = {name: {"vocabulary": "letters", "tokenizer": "char"} for name in "abc"}
+    graph = graph_of(rows, model="counts", out="old", train={"rerank": False})
+    sigmagraph.train(graph | {"languages": {n: shared[n] for n in "ab"}})
+    more = graph_of([{"a": stem + "þ", "c": stem + "ð"} for stem in stems(30, 1)], out="new")
+    run = sigmagraph.train(
+        more | {"languages": shared, "start_from": "old"}, ["train.rerank=false"]
+    )
+    assert run.translate(["bado", "raþi"], "a", "b") == ["badom", "raþim"]
+
+
+def test_a_syllabary_is_learned_from_a_few_uses_of_each_sign():
+    signs = {
+        c + v: chr(0x3041 + 5 * i + j)
+        for i, c in enumerate("bdglprv")
+        for j, v in enumerate("aeiou")
+    }
+    rows = [{"a": "".join(signs[w[i : i + 2]] for i in (0, 2, 4)), "b": w} for w in stems(110, 0)]
+    graph = graph_of(rows[:70], model="counts", train={"hold_out": 0})
+    graph["languages"]["a"] = {"tokenizer": "char"}
+    beams = propose(plan_of(graph).network(), Path.of("a", "b"), [row["a"] for row in rows[70:]])
+    assert sum(beam[0].text == row["b"] for beam, row in zip(beams, rows[70:], strict=True)) >= 34
 
 
 def test_what_cannot_be_counted_or_shared_is_refused(counted):

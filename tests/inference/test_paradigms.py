@@ -92,6 +92,8 @@ def test_only_sets_of_tags_beside_two_like_words_are_bundles():
 
     rows = rows_of(paradigms(12, 0))
     assert bundles(rows) == bundles(rows, routes=["lemma+features-form"]) == ["features"]
+    signed = plan_of(graph_of(rows)).data.languages["features"].split
+    assert signed("N;+DEF") == signed("DEF+N") != signed("N;-DEF")
     assert not bundles(rows, routes=["lemma+form-features"])
     assert not bundles([row | {"features": " ".join(row["form"].upper())} for row in rows])
     ordered = {"V;PRS;1;SG": "1;2", "V;PRS;2;SG": "2;1"}  # who does it to whom
@@ -109,12 +111,15 @@ def test_unimorph_s_files_go_through_init_train_and_fill(command):
     assert Path("filled").read_text() == unimorph(rows)
     command("fill", "run", "new", "--out", "marked")
     assert command("fill", "run", "marked").out == Path("marked").read_text()
+    assert command("inspect", "run").code == 0
 
 
 def test_a_sheet_has_nouns_and_verbs_and_each_gets_only_its_own_cells(command):
     def sheet(name, by_lemma):
         cells = dict.fromkeys([*verb(""), *noun("")], "")
-        rows = ({"Word": w, "Gloss": "thing", **cells, **forms} for w, forms in by_lemma.items())
+        rows = (
+            {"Word": w, "Gloss": f"to {w[::-1]}", **cells, **forms} for w, forms in by_lemma.items()
+        )
         return write_table(Path(name), list(rows))
 
     sheet("old.tsv", paradigms(9, 0, PASTS) | {s + "x": noun(s) for s in stems(6, 2)})
@@ -127,8 +132,57 @@ def test_a_sheet_has_nouns_and_verbs_and_each_gets_only_its_own_cells(command):
     assert "copying" in command("train", "old.yaml", QUICK, "out=run").out
     filled = command("fill", "run", "new.tsv", "--no-marks").out
     assert filled == sheet("whole.tsv", whole).read_text()
+    # A column that is new, and the other layout.
+    write_table(
+        Path("noted.tsv"), [{"Notes": "", "Verb": "dobali", "V;PRS;1;SG": "", "1.V.PRS.PL": ""}]
+    )
+    assert command("fill", "run", "noted.tsv", "--no-marks").out.endswith(
+        "\tdobali\tdobalin\tdobalimme\n"
+    )
+    Path("long").write_text("ravux\t\tN;NOM;PL\nravux\travuxs\tN;GEN;SG\n")
+    assert command("fill", "run", "long", "--no-marks").out.startswith("ravux\travuxk\tN")
+
+
+@pytest.mark.parametrize(
+    ("text", "languages"),
+    [
+        ("hop\thopped\tV;V.PTCP;PST\nhop\thops\tV;PRS;3;SG\n", "lemma, form, features"),
+        (
+            "Word,N;SG,N;PL,V;PST,V;PRS\nfox,fox,foxes,,\nhop,,,hopped,hops\n",
+            "lemma, form, features",
+        ),
+        (
+            "Category,Attested,Headword\n"
+            + "".join(
+                f"{c},{s}{e},{s}\n"
+                for s in stems(6, 0)
+                for c, e in [("1sg.prs", "n"), ("2sg.prs", "t")]
+            ),
+            "Category, Attested, Headword",
+        ),
+    ],
+)
+def test_tiny_tables_and_odd_headers_are_inflections_too(command, text, languages):
+    Path("words.txt").write_text(text)
+    command("init", "words.txt")
+    plan = json.loads(command("train", "words.yaml", "--dry-run", "--json").out)
+    assert ", ".join(plan["languages"]) == languages
+    assert list(plan["routes"]) in (["lemma+features-form"], ["Headword+Category-Attested"])
+
+
+def test_a_check_finds_the_one_typing_mistake(hidden_classes):
+    rows = rows_of(paradigms(4, 1, PASTS))
+    right, rows[13]["form"] = rows[13]["form"], rows[13]["form"].replace("ko", "ka")
+    assert [(guess.row, guess.text) for guess in hidden_classes.check(rows)] == [(13, right)]
+
+
+def test_a_doubled_word_is_learned_although_no_model_can_write_it():
+    by_lemma = {s: {"N;PL": f"{s}-{s}", "N;SG;PSS1S": s + "ku"} for s in stems(24, 0)}
+    run = sigmagraph.train(graph_of(rows_of(by_lemma), model="counts", out="run"))
+    assert run.translate([("dobali", "N;PL")], *ENDS) == ["dobali-dobali"]
 
 
 def test_dialects_whose_names_share_a_word_are_no_paradigm(command):
-    rows = [{f"Bai_{n}": stem + n for n in "abcde"} for stem in stems(20, 0)]
+    names = "Standard", "North-East", "North-West", "South-East", "South-West"
+    rows = [{name: stem + name[-2] for name in names} for stem in stems(20, 0)]
     assert "5 languages" in command("init", write_table(Path("bai.tsv"), rows)).err

@@ -19,20 +19,19 @@ from sigmagraph.data.guessing.gaps import USUAL_MARK, MarkCounter
 from sigmagraph.data.guessing.layout import Layout, find_columns, find_header
 from sigmagraph.data.io.formats.delimited import Delimited
 from sigmagraph.data.io.formats.lexicon import HEADERS, Lexicon
-from sigmagraph.data.io.grid import Column, Columns, Grid, Record, header_key
+from sigmagraph.data.io.grid import Column, Columns, Grid, header_key
 from sigmagraph.data.io.lines import unpacked_name
 from sigmagraph.data.io.objects import Objects, leaves
 from sigmagraph.data.io.outputs import Writer
 from sigmagraph.data.io.rows import Cell
 from sigmagraph.data.tables.cells import without_marks
-from sigmagraph.data.tables.reading import Stack, TableOptions, data_records, open_table, read_table
+from sigmagraph.data.tables.reading import Stack, TableOptions, open_table, read_table
+from sigmagraph.data.tables.sampling import SAMPLE, sample_of, some_records, telling
 from sigmagraph.data.text.normalisation import clean
 from sigmagraph.data.text.spelling import is_spaced
 from sigmagraph.errors import UserError
 
 log = logging.getLogger(__name__)
-
-SAMPLE = 2000  # rows from which the columns are judged
 
 
 def write_graph_file(
@@ -60,7 +59,7 @@ def _graph_file(table: Path, folder: Path, options: TableOptions, missing: Seque
     else:
         header = options.header is not False and not isinstance(opened[0], Lexicon)
         layout = find_header(table, opened, header)
-        if header and options.header is None and paradigms.is_data(*_sample(table, layout)):
+        if header and options.header is None and paradigms.is_data(*sample_of(table, layout)):
             log.info(f"line {layout.first.line} is like the others, so the table has no header")
             layout = find_header(table, opened, False)
         findings = _survey_grid(table, layout, missing)
@@ -92,39 +91,22 @@ def _survey_objects(table: Objects, missing: Sequence[str]) -> dict[Column, Find
     cells = [[row.get(key) for row in rows] for key in keys]
     firsts = [[c[0] if c and isinstance(c, list) else c for c in column] for column in cells]
     headers = [key if isinstance(key, str) else "" for key in keys]
-    return dict(zip(keys, survey(headers, [_texts(c, missing) for c in firsts]), strict=True))
-
-
-def _records(table: Path, layout: Layout) -> list[Record]:
-    return [
-        row
-        for row in islice(data_records(table, layout), SAMPLE)
-        if row.line >= layout.first.line and not (layout.header and row.cells == layout.first.cells)
-    ]
-
-
-def _sample(table: Path, layout: Layout) -> tuple[list[str], list[list[str]]]:
-    """The first row and some rows of data, as texts of one width."""
-    records = [layout.first, *_records(table, layout)]
-    places = range(max(row.width for row in records))
-    first, *rows = (["".join(_texts([row.cell(n)], ())) for n in places] for row in records)
-    return first, rows
+    return dict(zip(keys, survey(headers, [telling(c, missing) for c in firsts]), strict=True))
 
 
 def _stacked(
     table: Path, layout: Layout, findings: dict[Column, Finding]
 ) -> tuple[dict[Column, Finding], Stack] | None:
     """For a sheet of paradigms: its column of lemmas, and how the others are read."""
-    headers, rows = _sample(table, layout)
+    headers, rows = sample_of(table, layout)
     for column in [column for column in findings if not findings[column].left_out][:1]:
         lemma = column - 1 if isinstance(column, int) else headers.index(column)
         if cells := paradigms.cells_beside(lemma, headers, rows):
+            names = ", ".join(headers[n] for n in cells[:12]) + ", …" * (len(cells) > 12)
             skip = [
                 header for n, header in enumerate(headers) if header and n not in (lemma, *cells)
             ]
-            log.info(
-                f"{len(cells)} columns are the cells of paradigms, whose lemmas are {column!r}"
-            )
+            log.info(f"{len(cells)} columns are the cells of the lemmas in {column!r}: {names}")
             for header in skip:
                 log.info(f"left out column {header!r}: it holds no forms of the lemmas")
             stack = Stack(header=paradigms.FEATURES, cell=paradigms.FORM, skip=[*skip])
@@ -133,31 +115,27 @@ def _stacked(
 
 
 def _survey_grid(table: Path, layout: Layout, missing: Sequence[str]) -> dict[Column, Finding]:
-    rows = _records(table, layout)
+    rows = some_records(table, layout)
     places = range(max(row.width for row in [layout.first, *rows]))
     cells = [layout.first.cell(place) if layout.header else "" for place in places]
     headers = [clean(cell) if isinstance(cell, str) else "" for cell in cells]
     if is_spaced(list(filter(None, headers))):
         log.warning(f"line {layout.first.line} is taken for the header. If not, add --no-header.")
-    columns = [_texts([row.cell(place) for row in rows], missing) for place in places]
+    columns = [telling([row.cell(place) for row in rows], missing) for place in places]
     if isinstance(layout.grid, Lexicon):
         return {place: Finding(name, name, None) for place, name in enumerate(HEADERS, 1)}
-    if names := not layout.header and paradigms.roles(_sample(table, layout)[1]):
-        return {place: Finding("", name, None) for place, name in enumerate(names, 1)}
-    counts = Counter(map(header_key, headers))
+    findings, counts = survey(headers, columns), Counter(map(header_key, headers))
+    kept = [p for p in places if not findings[p].left_out or (columns[p] and not layout.header)]
+    for place, name in paradigms.roles(sample_of(table, layout)[1], kept).items():
+        named = findings[place].name if layout.header else name
+        findings[place] = replace(findings[place], name=named, left_out=None)
     return {
         finding.header
         if finding.header and counts[header_key(finding.header)] == 1
         else place + 1: finding
-        for place, finding in enumerate(survey(headers, columns))
+        for place, finding in enumerate(findings)
         if finding.header or columns[place]
     }
-
-
-def _texts(cells: Sequence[Any], missing: Sequence[str]) -> list[str]:
-    """The cells that say something about what their column holds."""
-    texts = (clean(cell) for cell in cells if isinstance(cell, str))
-    return [text for text in texts if text.strip("?-") and text not in missing]
 
 
 def _language_columns(

@@ -8,7 +8,7 @@ from sigmagraph.data.text.spelling import is_spaced
 from sigmagraph.data.text.tokenizers import TOKENIZERS, Tokenizer
 
 MOST_TAGS = 300
-_TAG = re.compile(r"(?:\([^()]*\)|[^\s;,|.:+_-])+")
+_TAG = re.compile(r"(?:(?<![^\s;,|])-)?(?:\([^()]*\)|[^\s;,|.:+_-])+")  # -DEF is not +DEF
 
 
 @TOKENIZERS.add
@@ -22,10 +22,17 @@ class Tags(Tokenizer):
     kind: str = "tags"
 
     def split(self, text: str) -> list[str]:
-        return sorted(_TAG.findall(text))
+        return sorted(set(_TAG.findall(text)))
 
     def join(self, tokens: Sequence[str]) -> str:
         return ";".join(tokens)
+
+
+def are_unimorph(texts: Sequence[str]) -> bool:
+    """Whether most texts are capitals between semicolons, which shows in a single one."""
+    return 2 * sum(";" in text and text.isupper() and " " not in text for text in texts) > len(
+        texts
+    )
 
 
 def are_bundles(texts: Sequence[str], recurring: float = 3) -> bool:
@@ -34,7 +41,9 @@ def are_bundles(texts: Sequence[str], recurring: float = 3) -> bool:
     >>> [are_bundles([text] * 3) for text in ("N;PL", "past", "tʰ a ŋ", "run and run")]
     [True, True, False, False]
     """
-    bundles = list(map(Tags().split, texts))
+    if are_unimorph(texts):
+        return True
+    bundles = list(map(_TAG.findall, texts))
     kinds = {tag for tags in bundles for tag in tags}
     if not 0 < len(kinds) <= min(MOST_TAGS, sum(map(len, bundles)) / recurring):
         return False

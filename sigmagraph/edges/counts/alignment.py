@@ -5,6 +5,7 @@ from functools import partial
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.structure.lattice import ADD, DROP, PAIR, edits
@@ -13,6 +14,7 @@ from sigmagraph.structure.semirings import LOG, MAX, Semiring, marginals
 ROUNDS = 6
 COPY = 3  # the fourth kind of edit: a pair of the same symbol
 UNSEEN = 0.3  # the count that each symbol's edits start with, together
+AFTER = 5  # made-up additions after each symbol, which are like those after any
 PLACES = 3  # before the first symbol, inside, and at the end
 
 
@@ -32,7 +34,8 @@ class Alignment(nn.Module):
         super().__init__()
         first = [0.1, 0.1, 0.1, 0.7] if copies else [0.9, 0.05, 0.05, 0]
         self.register_buffer("kinds", torch.tensor([first] * PLACES))
-        for name, shape in ("pairs", (sources, targets)), ("drops", [sources]), ("adds", [targets]):
+        both = sources, targets
+        for name, shape in ("pairs", both), ("drops", [sources]), ("adds", both):
             self.register_buffer(name, torch.zeros(shape))
         self.register_buffer("copies", torch.tensor(copies))
 
@@ -66,7 +69,9 @@ class Alignment(nn.Module):
             copies = onto[..., COPY] + _log_shares(self.pairs.diag() + UNSEEN)[read]
             pairs = copies.where(read == written, pairs)
         drops = onto[..., DROP] + _log_shares(self.drops + UNSEEN)[read]
-        adds = here[..., ADD] + _log_shares(self.adds + UNSEEN)[written]
+        # What is added depends on the symbol before, since a sign may stand for a syllable.
+        usual = AFTER * _log_shares(self.adds.sum(0) + UNSEEN).exp()
+        adds = here[..., ADD] + _log_shares(self.adds + usual, 1)[_before(source), written]
         return torch.stack(torch.broadcast_tensors(pairs, drops, adds), -1)
 
     def _expected(self, source: Symbols, target: Symbols) -> list[Tensor]:
@@ -88,12 +93,17 @@ class Alignment(nn.Module):
             torch.stack(kinds, 1),
             counted(self.pairs, read * self.pairs.shape[1] + written, pairs),
             counted(self.drops, source.ids, drops.sum(2)),
-            counted(self.adds, target.ids, adds.sum(1)),
+            counted(self.adds, _before(source) * self.adds.shape[1] + written, adds),
         ]
 
 
 def _total(source: Symbols, target: Symbols, semiring: Semiring, moves: Tensor) -> Tensor:
     return edits(moves, source.mask.sum(1) - 1, target.mask.sum(1) - 1, semiring)
+
+
+def _before(source: Symbols) -> Tensor:
+    """[rows, length, 1]: the id before each place."""
+    return F.pad(source.ids, (1, -1))[..., None]
 
 
 def _places(source: Symbols, ahead: int) -> Tensor:

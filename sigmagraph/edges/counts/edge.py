@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sigmagraph.data.text.vocabulary import EOS, PAD
+from sigmagraph.data.text.vocabulary import EOS, PAD, UNK
 from sigmagraph.decoding.beam import beam_search
 from sigmagraph.decoding.sampling import Pick, greedy, roll_out
 from sigmagraph.edges.base import Edge, Relaxation
@@ -17,7 +17,6 @@ from sigmagraph.edges.counts.moves import Sources, State, classes_of
 from sigmagraph.edges.counts.weights import Weights
 from sigmagraph.errors import UserError
 from sigmagraph.nn.cells import Cells
-from sigmagraph.nn.embeddings import Embeddings
 from sigmagraph.nn.models.base import MODELS, Model
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.structure.lattice import ADD, DROP
@@ -25,6 +24,7 @@ from sigmagraph.structure.lattice import ADD, DROP
 MOST_TOKENS = 3000  # of a language
 CELLS = 100_000  # of the lattices of one batch
 ALIGNED = 5000  # pairs, at most, that EM runs on
+APART = 1 << 20  # the tags of one side input from those of the next
 WAYS = 3  # that even a greedy search follows, since a move may show its worth only later
 
 Example = tuple[Sequence[int], Sequence[int], Sequence[int]]
@@ -40,7 +40,7 @@ class Counts(Model):
     kind: str = "counts"
 
 
-class Tables(nn.Module):
+class CountTables(nn.Module):
     """What has been counted of one edge. It holds hashes, from which words can be guessed."""
 
     classes: Tensor  # of the source's ids, and then of the target's
@@ -63,10 +63,12 @@ class Tables(nn.Module):
         for source, tags, target in _batches(examples):
             through = Sources(source.ids.numpy(), tags, *classes)
             states, moves = self.followed(through, source, target)
-            parts.append((through.contexts(states), moves))
-        width = max(contexts.shape[1] for contexts, _ in parts)
-        contexts = np.vstack([np.pad(c, ((0, 0), (0, width - c.shape[1]))) for c, _ in parts])
-        weights = Weights.fitted(contexts, np.concatenate([moves for _, moves in parts]))
+            contexts = through.contexts(states)
+            parts.append(
+                (contexts, moves, np.broadcast_to(through.paces.astype("f"), contexts.shape))
+            )
+        hashes, made, paces = zip(*parts, strict=True)
+        weights = Weights.fitted(_stacked(hashes), np.concatenate(made), _stacked(paces))
         arrays = weights._asdict() | {"classes": np.concatenate(classes)}
         self._fill({name: torch.from_numpy(array) for name, array in arrays.items()})
 
@@ -93,7 +95,7 @@ class Tables(nn.Module):
         return dict(self.named_buffers())
 
     @classmethod
-    def restore(cls, saved: Mapping[str, Tensor]) -> "Tables":
+    def restore(cls, saved: Mapping[str, Tensor]) -> "CountTables":
         """The inverse of `saved`."""
         (tables := cls()).load_state_dict(saved)
         return tables
@@ -117,6 +119,16 @@ def _batches(examples: Sequence[Example]) -> list[tuple[Symbols, np.ndarray, Sym
     return [(source, _tags(tags.ids), target) for source, tags, target in sides]
 
 
+def _stacked(tables: Sequence[np.ndarray]) -> np.ndarray:
+    width = max(table.shape[1] for table in tables)
+    return np.vstack([np.pad(table, ((0, 0), (0, width - table.shape[1]))) for table in tables])
+
+
+def _within(texts: Symbols, size: int) -> Symbols:
+    """A later run may have added tokens, which are unknown to what was counted."""
+    return Symbols(texts.ids.where(texts.ids < size, UNK), texts.mask)
+
+
 def _tags(ids: Tensor) -> np.ndarray:
     """In the one order that counting and translating both give them."""
     tags = ids.where(ids != EOS, PAD).sort(descending=True).values.cpu().numpy()
@@ -127,18 +139,10 @@ def _tags(ids: Tensor) -> np.ndarray:
 class CountedEdge(Edge):
     """Each move has odds that its contexts multiply. A pair scores what its best alignment does."""
 
-    tables: Tables
-    bundles: Mapping[str, int]  # the side inputs that it reads, each with its first tag's number
+    tables: CountTables
+    bundles: Sequence[str]  # the side inputs that it reads
 
     learns = differentiable = reads_vectors = exact = False
-
-    @classmethod
-    def of(
-        cls, source: Embeddings, target: Embeddings, tables: Tables, bundles: Mapping[str, int]
-    ) -> "CountedEdge":
-        """From the sizes of the vocabularies of its side inputs."""
-        firsts = np.cumsum([0, *bundles.values()]).tolist()
-        return cls(source, target, tables, dict(zip(bundles, firsts, strict=False)))
 
     def count(self, examples: Sequence[Example]) -> None:
         """Fit it to these pairs, in the place of any earlier ones."""
@@ -172,15 +176,18 @@ class CountedEdge(Edge):
 
     def score(self, source: Symbols, target: Symbols) -> Tensor:
         scorer = _Scorer(self, source)
-        states, moves = self.tables.followed(scorer.through, scorer.words, target)
+        states, moves = self.tables.followed(
+            scorer.through, scorer.words, _within(target, scorer.size)
+        )
         each = scorer.log_probs(states).numpy()[np.arange(len(moves)), moves].clip(min=-30)
         return self.target.dictionary.weight.new_tensor(np.bincount(states.row, each))
 
     def _written(self, source: Symbols, scorer: "_Scorer", moves: Symbols, copies: int) -> Symbols:
         state, columns = State.first(np.arange(len(source)).repeat(copies)), []
         for move in moves.ids.numpy().T:
+            copied = scorer.typed[state.row, state.place]
             state, ids = scorer.through.after(state, move)
-            columns.append(ids)
+            columns.append(np.where(move == scorer.size + 1, copied, ids))
         texts = Symbols.of([row[row > EOS] for row in np.stack(columns, 1)], source.ids.device)
         return replace(texts, log_prob=self.score(source.repeat(copies), texts))
 
@@ -195,12 +202,14 @@ class _Scorer:
             )
         self.words, tags = source, [source.ids[:0, :0].new_zeros(len(source), 0)]
         if isinstance(source, Cells):
-            for name, first in edge.bundles.items():
+            for place, name in enumerate(edge.bundles):
                 source, own = source.without(name)
-                tags.append((own + first) * (own != PAD))
+                tags.append((own + place * APART) * (own != PAD))
             self.words = Symbols.select(source, source.picks[:, 0])
-        tables, ids = edge.tables, self.words.ids.cpu().numpy()
-        classes = np.split(tables.classes.cpu().numpy(), [len(edge.source.language.vocabulary)])
+        tables, self.typed = edge.tables, self.words.ids.cpu().numpy()
+        read, self.size = tables.alignment.pairs.shape
+        self.words = _within(self.words, read)
+        ids, classes = self.words.ids.cpu().numpy(), np.split(tables.classes.cpu().numpy(), [read])
         self.through = Sources(ids, _tags(torch.cat(tags, 1)), *classes)
         self._weights = Weights(*(tables.get_buffer(n).cpu().numpy() for n in Weights._fields))
         self._copies, self._most = bool(tables.alignment.copies), edge.target.limit
@@ -208,7 +217,7 @@ class _Scorer:
 
     def log_probs(self, state: State) -> Tensor:
         """[states, moves]."""
-        size = self.through.size
+        size = self.size
         logits = self._weights.logits(self.through.contexts(state), 2 * size).astype(float)
         logits[self.through.forbidden(state)] = -np.inf
         logits[:, size + 1] -= 0 if self._copies else np.inf
@@ -219,7 +228,7 @@ class _Scorer:
         return self.log_probs(state := State.first(rows)), (state, 0 * rows)
 
     def step(self, state: Any, ids: Tensor) -> tuple[Tensor, Any]:
-        (place, added), moves, size = state, ids.numpy(), self.through.size
+        (place, added), moves, size = state, ids.numpy(), self.size
         place, added = self.through.after(place, moves)[0], added + (moves > size + 1)
         log_probs = np.zeros((len(moves), 2 * size))
         if (going := moves > EOS).any():

@@ -16,6 +16,8 @@ from sigmagraph.lm.counts import MIX
 # s is a source symbol, c its class, and n the next of either class. `head` and `tail` are the
 # source's first and last symbols. w is a written symbol, k its class, and t the last of either
 # class. m is an earlier move. The others count what is done and left, in symbols and in vowels.
+# A factor makes a context learn faster. Otherwise the many narrow ones would learn each word by
+# heart before the few that hold for all words had their say.
 CONTEXTS = """
     - s0 s1 s-1 s0,s1 s0,s-1 s0,s2 s0,s-2 s0,s1,s2 s0,s1,s-1 s0,s-1,s-2 s0,s1,s2,s3 s0,s1,s2,s-1
     s0,s1,s-1,s-2 s0,s1,s2,s-1,s-2 s0,s1,s2,s3,s4 c0,c1,c2 c-1,c0,c1 s0,c1,c2 s0,c1,c2,c3 s0,c-1,c1
@@ -25,7 +27,10 @@ CONTEXTS = """
     s0,w1 s0,w1,w2 s0,s1,w1 t0 t1 s0,t0 s0,t1 t0,w1 t1,w1 m1 m1,m2 m1,m2,m3 s0,m1 s0,m1,m2 s0,s1,m1
     t0,m1 t1,m1 m1,head1 m1,tail1 m1,tail1,tail2
 """
-WITH_A_TAG = "- s0 s0,s1 left c0,vowels_left w1 w1,w2 m1 m1,m2 m1,tail1 t0,m1 t1,m1"
+WITHOUT_TAGS = """
+    s0*16 s-1,m1*32 k1*4 m1*4 s0,s1*4 s0,c1*4 s0,s-1*4 s0,c-1*4 s0,c1,c2*2 s0,c-1,c1*2 s0,s1,s2*2
+"""
+WITH_A_TAG = "-*3 s0 s0,s1*2 left*2 c0,vowels_left w1 w1,w2 m1*3 m1,m2*3 m1,tail1 t0,m1 t1,m1"
 WITH_TWO_TAGS = "- left m1 m1,m2"
 WITH_THE_BUNDLE = f"""
     {WITH_A_TAG} s0,s-1 s0,s1,s2 c-1,c0,c1 done s0,vowels_left m1,m2,m3 m1,head1 m1,tail1,tail2
@@ -85,11 +90,20 @@ class Sources:
         self._next = [np.take_along_axis(padded, (p[:, ::-1] + 1) % p.shape[1], 1) for p in nexts]
         two = np.array([*combinations(range(min(MOST_TAGS, tags.shape[1])), 2)], int).reshape(-1, 2)
         first, second = tags[:, two[:, 0]], tags[:, two[:, 1]]
-        self._tagged = [
+        tagged = [
             (WITH_A_TAG, tags),
             (WITH_TWO_TAGS, (first * MIX + second) * (first * second != 0)),
             (WITH_THE_BUNDLE, (tags * MIX * (tags * MIX >> 29)).sum(1, keepdims=True)),
-        ][: 3 * bool(tags.size)]
+        ]
+        self._tagged = bool(tags.size)
+        self._contexts = [
+            (names.split(","), int(pace or 1), own)
+            for contexts, own in [
+                (CONTEXTS, None),
+                *(tagged if tags.size else [(WITHOUT_TAGS, None)]),
+            ]
+            for names, _, pace in (context.partition("*") for context in contexts.split())
+        ]
 
     def after(self, state: State, moves: np.ndarray) -> tuple[State, np.ndarray]:
         """The state after a move of each, and the id that it writes, or else padding."""
@@ -126,17 +140,24 @@ class Sources:
             "vowels_done": done.clip(max=3),
             "vowels_left": (self._vowels[row, -1] - done).clip(max=4),
         }
-        # What is usual at the start, at the end, or within an affix says little of other places.
-        zone = (place == 0) + 2 * (here == end) + 4 * (state.moves[:, 0] >= self.size + UNK)
+        # What is usual at the end says little of other places. Tags act at the start too, and an
+        # affix goes on differently from how it begins.
+        adding = state.moves[:, 0] >= self.size + UNK
+        zone = (here == end) + (2 * (place == 0) + 4 * adding) * self._tagged
         columns = []
-        for group, (contexts, tags) in enumerate([(CONTEXTS, None), *self._tagged]):
-            for number, context in enumerate(contexts.split()):
-                hashes = (zone + 8 * (4 * number + group + 1)) * MIX
-                for name in context.split(","):
-                    hashes = (hashes + values[name]) * MIX
-                own = 1 if tags is None else tags[row]
-                columns.append((hashes[:, None] + own) * MIX * (own != 0))
+        for number, (names, pace, tags) in enumerate(self._contexts):
+            hashes = (zone * (self._tagged or pace == 1) + 8 * (number + 1)) * MIX
+            for name in names:
+                hashes = (hashes + values[name]) * MIX
+            own = 1 if tags is None else tags[row]
+            columns.append((hashes[:, None] + own) * MIX * (own != 0))
         return np.hstack(columns)
+
+    @property
+    def paces(self) -> np.ndarray:
+        """[contexts]: how fast each learns."""
+        widths = [1 if tags is None else tags.shape[1] for _, _, tags in self._contexts]
+        return np.repeat([pace for _, pace, _ in self._contexts], widths)
 
     def forbidden(self, state: State) -> np.ndarray:
         """[states, moves]: only EOS and additions follow the source's end, and EOS nothing else."""

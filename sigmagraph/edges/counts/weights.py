@@ -19,15 +19,19 @@ class Weights(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def fitted(cls, contexts: np.ndarray, moves: np.ndarray) -> "Weights":
+    def fitted(cls, contexts: np.ndarray, moves: np.ndarray, paces: np.ndarray) -> "Weights":
         """The weights under which each context expects about the moves that it was counted with.
 
-        `contexts` is [moves, hashes]. The passes stop short of the counts, which smooths them.
+        `contexts` and their `paces` of learning are [moves, hashes].
+        The passes stop short of the counts, which smooths them.
         """
         hashes, numbers = np.unique(contexts[present := contexts != 0], return_inverse=True)
         having, kinds = _ones(present, numbers, len(hashes)), moves.max() + 1
         counts = (having.T @ _ones(np.ones((len(moves), 1), bool), moves, kinds)).tocsr()
         seen, columns = np.unique(counts.indices, return_inverse=True)
+        rates = np.zeros(len(hashes), "f")
+        rates[numbers] = RATE * paces[present]
+        rates = rates.repeat(np.diff(counts.indptr))
         weights, squares = np.zeros(counts.nnz, "f"), np.full(counts.nnz, STEADINESS, "f")
         rng, batches = np.random.default_rng(0), []
         count = min(len(moves), max(FEWEST_BATCHES, len(moves) // BATCH))
@@ -48,7 +52,7 @@ class Weights(NamedTuple):
                 surplus[np.arange(len(right)), right] -= 1
                 gradient = (turned @ surplus).ravel()[cells]
                 squares[entries] = total = squares[entries] + gradient**2
-                weights[entries] -= RATE * gradient / np.sqrt(total)
+                weights[entries] -= rates[entries] * gradient / np.sqrt(total)
         return cls(hashes, counts.indptr, counts.indices, weights)
 
     def logits(self, contexts: np.ndarray, moves: int) -> np.ndarray:

@@ -111,6 +111,8 @@ def _signature(run: Run) -> Any:
 
     info = RunFolder(run.path).info()
     source, target = next(iter(info.grounded or info.trained), run.languages[:2])
+    for inflection in filter(None, map(RunFolder(run.path).router().inflection, run.languages)):
+        source, target = " ".join([inflection.lemma, *inflection.bundles]), inflection.form
     defaults = {"source": source, "target": target, "via": ""}
     params = [ParamSpec(name, "string", default) for name, default in defaults.items()]
     params += [ParamSpec("beam", "long", 1)]

@@ -9,7 +9,7 @@ from typing import Any
 
 import networkx as nx
 
-from sigmagraph.data.text.bundles import Tags, are_bundles
+from sigmagraph.data.text.bundles import Tags, are_bundles, are_unimorph
 from sigmagraph.data.text.spelling import RELATED, copied, is_spaced, kinship
 from sigmagraph.data.text.subwords import Subwords
 from sigmagraph.data.text.tokenizers import Pattern, Words
@@ -42,12 +42,14 @@ def bundles(experiment: Experiment, sample: Sample, old: Collection[str]) -> Ite
         for name in experiment.written if len(experiment.languages) == 3 else ():
             first, *second = (other for other in experiment.written if other != name)
             pairs = [pair for other in second for pair in sample.pairs(first, other)]
-            if pairs and kinship(pairs) > RELATED:
+            if pairs and (kinship(pairs) > RELATED or are_unimorph(sample.texts(name))):
                 sides.add(name)
     for name in sorted(sides.intersection(experiment.written).difference(old)):
         texts, tokenizer = sample.texts(name), experiment.languages[name].tokenizer
         whole = not tokenizer or isinstance(tokenizer, Words | Pattern | Tags)
-        tags = whole and are_bundles(texts) and sample.kinship[name] < RELATED
+        tags = whole and (
+            are_unimorph(texts) or (are_bundles(texts) and sample.kinship[name] < RELATED)
+        )
         if tags and not _order_matters(name, sample.rows(name)):
             yield Choice([f"languages.{name}.bundle"], True, "its texts are sets of tags")
 
