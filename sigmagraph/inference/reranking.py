@@ -112,9 +112,12 @@ def features(
         sources = [text for text, beam in zip(texts, beams, strict=True) for _ in beam]
         columns["counts"] = log_probs(system.counted, leg, sources, written)
     # A model that rules a word out is often wrong, so its veto has a limit.
+    vetoed = np.ones(len(outputs), bool) & is_shared(wanted)
     for name in {"edge", "counts"}.intersection(wanted) if is_shared(wanted) else ():
         by_text = np.split(columns[name], cuts)
-        columns[name] = np.concatenate([s.clip(min=s.max() - VETO) for s in by_text]).tolist()
+        least = np.concatenate([np.full_like(scores, scores.max() - VETO) for scores in by_text])
+        vetoed &= columns[name] < least
+        columns[name] = np.maximum(columns[name], least).tolist()
     if evidence:
         each = (e.features(o.text) for e, beam in zip(evidence, beams, strict=True) for o in beam)
         columns |= zip(ANALOGY, map(list, zip(*each, strict=True)), strict=True)
@@ -129,7 +132,8 @@ def features(
         columns["language_model"] = (
             model.log_probs(batch := Symbols.of(ids)).double().sum(1).tolist()
         )
-        columns["word_list"] = model.lists(batch).tolist()
+        # But a list that holds the validation rows may lack a new word, and has many wrong ones.
+        columns["word_list"] = (model.lists(batch).numpy() & ~vetoed).tolist()
     for start in range(0, len(rows), COUNTED_AT_ONCE) if "lexical" in wanted else ():
         some = slice(start, start + COUNTED_AT_ONCE)
         cells = [[(name, read(name, text)) for name, text in row] for row in rows[some]]

@@ -19,7 +19,7 @@ from sigmagraph.inference.voting import MOST_RELATIVES
 from sigmagraph.planning.plan import Plan
 from sigmagraph.planning.stages import MAIN, PAIRS, REFIT
 from sigmagraph.progress import announced
-from sigmagraph.training.counting import counts_beside, language_model, lexical_model
+from sigmagraph.training.counting import counts_beside, for_exam, language_model, lexical_model
 from sigmagraph.training.folds import folds_of, needs_folds
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.rerankers import Fitted, fit_rerankers
@@ -60,7 +60,7 @@ class Outcome:
         def fitted(system: System, router: Router, hops: list[Hop]) -> tuple[System, Fitted]:
             rows, most = loop.evaluation_set, loop.options.validate_rows
             in_time = hops if reranks and not loop.stopping else []
-            fit = fit_rerankers(system, in_time, router, rows, most, folds)
+            fit = fit_rerankers(for_exam(plan, system, rows), in_time, router, rows, most, folds)
             return replace(system, rerankers={**system.rerankers, **fit.rerankers}), fit
 
         def validate(system: System, paths: list[Path]) -> Validation:
@@ -168,7 +168,7 @@ def _folds(loop: Loop, router: Router, hops: list[Hop]) -> Iterator[tuple[System
         for _ in loop.in_time(range(plan.experiment.train.steps)):
             trainer.step()
         system = System(trainer.teacher, attested=Attested(kept.rows.copy), shortlists={})
-        yield _with_counts(plan, system, router, hops), left
+        yield for_exam(plan, _with_counts(plan, system, router, hops), left), left
 
 
 def _worse(validation: Validation, alone: Validation, paired: list[Hop]) -> list[Hop]:

@@ -7,8 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from sigmagraph.data.corpus import EvaluationSet, first_texts
 from sigmagraph.evaluation import metrics
@@ -31,23 +30,12 @@ from sigmagraph.inference.system import System, Weights
 from sigmagraph.inference.voting import CANDIDATES, voters_of
 from sigmagraph.nn.symbols import Symbols
 from sigmagraph.training.validation import by_row, some_rows
+from sigmagraph.training.weighing import SHARED, best_weights
 
 FEW_ROWS = 30
 FOLD_ROWS = 150  # of each fold, at most
 SOME_LISTED = 0.15, 0.03  # of the right answers, for a word list to be worth it: alone, and shared
 KNOWN = 5  # of so many forms of a held-out lemma, one is known, as in a paradigm with gaps
-# Each weight's prior, as its centre and its spread. An edge that proposes alone has the say.
-ALONE = {"edge": (1, 0.5), "way_back": (0, 0.3), "language_model": (0, 0.3), "word_list": (0, 2)}
-ALONE |= {"length": (0, 0.5), "lexical": (0, 0.3), "contradictions": (0, 1)}
-# Beside counts or analogies, these are near what suited the validation rows of eight languages.
-SHARED = ALONE | {"edge": (0.7, 0.15), "counts": (0.3, 0.1), "lexical": (0.5, 0.25)}
-SHARED |= {"analogy": (0.5, 0.25), "surest_form": (0.8, 0.25), "known_forms": (0.4, 0.25)}
-SHARED |= {"strange_trigrams": (-1.8, 0.3), "language_model": (0, 0.15), "length": (0, 0.3)}
-SHARED |= {"edge_beside_forms": (-0.65, 0.15), "counts_beside_forms": (-0.3, 0.1)}
-HOPELESS = 0.1  # added to a right word's share, so that no row counts for more than a mistake
-TAILS = 4  # the degrees of freedom of that prior, so that clear evidence can overrule it
-NEAR_THE_POOL = 0.5  # of that spread, for one language's weights around those of them all
-
 References = Sequence[Sequence[str]]
 
 
@@ -104,19 +92,15 @@ def fit_rerankers(
     exams = [Exam(system, rows, most), *(Exam(*fold, min(most, FOLD_ROWS)) for fold in folds)]
     inflected = [(a, b) for a, b in hops if a == OTHERS and router.inflection(b)]
     edges = _of_edges(exams, [*(hop for hop in hops if hop[0] != OTHERS), *inflected], router)
-    joint = _of_several(
-        exams, [b for a, b in hops if a == OTHERS and (a, b) not in inflected], router
-    )
-    return Fitted(edges.rerankers | joint, edges.trials)
+    targets = [b for a, b in hops if a == OTHERS and (a, b) not in inflected]
+    return Fitted(edges.rerankers | _of_several(exams, targets, router), edges.trials)
 
 
 def _available(system: System, router: Router, leg: Path) -> list[str]:
     target = leg.target
     sources = leg.sources or router.multi_source[target]
-    back, inflection = (
-        {(target, s) for s in sources},
-        leg.is_multi_source and router.inflection(target),
-    )
+    back = {(target, source) for source in sources}
+    inflection = router.inflection(target) if leg.is_multi_source else None
     lacking = {
         "counts": (inflection.lemma if inflection else leg.key[0], target) not in system.counts,
         "way_back": not back.issubset(router.grounded) or back & router.spec.fixed,
@@ -231,44 +215,3 @@ def _lists(
 def _scores(system: System, leg: Path, texts: Sequence[str], right: References) -> np.ndarray:
     outputs = metrics.Outputs(texts, right, system.network.languages[leg.target])
     return by_row(metrics.sentence_accuracy(outputs), metrics.chrf(outputs))
-
-
-def best_weights(
-    tables: Sequence[np.ndarray],
-    gains: Sequence[np.ndarray],
-    names: Sequence[str],
-    pooled: np.ndarray | None = None,
-) -> np.ndarray:
-    """The weights under which each row's best candidates are likeliest.
-
-    A prior holds them near the `pooled` ones, or else near the usual ones, since
-    the rows are few.
-    """
-    width = max(map(len, tables))
-    table = np.stack([np.pad(row, ((0, width - len(row)), (0, 0))) for row in tables])
-    gain = np.stack([np.pad(row, (0, width - len(row)), constant_values=-1) for row in gains])
-    shared = is_shared(names)
-    centre, spread = np.array([(SHARED if shared else ALONE)[name] for name in names]).T
-    if pooled is not None:
-        centre, spread = pooled, spread * NEAR_THE_POOL
-    if shared:  # which of some wrong words is the least wrong would only blur the weights
-        table, gain = table[gain.max(1) >= 1], gain[gain.max(1) >= 1]
-    best, absent = gain == gain.max(1, keepdims=True), np.where(gain < 0, -np.inf, 0)
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        every = table @ weights + absent
-        wanted, away = np.where(best, every, -np.inf), ((weights - centre) / spread) ** 2
-        right = logsumexp(wanted, 1) - logsumexp(every, 1)
-        counted = np.logaddexp(right, np.log(HOPELESS)) if shared else right
-        surplus = (softmax(every, 1) - softmax(wanted, 1)) * np.exp(right - counted)[:, None]
-        prior = TAILS * np.log1p(away / TAILS) if shared else away
-        pull = (weights - centre) / spread**2 / (1 + shared * away / TAILS)
-        return prior.sum() / 2 - counted.sum(), np.einsum("rc,rcf->f", surplus, table) + pull
-
-    if not len(table):
-        return centre
-    # Where the network has failed, or counting too, the best weights lie far from the usual ones.
-    failed = [("edge", "counts")[:count] for count in range(3 if shared else 1)]
-    starts = (centre * [not name.startswith(models) for name in names] for models in failed)
-    fits = (minimize(loss, start, jac=True) for start in starts)
-    return min(fits, key=lambda fit: fit.fun).x.round(3)

@@ -182,6 +182,18 @@ def test_a_doubled_word_is_learned_although_no_model_can_write_it():
     assert run.translate([("dobali", "N;PL")], *ENDS) == ["dobali-dobali"]
 
 
+@pytest.mark.parametrize("listed", [False, True])
+def test_bare_words_help_if_they_have_the_answers_and_do_no_harm_if_only_the_pairs(listed):
+    rows, exam = (rows_of(paradigms(18, seed, PASTS))[4::8] for seed in (0, 1))
+    rows += rows_of(paradigms(18, 2))[::8]
+    graph = graph_of(rows, model="counts", out="run")
+    graph["corpora"]["words"] = {"rows": [{"form": r["form"]} for r in rows + exam * listed]}
+    outputs = sigmagraph.train(graph).translate(exam, *ENDS)
+    right = sum(text == row["form"] for text, row in zip(outputs, exam, strict=True))
+    assert all(text.startswith(row["lemma"]) for text, row in zip(outputs, exam, strict=True))
+    assert right >= 17 if listed else right < 12
+
+
 def test_dialects_whose_names_share_a_word_are_no_paradigm(command):
     names = "Standard", "North-East", "North-West", "South-East", "South-West"
     rows = [{name: stem + name[-2] for name in names} for stem in stems(20, 0)]

@@ -32,7 +32,7 @@ from sigmagraph.lm.lexical import ROUNDS, UNSEEN, LexicalModel
 from sigmagraph.lm.ngram import NGramModel
 from sigmagraph.nn.cells import Cells
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.training.rerankers import best_weights
+from sigmagraph.training.weighing import best_weights
 
 HOP, LISTED = Path.of("x", "z"), ["ab", "abc", "dddd", "c"]
 

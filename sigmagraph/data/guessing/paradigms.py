@@ -21,7 +21,7 @@ Rows = Sequence[Sequence[str]]
 def is_data(first: Sequence[str], rows: Rows) -> bool:
     """Whether a first row is like the others: a column of bundles has most of its tags below."""
     for cell, texts in zip(first, _columns(rows), strict=False):
-        known, tags = {tag for text in texts for tag in Tags().split(text)}, Tags().split(cell)
+        known, tags = set(Tags().split(";".join(texts).upper())), Tags().split(cell.upper())
         alike = 2 * sum(tag in known for tag in tags) > len(tags) or are_unimorph([cell])
         if alike and are_bundles(texts, 2):
             return True

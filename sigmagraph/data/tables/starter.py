@@ -27,6 +27,7 @@ from sigmagraph.data.io.rows import Cell
 from sigmagraph.data.tables.cells import without_marks
 from sigmagraph.data.tables.reading import Stack, TableOptions, open_table, read_table
 from sigmagraph.data.tables.sampling import SAMPLE, sample_of, some_records, telling
+from sigmagraph.data.text.bundles import are_unimorph
 from sigmagraph.data.text.normalisation import clean
 from sigmagraph.data.text.spelling import is_spaced
 from sigmagraph.errors import UserError
@@ -99,8 +100,14 @@ def _stacked(
 ) -> tuple[dict[Column, Finding], Stack] | None:
     """For a sheet of paradigms: its column of lemmas, and how the others are read."""
     headers, rows = sample_of(table, layout)
-    for column in [column for column in findings if not findings[column].left_out][:1]:
-        lemma = column - 1 if isinstance(column, int) else headers.index(column)
+    kept = (column for column in findings if not findings[column].left_out)
+    places = {
+        c: c - 1 if isinstance(c, int) else headers.index(c)
+        for c in kept
+        if c in headers or isinstance(c, int)
+    }
+    for column in sorted(places, key=lambda c: sum(not row[places[c]] for row in rows)):
+        lemma = places[column]
         if cells := paradigms.cells_beside(lemma, headers, rows):
             names = ", ".join(headers[n] for n in cells[:12]) + ", …" * (len(cells) > 12)
             skip = [
@@ -125,7 +132,10 @@ def _survey_grid(table: Path, layout: Layout, missing: Sequence[str]) -> dict[Co
     if isinstance(layout.grid, Lexicon):
         return {place: Finding(name, name, None) for place, name in enumerate(HEADERS, 1)}
     findings, counts = survey(headers, columns), Counter(map(header_key, headers))
-    kept = [p for p in places if not findings[p].left_out or (columns[p] and not layout.header)]
+    kept = [place for place in places if not findings[place].left_out]
+    if not layout.header and len(places) > 2 and are_unimorph(columns[2]):
+        kept = [0, 1, 2]
+        findings[3:] = (replace(f, left_out="UniMorph has three columns") for f in findings[3:])
     for place, name in paradigms.roles(sample_of(table, layout)[1], kept).items():
         named = findings[place].name if layout.header else name
         findings[place] = replace(findings[place], name=named, left_out=None)
