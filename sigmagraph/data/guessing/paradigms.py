@@ -35,7 +35,7 @@ def roles(rows: Rows, kept: Sequence[int]) -> dict[int, str]:
     there, as it has one gloss.
     """
     columns = _columns(rows)
-    for place in reversed(range(len(columns))):
+    for place in reversed(range(len(columns))) if len(kept) <= 3 else ():
         words, texts = [other for other in kept if other != place], columns[place]
         if len(words) == 2 and are_bundles(texts, 2):
             lemma, form = words if lemma_first(*(columns[n] for n in words)) else words[::-1]

@@ -34,6 +34,8 @@ from sigmagraph.errors import UserError
 
 log = logging.getLogger(__name__)
 
+FULLEST = 20  # columns, that are tried as those of the lemmas
+
 
 def write_graph_file(
     table: Path,
@@ -100,13 +102,10 @@ def _stacked(
 ) -> tuple[dict[Column, Finding], Stack] | None:
     """For a sheet of paradigms: its column of lemmas, and how the others are read."""
     headers, rows = sample_of(table, layout)
-    kept = (column for column in findings if not findings[column].left_out)
-    places = {
-        c: c - 1 if isinstance(c, int) else headers.index(c)
-        for c in kept
-        if c in headers or isinstance(c, int)
-    }
-    for column in sorted(places, key=lambda c: sum(not row[places[c]] for row in rows)):
+    numbers: dict[Column, int] = {header: place for place, header in enumerate(headers)}
+    numbers |= {place + 1: place for place in range(len(headers))}
+    places = {c: numbers[c] for c in findings if c in numbers and not findings[c].left_out}
+    for column in sorted(places, key=lambda c: sum(not row[places[c]] for row in rows))[:FULLEST]:
         lemma = places[column]
         if cells := paradigms.cells_beside(lemma, headers, rows):
             names = ", ".join(headers[n] for n in cells[:12]) + ", …" * (len(cells) > 12)
