@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from inflections import paradigms, rows_of, unimorph
 from openpyxl import Workbook, load_workbook
 from toys import SOURCES, cipher_rows, cognate_rows, weights_of, write_table
 
@@ -99,6 +100,17 @@ def test_the_word_list_tutorial_ends_with_a_filled_sheet():
         shell(line)
     filled = [list(row[1:]) for row in load_workbook("filled.xlsx").active.values][1:]
     assert sum(found == list(row.values()) for found, row in zip(filled, rows, strict=True)) > 105
+
+
+@pytest.mark.slow
+def test_the_page_on_inflection_ends_with_filled_paradigms():
+    rows = rows_of(paradigms(12, 0, ("si", "ko")))
+    gaps = [row | {"form": row["form"] * (n % 7 > 0)} for n, row in enumerate(rows)]
+    Path("verbs").write_text(unimorph(gaps))
+    *_, translation, asked = map(shell, blocks("inflection.md", "sh"))
+    forms = [line.split("\t")[1] for line in Path("filled").read_text().splitlines()]
+    assert forms == [row["form"] for row in rows]
+    assert translation.startswith("jump") and asked.count("line ") == 5
 
 
 @pytest.mark.slow

@@ -82,6 +82,7 @@ def test_vowels_are_told_from_consonants():
     assert bytes(np.flatnonzero(classes == 1).tolist()) == b"aeiou"
 
 
+@pytest.mark.slow
 def test_the_held_out_rows_are_counted_in_the_end_but_not_for_validation():
     rows = [{"a": stem, "b": stem + chr(0x4E00 + n)} for n, stem in enumerate(stems(30, 0))]
     run = sigmagraph.train(graph_of(rows, model="counts", edges=["a -> b"], out="run"))
@@ -113,6 +114,7 @@ def test_counted_edges_are_pivots_and_one_without_pairs_is_not_taken():
         run.translate(["abc"], "latin", "greek", via=[])
 
 
+@pytest.mark.slow
 def test_a_counted_edge_teaches_a_neural_one_through_a_cycle():
     rows = cipher_rows(300)
     corpora = {
@@ -149,6 +151,7 @@ def test_a_bundle_that_training_lacks_is_put_together_and_new_letters_are_copied
     assert outputs == ["en dobalisimme", "žoþalin", "Bodalin"]
 
 
+@pytest.mark.slow
 def test_an_edge_keeps_its_counts_when_a_later_run_adds_letters():
     rows = [{"a": stem, "b": stem + "m"} for stem in stems(30, 0)]
     shared = {name: {"vocabulary": "letters", "tokenizer": "char"} for name in "abc"}

@@ -58,6 +58,7 @@ def test_a_row_without_its_lemma_stays_empty(hidden_classes):
 
 
 @pytest.mark.parametrize("tagged", [True, False])
+@pytest.mark.slow
 def test_the_network_alone_carries_new_stems_and_letters_over(tagged):
     rows = rows_of(paradigms(60, 0))[:: 9 if tagged else 8]
     rows = rows if tagged else [{"lemma": row["lemma"], "form": row["form"]} for row in rows]
@@ -176,6 +177,7 @@ def test_a_check_finds_the_one_typing_mistake(hidden_classes):
     assert [(guess.row, guess.text) for guess in hidden_classes.check(rows)] == [(13, right)]
 
 
+@pytest.mark.slow
 def test_a_doubled_word_is_learned_although_no_model_can_write_it():
     by_lemma = {s: {"N;PL": f"{s}-{s}", "N;SG;PSS1S": s + "ku"} for s in stems(24, 0)}
     run = sigmagraph.train(graph_of(rows_of(by_lemma), model="counts", out="run"))
@@ -183,6 +185,7 @@ def test_a_doubled_word_is_learned_although_no_model_can_write_it():
 
 
 @pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.slow
 def test_bare_words_help_if_they_have_the_answers_and_do_no_harm_if_only_the_pairs(listed):
     rows, exam = (rows_of(paradigms(18, seed, PASTS))[4::8] for seed in (0, 1))
     rows += rows_of(paradigms(18, 2))[::8]

@@ -82,7 +82,9 @@ def note_processes(patch):
     "more",
     [
         [],
-        ["model={kind: monotonic}", "ensemble=2", "train.lookahead=2"],
+        pytest.param(
+            ["model={kind: monotonic}", "ensemble=2", "train.lookahead=2"], marks=pytest.mark.slow
+        ),
         ["routes=[supervised, random_walks]"],
     ],
 )
