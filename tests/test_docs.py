@@ -110,7 +110,7 @@ def test_the_page_on_inflection_ends_with_filled_paradigms():
     *_, translation, asked = map(shell, blocks("inflection.md", "sh"))
     forms = [line.split("\t")[1] for line in Path("filled").read_text().splitlines()]
     assert forms == [row["form"] for row in rows]
-    assert translation.count("\n") == 1 and asked.count("line ") == 5
+    assert translation.startswith("jump") and asked.count("line ") == 5
 
 
 @pytest.mark.slow

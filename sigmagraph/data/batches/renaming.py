@@ -77,9 +77,13 @@ def renamed_row(
     ]
 
 
-def copied_symbols(pairs: Iterable[tuple[Sequence[int], Sequence[int]]]) -> np.ndarray:
-    """Symbols to make up stems of: those that pairs copy in runs, and the unknown one."""
+def copied_symbols(pairs: Sequence[tuple[Sequence[int], Sequence[int]]]) -> np.ndarray:
+    """Symbols to make up stems of: those that pairs copy in runs, and the unknown one.
+
+    A symbol that they have only in affixes counts once, since a new stem may have it.
+    """
     runs = [pair[0][start : start + size] for pair in pairs for start, _, size in _runs(*pair)]
+    runs.append(list({symbol for _, target in pairs for symbol in target}))
     symbols, counts = np.unique([symbol for run in runs for symbol in run], return_counts=True)
     drawn = symbols.repeat(np.ceil(np.sqrt(counts)).astype(int))  # a rare one has most to learn
     return np.r_[drawn, [UNK] * (1 + len(drawn) // 20)].astype(int)

@@ -210,4 +210,4 @@ class Batches:
         return interchangeable(self.plan.pairs(hop, RENAMED_FROM))
 
     def _copied(self, hop: Hop) -> np.ndarray:
-        return copied_symbols(self.plan.pairs(hop, RENAMED_FROM))
+        return copied_symbols(list(self.plan.pairs(hop, RENAMED_FROM)))
