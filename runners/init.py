@@ -44,7 +44,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Write the file, and print the command that trains it."""
     from sigmagraph.config.options import checked
-    from sigmagraph.data.tables.reading import TableOptions
+    from sigmagraph.data.tables.options import TableOptions
     from sigmagraph.data.tables.starter import write_graph_file
 
     options = checked(TableOptions, {key: vars(args).get(key) for key in TableOptions.model_fields})

@@ -101,6 +101,7 @@ def _train_in_a_sweep(args: argparse.Namespace, job: "Job") -> int:
 
 
 def _suggest(path: Path, program: str) -> None:
+    from sigmagraph.data.io.formats import cldf
     from sigmagraph.data.io.parts import matching
     from sigmagraph.graph.paths import name_of
     from sigmagraph.runs.folder import RunFolder
@@ -128,7 +129,8 @@ def _suggest(path: Path, program: str) -> None:
     for corpus in tables[: bool(info.multi_source)]:
         table = matching(corpus.tables)[0]
         marks = [f"--missing={mark}" for mark in corpus.missing or ()]
-        out = "refilled.xlsx" if table.name == "filled.xlsx" else "filled.xlsx"
+        out = "filled" if cldf.is_cldf(table) else "filled.xlsx"
+        out = f"re{out}" if out in table.parts else out
         print(f"  {program}fill {quoted} {shlex.join([str(table), *marks])} --out {out}")
     rows_to_score = "" if folder.evaluation_set("test").rows else " table=YOUR_TEST_ROWS"
     rows_to_score += " --trust-code" * bool(fixed)

@@ -36,4 +36,5 @@ train:
   validate_every: 0.125
   # Few rows would be learned by heart, and so would the stems of paradigms.
   rename: = round(max(0.8 / (1 + (data.rows / 50) ** 2), clip(3 * data.stems - 0.7, 0, 0.9)), 1)
+  strays: 0.04
   lookup: false

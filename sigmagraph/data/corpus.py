@@ -1,6 +1,6 @@
 """A corpus: rows aligned over one or more languages."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice, product
 from math import prod
@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from sigmagraph.data.io.rows import Row
+from sigmagraph.data.io.rows import Label, Row, first_texts
 from sigmagraph.data.items import Grouping, pooled
 from sigmagraph.data.texts import TextFile, Texts
 
@@ -27,6 +27,7 @@ class Corpus:
     has_lists: bool = False  # whether a cell may have several answers
     held_out: bool = False  # whether the user gave these validation rows for training
     missing: Sequence[str] = ()  # the marks that were read as gaps
+    labels: Sequence[Label] = ()  # of a word list's rows, if it has any
 
     @classmethod
     def of(cls, name: str, rows: Iterable[Row], languages: Iterable[str]) -> "Corpus":
@@ -50,7 +51,18 @@ class Corpus:
     def take(self, rows: np.ndarray, languages: Sequence[str] | None = None) -> "Corpus":
         """The corpus of these rows, and of these languages if any are given."""
         kept = {name: self.texts[name].take(rows) for name in languages or self.texts}
-        return replace(self, texts=kept)
+        return replace(
+            self, texts=kept, labels=[self.labels[row] for row in (rows if self.labels else ())]
+        )
+
+    def rows(self) -> Iterator[dict[str, list[str]]]:
+        """Each row's cells that have text, with all their answers."""
+        for cells in zip(*(texts.cells() for texts in self.texts.values()), strict=True):
+            yield {name: cell for name, cell in zip(self.texts, cells, strict=True) if cell[0]}
+
+    def sample(self, most: int = 2000) -> list[dict[str, str]]:
+        """Evenly spaced rows, with their first answers."""
+        return first_texts(self.take(np.arange(0, len(self), 1 + len(self) // most)).rows())
 
     def items(self) -> np.ndarray:
         """[rows]: a number that the rows of one item share."""
@@ -66,7 +78,8 @@ class Corpus:
             for answers in cells
             for row in _choices(answers)
         )
-        return replace(self, texts=Corpus.of(self.name, rows, self.texts).texts, has_lists=False)
+        texts = Corpus.of(self.name, rows, self.texts).texts
+        return replace(self, texts=texts, has_lists=False, labels=())
 
 
 def _choices(cells: Sequence[Sequence[str]]) -> Iterator[tuple[str, ...]]:
@@ -75,11 +88,6 @@ def _choices(cells: Sequence[Sequence[str]]) -> Iterator[tuple[str, ...]]:
     if prod(map(len, cells)) <= 4 * most:
         return product(*cells)
     return islice(zip(*map(cycle, cells), strict=True), most)
-
-
-def first_texts(rows: Iterable[Mapping[str, Sequence[str]]]) -> list[dict[str, str]]:
-    """The rows with one text in each cell."""
-    return [{name: answers[0] for name, answers in row.items()} for row in rows]
 
 
 @dataclass
@@ -96,9 +104,7 @@ class EvaluationSet:
         if corpora and all(corpus.grouping.is_on for corpus in corpora):
             evaluation_set.grouping = corpora[0].grouping
         for corpus in corpora:
-            for cells in zip(*(texts.cells() for texts in corpus.texts.values()), strict=True):
-                named = zip(corpus.texts, cells, strict=True)
-                evaluation_set.rows.append({language: cell for language, cell in named if cell[0]})
+            evaluation_set.rows += corpus.rows()
         return evaluation_set
 
     def references(self, sources: Sequence[str], target: str) -> dict[int, list[str]]:

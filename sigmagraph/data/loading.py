@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from os import PathLike
@@ -16,6 +17,8 @@ from sigmagraph.config.options import mistake
 from sigmagraph.data.corpus import Corpus, Split
 from sigmagraph.data.divide import Division
 from sigmagraph.data.guessing.gaps import MarkCounter
+from sigmagraph.data.guessing.relatives import FAMILY
+from sigmagraph.data.guessing.words import Notation, frequent_marks
 from sigmagraph.data.io.grid import AnyColumn, Column, Mark, OneOrMore, as_list
 from sigmagraph.data.io.memory import AnyRows
 from sigmagraph.data.io.parts import are_parts, matching, read_aligned, read_parts
@@ -23,7 +26,8 @@ from sigmagraph.data.io.rows import Row
 from sigmagraph.data.items import Grouping, is_running_text
 from sigmagraph.data.sources import AnySource, Source
 from sigmagraph.data.tables.cells import EVERY, with_answers, with_ranges_joined, without_marks
-from sigmagraph.data.tables.reading import TableOptions, read_table
+from sigmagraph.data.tables.options import TableOptions
+from sigmagraph.data.tables.reading import Table, read_table, select
 from sigmagraph.errors import UserError, unknown
 
 log = logging.getLogger(__name__)
@@ -54,6 +58,7 @@ class CorpusOptions(TableOptions):
     columns: dict[str, OneOrMore[AnyColumn]] = {}
     missing: Marks | None = None  # cells that stand for a gap; by default the usual ones
     answer_separator: Separators | None = None  # between the right answers in one cell
+    notation: bool = True  # whether remarks, variants and the like are read in cells of words
     range_marker: Mark | None = "<range>"  # a cell whose text is in the row above
     group_by: Annotated[list[str], BeforeValidator(as_list)] | None = None  # an item's sources
     single_cells: bool | None = None  # whether a row in just one language is kept, as unpaired text
@@ -79,6 +84,8 @@ class CorpusOptions(TableOptions):
         ):
             if getattr(self, key) is not None and not self.table:
                 raise mistake("this applies only to a `table`", key)
+        if self.long and not (self.table or self.rows):
+            raise mistake("this applies only to a `table` or `rows`", "long")
         if self.parts is not None and not self.files:
             raise mistake("this applies only to `files`", "parts")
         if self.columns and self.files:
@@ -99,14 +106,17 @@ def read_corpus(
     languages: Collection[str],
     data_dir: Path | None = None,
     grouping: Grouping | None = None,
+    words: Collection[str] | None = None,
 ) -> list[Corpus]:
     """The corpus that `options` describe, or its parts if it is divided or has unpaired rows.
 
-    `grouping` tells which languages the graph translates from.
+    `grouping` tells which languages the graph translates from, and `words` which of them a
+    trained run knows to be plain words.
     """
     counter, in_answers, named = MarkCounter(), MarkCounter(), options.missing or []
     try:
-        present, rows = _read_rows(options, languages, data_dir)
+        table = read_rows(options, languages, data_dir)
+        rows = table.rows
         if options.missing != [] and not options.source:
             rows = counter.watch(rows)
         if options.range_marker and not options.source:
@@ -117,23 +127,27 @@ def read_corpus(
             for language in separators.keys() - {EVERY, *languages}:
                 raise UserError(f"answer_separator: {unknown('language', language, languages)}")
             rows = without_marks(in_answers.watch(with_answers(rows, separators)), named)
-        corpus = Corpus.of(name, rows, present)
+        corpus = Corpus.of(name, rows, table.languages)
     except UserError as error:
         raise UserError(f"corpus '{name}': {error}") from None
+    some = [] if options.source or len(corpus.texts) < 2 else corpus.sample()
+    unusual = frequent_marks(some) if options.missing != [] else Counter[str]()
     if options.missing is None and (
-        marks := counter.marks(rare=True) | in_answers.marks(rare=True)
+        marks := counter.marks(rare=True) | in_answers.marks(rare=True) | unusual
     ):
         log.info(
             f"corpus '{name}': {_counted(marks)}, which is read as a gap. "
             f"If it is text, say `missing: []` in corpora.{name}."
         )
         marked = options.model_copy(update={"missing": list(marks)})
-        return read_corpus(name, marked, languages, data_dir, grouping)
-    if others := {mark: count for mark, count in counter.marks().items() if mark not in named}:
+        return read_corpus(name, marked, languages, data_dir, grouping, words)
+    if others := {mark: n for mark, n in (counter.marks() | unusual).items() if mark not in named}:
         log.warning(
             f"corpus '{name}': {_counted(others)}, which is read as text. If they are gaps, say "
             f"`missing: {json.dumps([*named, *others], ensure_ascii=False)}` in corpora.{name}."
         )
+    if options.notation and some:
+        corpus = _as_meant(corpus, table, notation_of(some, table, options, words))
     corpus = replace(corpus, split=options.split, weight=options.weight, missing=named)
     corpus = replace(corpus, grouping=_grouping(corpus, options, grouping or Grouping()))
     _report_other_answers(corpus, options)
@@ -145,9 +159,31 @@ def read_corpus(
     return list(options.divide.apply(corpus)) if options.divide else [corpus]
 
 
-def _read_rows(
-    options: CorpusOptions, languages: Collection[str], data_dir: Path | None
-) -> tuple[list[str], Iterator[Row]]:
+def notation_of(
+    rows: Sequence[dict[str, str]],
+    table: Table,
+    options: CorpusOptions,
+    words: Collection[str] | None,
+) -> Notation:
+    """How the words of some rows are typed. A long list's rows all hold forms, so none is stray."""
+    return Notation.of(rows, words, strays=options.missing != [] and not table.is_long)
+
+
+def _as_meant(corpus: Corpus, table: Table, notation: Notation) -> Corpus:
+    """The corpus with plain words in its cells, and as a word list with the labels of its rows."""
+    if len(notation.columns) < FAMILY and (not notation.columns or is_running_text(corpus.texts)):
+        return corpus
+    read = Corpus.of(corpus.name, map(notation.read, corpus.rows()), corpus.texts)
+    notation.report(f"corpus '{corpus.name}'")
+    labels = table.labels() if len(notation.columns) >= FAMILY or table.is_long else []
+    read = replace(read, labels=labels if len(labels) == len(read) else ())
+    return read.take(np.flatnonzero(read.filled() | (corpus.filled() == 0)))  # without totals
+
+
+def read_rows(
+    options: CorpusOptions, languages: Collection[str], data_dir: Path | None = None
+) -> Table:
+    """The cells that `options` point to, as they are written."""
     if options.files:
         files = {language: matching(paths) for language, paths in options.files.items()}
         parts = are_parts(files) if options.parts is None else options.parts
@@ -156,16 +192,20 @@ def _read_rows(
                 f"the {count} files of each language are read one after another. "
                 "If they hold other right answers for the same rows, say `parts: false`."
             )
-        return list(files), (read_parts if parts else read_aligned)(files, options.encoding)
+        return Table(list(files), (read_parts if parts else read_aligned)(files, options.encoding))
     if options.table:
         paths = matching(options.tables)
         tables = [read_table(path, options, options.columns, languages) for path in paths]
-        present = dict.fromkeys(language for names, _ in tables for language in names)
-        return list(present), chain.from_iterable(rows for _, rows in tables)
+        return Table(
+            list(dict.fromkeys(name for table in tables for name in table.languages)),
+            chain.from_iterable(table.rows for table in tables),
+            lambda: [label for table in tables for label in table.labels()],
+            tables[0].is_long,
+        )
     if options.rows:
-        return options.rows.objects().select(options.columns, languages)
+        return select(options.rows.objects(), options, options.columns, languages)
     assert options.source
-    return _from_source(options.source, options.columns, languages, data_dir)
+    return Table(*_from_source(options.source, options.columns, languages, data_dir))
 
 
 def _from_source(

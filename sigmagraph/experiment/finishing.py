@@ -9,7 +9,8 @@ from itertools import islice
 import numpy as np
 
 from sigmagraph.data.checks.overlap import training_hashes
-from sigmagraph.data.corpus import EvaluationSet, first_texts
+from sigmagraph.data.corpus import EvaluationSet
+from sigmagraph.data.io.rows import first_texts
 from sigmagraph.evaluation.baselines import baselines
 from sigmagraph.evaluation.report import as_report, covered_by, evaluate, rows_for
 from sigmagraph.graph.budget import OFTEN
@@ -19,6 +20,7 @@ from sigmagraph.inference.translator import Translator
 from sigmagraph.planning.plan import Plan
 from sigmagraph.runs.folder import RunFolder, RunInfo
 from sigmagraph.runs.systems import save_system
+from sigmagraph.runs.words import save_words
 from sigmagraph.training.loop import Loop
 from sigmagraph.training.outcome import Outcome, Scores
 
@@ -66,6 +68,8 @@ def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Outcome:
         stage.write("time.json", {"seconds": seconds})
         stage.save_hashes(inherited + training_hashes(learned, plan.data.languages))
         save_system(stage, outcome)
+        if plan.experiment.model.kind == "aligner" or any(c.labels for c in plan.data.corpora):
+            save_words(stage, plan.data.corpora)
         stage.save(outcome.final.network, rows, info)
     for line in _what_was_added(info, outcome.unguarded):
         log.info(line)

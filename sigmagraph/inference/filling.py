@@ -5,10 +5,12 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import chain
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
+from sigmagraph.data.io.rows import first_texts
 from sigmagraph.graph.paths import Path
 from sigmagraph.inference.calibration import ONE_SOURCE, VOTES, Calibration
 from sigmagraph.inference.hypothesis import Beam, Cells, Decoding
@@ -28,6 +30,8 @@ ALTERNATIVES = 3
 FEW_CELLS = 30
 LEAST_ODDS = math.log(0.1)  # of a rival against a filled cell, for the cell to be doubted
 CHUNK = 256  # cells between two looks at the clock
+CENTRAL = "the guess ranks first by how few of its sounds are likely to be wrong"
+REGULAR = "the guess fits the table's sound correspondences better"
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,9 @@ class Guess:
     text: str
     probability: float  # of being exactly right, calibrated on the validation rows
     alternatives: tuple[tuple[str, float], ...] = ()  # other texts, with their probabilities
+    note: str = ""  # why it was chosen, if one of those is likelier
+    concept: str = ""  # of its row, if the table says
+    cognate_set: str = ""
 
 
 def guesses_for(
@@ -54,7 +61,7 @@ def guesses_for(
         )
         for number, best, others in zip(numbers, narrow, wide, strict=True):
             if beam := [candidate for candidate in (*best, *others) if candidate.text]:
-                guesses[number, name] = _guess((number, name), beam)
+                guesses[number, name] = _guess((number, name), beam, CENTRAL)
     _warn(system.calibration, {name for _, name in guesses})
     return [guesses[place] for place in places if place in guesses]
 
@@ -98,47 +105,57 @@ def worth_asking(
     return [guess for _, guess in sorted(ranked, key=lambda r: (-r[0], order[r[1]]))[:most]]
 
 
-def doubts_about(system: System, router: Router, rows: Rows) -> list[Guess]:
+def doubts_about(
+    system: System, router: Router, answers: Sequence[Mapping[str, Sequence[str]]]
+) -> list[Guess]:
     """Guesses for the filled cells that their rows contradict, the likeliest mistake first.
 
     A slip of the hand is one edit that the relatives make very unlikely, whereas an unrelated
     word is many. So a cell ranks by the log-odds of its best rival against it, for each edit.
     The odds are the model's times those of regular correspondences, since the model may have
     learned the mistake by heart. Lookup and the word list certainly have, so they are left out.
+    A cell with several answers is judged by the one that fits best.
     """
+    rows = first_texts(answers)
     decoding = Decoding(batch_size=32, rerank=False, lookup=False)
     translator = Translator(system, decoding, router).wide
     regularity = cache(lambda name: Regularity(rows, name, translator.languages))
     places = [(number, name) for number, row in enumerate(rows) for name in row]
     forms = [place for place in places if router.inflection(place[1])]
-    ranked = list(_contradicted_forms(system, router, rows, forms))
+    ranked = list(_contradicted_forms(system, router, answers, forms))
     for name, numbers, cells in _batches(rows, [] if forms else places, "checked"):
         split, regular = translator.languages[name].split, regularity(name)
-        texts = [rows[number][name] for number in numbers]
-        beams = translator.translate(cells, Path((), (), name))
-        scores = translator.score(cells, texts, Path((), (), name))
-        for number, text, beam, score in zip(numbers, texts, beams, scores, strict=True):
+        path, own = Path((), (), name), [answers[number][name] for number in numbers]
+        sources = [row for row, texts in zip(cells, own, strict=True) for _ in texts]
+        scores = iter(translator.score(sources, list(chain(*own)), path))
+        for number, texts, beam in zip(
+            numbers, own, translator.translate(cells, path), strict=True
+        ):
+            merit, text = max((next(scores) + regular.log_prob(rows[number], t), t) for t in texts)
             merits = {
                 rival: rival.log_prob + regular.log_prob(rows[number], rival.text)
                 for rival in beam
-                if rival.text and split(rival.text) != split(text)
+                if rival.text and split(rival.text) not in map(split, texts)
             }
             if not (rivals := sorted(merits, key=merits.__getitem__, reverse=True)):
                 continue
-            odds = merits[rivals[0]] - score - regular.log_prob(rows[number], text)
-            if odds > LEAST_ODDS:
+            if (odds := merits[rivals[0]] - merit) > LEAST_ODDS:
                 edits = Levenshtein.distance(split(rivals[0].text), split(text))
-                ranked.append((min(odds, odds / edits), _guess((number, name), rivals)))
+                ranked.append((min(odds, odds / edits), _guess((number, name), rivals, REGULAR)))
     return [guess for _, guess in sorted(ranked, key=lambda doubt: -doubt[0])]
 
 
 def _contradicted_forms(
-    system: System, router: Router, rows: Rows, places: Sequence[Place]
+    system: System,
+    router: Router,
+    answers: Sequence[Mapping[str, Sequence[str]]],
+    places: Sequence[Place],
 ) -> Iterator[tuple[float, Guess]]:
     """A form is judged as if it were a gap, since analogy learns no mistake by heart."""
-    for guess in guesses_for(system, router, rows, places, lookup=False):
+    for guess in guesses_for(system, router, first_texts(answers), places, lookup=False):
         split = system.network.languages[guess.language].split
-        edits = Levenshtein.distance(split(guess.text), split(rows[guess.row][guess.language]))
+        own = answers[guess.row][guess.language]
+        edits = min(Levenshtein.distance(split(guess.text), split(text)) for text in own)
         if edits and guess.probability > 0.5:
             yield guess.probability / edits, guess
 
@@ -173,11 +190,12 @@ def _batches(
         yield name, numbers, list(map(tuple, others))
 
 
-def _guess(place: Place, beam: Beam) -> Guess:
+def _guess(place: Place, beam: Beam, why: str) -> Guess:
     best = beam[0]
     others = {other.text: other.probability for other in beam if other.text != best.text}
     scale = min(1, max(0, 1 - best.probability) / max(sum(others.values()), 1e-300))
     likeliest = sorted(others, key=others.__getitem__, reverse=True)[:ALTERNATIVES]
-    return Guess(
-        *place, best.text, best.probability, tuple((t, scale * others[t]) for t in likeliest)
-    )
+    alternatives = tuple((text, scale * others[text]) for text in likeliest)
+    outdone = [text for text, chance in alternatives if chance > best.probability]
+    note = f"{outdone[0]} is likelier to be exactly right, but {why}." if outdone else ""
+    return Guess(*place, best.text, best.probability, alternatives, note)

@@ -5,11 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sigmagraph.data.guessing.gaps import MarkCounter
-from sigmagraph.data.loading import CorpusOptions
+from sigmagraph.data.io.rows import Label, first_texts, texts_of
+from sigmagraph.data.loading import CorpusOptions, notation_of
+from sigmagraph.data.tables.cells import with_answers, without_marks
+from sigmagraph.data.tables.reading import Table
 from sigmagraph.data.text.language import Language
 from sigmagraph.data.text.normalisation import clean
 from sigmagraph.data.text.twins import plain
 from sigmagraph.errors import UserError, unknown
+from sigmagraph.graph.budget import spaced
 from sigmagraph.inference.flags import Flags, Tally
 
 log = logging.getLogger(__name__)
@@ -18,11 +22,13 @@ Line = str | Sequence[str | None] | Mapping[str, str | None]
 """A text. For several sources: cells parted by tabs, a list of cells, or cells by language."""
 
 
-class Table(NamedTuple):
+class ParsedTable(NamedTuple):
     """A table whose gaps are to be filled."""
 
-    known: list[dict[str, str]]  # each row's cells that are text, by language
+    answers: list[dict[str, list[str]]]  # each row's cells that are text, by language
+    known: list[dict[str, str]]  # the first answer of each
     gaps: list[tuple[int, str]]  # rows and languages
+    labels: list[Label]
 
 
 class Inputs:
@@ -53,34 +59,44 @@ class Inputs:
             for number, line in enumerate(lines, first_line)
         ]
 
-    def table(self, options: CorpusOptions, marks: Sequence[str], warn: bool = True) -> Table:
-        """Rows in memory, whose gaps hold one of the marks.
+    @property
+    def words(self) -> list[str]:
+        """The languages in whose cells brackets, commas and slashes can only be notation."""
+        return [name for name, language in self._languages.items() if language.has_plain_words]
+
+    def table(self, table: Table, options: CorpusOptions, marks: Sequence[str]) -> ParsedTable:
+        """A table whose gaps hold one of the marks.
 
         Other marks are no text either: training's, and the usual ones unless it turned those off.
         """
-        assert options.rows
-        names, selected = options.rows.objects().select(options.columns, self._languages)
-        if warn and (absent := [name for name in self._languages if name not in names]):
-            log.warning(f"the table has no column for {', '.join(absent[:12])}")
+        if absent := [name for name in self._languages if name not in table.languages]:
+            log.warning(f"the table has nothing for {', '.join(absent[:12])}")
         counter = MarkCounter()
-        cells = [{n: "".join(c[:1]) for n, c in row.items()} for row in counter.watch(selected)]
+        rows = list(counter.watch(table.rows))
+        cells = [{name: clean("".join(texts_of(row[name])[:1])) for name in row} for row in rows]
         others = self._marks.union(counter.marks(rare=True) if self._usual_marks else ())
-        others &= {clean(text) for row in cells for text in row.values()} - set(marks)
-        if warn and others:
+        if others := others.intersection(t for row in cells for t in row.values()) - set(marks):
             log.warning(
                 f"cells that hold {' or '.join(map(repr, sorted(others)))} are neither read nor "
                 "filled. To fill them, name the mark with --missing (in Python, missing=)."
             )
         others.update(marks)
-        known = [
-            self._row({n: t for n, t in row.items() if clean(t) not in others}) for row in cells
+        parted = with_answers(without_marks(rows, others), options.answer_separator or {})
+        rows = list(without_marks(parted, others))
+        if options.notation:
+            notation = notation_of(first_texts(spaced(rows, 2000)), table, options, self.words)
+            rows = list(map(notation.read, rows))
+            notation.report("the table")
+        answers = [
+            {n: texts for n in row if (texts := self._answers(n, texts_of(row[n])))} for row in rows
         ]
-        self.check_lengths(known)
-        self.warn(known if warn else (), "row")
-        gaps = [
-            (i, name) for i, row in enumerate(cells) for name in row if clean(row[name]) in marks
-        ]
-        return Table(known, gaps)
+        self.check_lengths(known := first_texts(answers))
+        self.warn(known, "row")
+        gaps = [(i, name) for i, row in enumerate(cells) for name in row if row[name] in marks]
+        return ParsedTable(answers, known, gaps, table.labels() or [Label()] * len(rows))
+
+    def _answers(self, name: str, texts: Iterable[str]) -> list[str]:
+        return [read for text in texts for read in self._row({name: text}).values()]
 
     def check_lengths(self, rows: Iterable[Mapping[str, str]], first_line: int = 1) -> None:
         """Refuse a text of which a model would read only the beginning."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from sigmagraph.data.corpus import first_texts
 from sigmagraph.data.inflection import Inflection
+from sigmagraph.data.io.rows import first_texts
 from sigmagraph.edges.counts.edge import CountTables
 from sigmagraph.edges.network import Network
 from sigmagraph.graph.paths import Hop, Path

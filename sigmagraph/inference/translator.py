@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
 
 from sigmagraph.graph.paths import Path
+from sigmagraph.inference.flags import Flags
 from sigmagraph.inference.hypothesis import GREEDY, Beam, Decoding, Hypothesis, Input
 from sigmagraph.inference.parts import Cutter
 from sigmagraph.inference.proposing import function_of, log_probs, propose
@@ -55,7 +56,8 @@ class Translator:
         vote. With `vote`, every short route does. Sampling is seeded by the texts' `numbers`.
         """
         numbers = numbers or range(len(texts))
-        ballots = [voters_of(text, path, self.router, vote) for text in texts]
+        read = [self._readable(text, path.stops[0]) for text in texts]
+        ballots = [voters_of(text, path, self.router, vote) for text, _ in read]
         voted = [vote or len(b) != 1 or b[0].path.is_multi_source for b in ballots]
 
         def search(wide: bool, route: Path, lines: list[int], sources: list[Input]) -> list[Beam]:
@@ -69,7 +71,10 @@ class Translator:
                 kept = len(path.pivots)
                 beam = [replace(h, intermediate=h.intermediate[::-1][:kept][::-1]) for h in beam]
             chosen.append(beam)
-        return chosen
+        return [
+            [replace(h, flags=h.flags | flags) for h in beam] if flags else beam
+            for beam, (_, flags) in zip(chosen, read, strict=True)
+        ]
 
     def best(self, texts: Sequence[Input], path: Path) -> list[str]:
         """Each text's best translation."""
@@ -96,6 +101,25 @@ class Translator:
             _log_sum([math.log(v.share) + term for v, term in zip(voters, terms, strict=True)])
             for voters, terms in zip(ballots, scored, strict=True)
         ]
+
+    def _readable(self, text: Input, target: str) -> tuple[Input, Flags | None]:
+        """A line without the relatives that are mostly unknown tokens, and the flags of those."""
+        shared = self.languages[target].options.vocabulary
+        if isinstance(text, str) or not shared:
+            return text, None
+        kin = [cell for cell in text if self.languages[cell[0]].options.vocabulary == shared]
+        if not 0 < len(stray := list(filter(self._is_unknown, kin))) < len(kin):
+            return text, None
+        return tuple(c for c in text if c not in stray), Flags.of_cells(stray, self.languages)
+
+    @cached_property
+    def _is_unknown(self) -> Callable[[tuple[str, str]], bool]:
+        @lru_cache(REMEMBERED)
+        def is_unknown(cell: tuple[str, str]) -> bool:
+            tokens, unknown, _ = self.languages[cell[0]].reading(cell[1])
+            return 2 * sum(token in unknown for token in tokens) > len(tokens)
+
+        return is_unknown
 
     def _choose(self, voters: list[Voter], beams: list[Beam], number: int, voted: bool) -> Beam:
         """A line's calibrated hypotheses from those of its voters."""

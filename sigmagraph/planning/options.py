@@ -45,6 +45,7 @@ class TrainOptions(Options):
     ema: BelowOne = 0.98  # what the moving average of a weight keeps at each of its updates
     noise: Noise = Noise()  # for denoising routes
     rename: bool | Share = False  # how often what is only copied gets other names
+    strays: BelowOne = 0  # of the sources that are read together: those that are unrelated words
 
     hold_out: BelowOne = 0.1  # of the pairs, where no corpus is for validation
     validate_every: Amount = 0.05

@@ -1,131 +1,99 @@
-"""The sound or letter changes that edges have learned, read off their outputs."""
+"""The sound correspondences of a run's rows, for its page and as a table."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import product
-from statistics import fmean
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from sigmagraph.data.text.alignment import aligned
-from sigmagraph.graph.budget import some_of
-from sigmagraph.graph.paths import Hop
-from sigmagraph.reports.scored import ScoredRun
-from sigmagraph.runs.run import Run
+from sigmagraph.comparison.correspondences import Comparison, Pattern
+from sigmagraph.comparison.laws import Case, Law
+from sigmagraph.data.io.formats import delimited_writer
+from sigmagraph.data.io.rows import first_texts
+from sigmagraph.errors import UserError, unknown
+from sigmagraph.graph.budget import spaced
+from sigmagraph.runs.folder import RunFolder
+from sigmagraph.runs.words import saved_words
 
-MOST_EDGES = 12  # beyond this, each language is shown from its nearest relative only
-MOST_TEXTS = 200  # that are translated along an edge
-MOST_CHANGES = 12  # that are listed for an edge
-LONGEST_WORD = 20  # symbols, on average; sentences do not align letter by letter
-MOST_WORDS = 2.2  # in a text, on average; a name may have two
-REGULAR = 0.2  # the share of its chances that a change must take, and at least twice
-ANYWHERE, INITIAL, FINAL = "", "at the start", "at the end"
-
-Split = Callable[[str], list[str]]
+MOST_ROWS = 5000
+MOST_PAIRS = 1600  # of languages. Beyond that, each is compared with as many as fit.
+LISTED = 10  # examples, and exceptions, in a row of the table
+HEADERS = "from", "to", "sound", "outcome", "context", "count", "of", "examples", "exceptions"
 
 
-class Change(NamedTuple):
-    """A symbol that regularly becomes another. An empty one stands for an insertion or a loss."""
+class Example(NamedTuple):
+    """A row in which a law holds, or fails."""
 
-    source: str
-    output: str
-    position: str  # in the word, if the change never happens elsewhere
-    times: int
-    chances: int  # how often the symbol stands there; for an insertion, how many words there are
-    examples: list[tuple[str, str]]
+    concept: str
+    words: list[str]
+    outcome: str
 
 
-def correspondences(run: Run, scored: ScoredRun) -> Iterator[tuple[Hop, int, list[Change]]]:
-    """For some edges between words: how many held-out words they translated, and their changes."""
-    splits = {name: split for name, texts in scored.texts.items() if (split := _splitter(texts))}
-    grounded = set(scored.info.grounded)
-    hops = [hop for hop in scored.learned if hop in grounded and splits.keys() >= set(hop)]
-    for source, target in hops if len(hops) <= MOST_EDGES else _from_nearest(hops, scored, splits):
-        fold = scored.languages[source].options.fold
-        words = [fold(word) for word in some_of(scored.texts[source], MOST_TEXTS)]
-        pairs = list(zip(words, run.translate(words, source, target, via=[]), strict=True))
-        yield (source, target), len(pairs), regular_changes(pairs, splits[source], splits[target])
+class Correspondences:
+    """Those of all the rows that a run has kept, or of some of its languages."""
+
+    def __init__(self, folder: RunFolder, only: Sequence[str] = ()) -> None:
+        router, words = folder.router(), spaced(saved_words(folder), MOST_ROWS)
+        for name in (name for name in only if name not in router.spec.languages):
+            raise UserError(unknown("language", name, router.spec.languages))
+        names = [n for n in only or router.spec.written if n not in router.spec.bundles]
+        names = [] if any(map(router.inflection, router.multi_source)) else names
+        rows = first_texts({n: row[n] for n in names if n in row} for _, row in words)
+        self._comparison, self._labels = Comparison(rows), [label for label, _ in words]
+        self.languages = [name for name in names if name in self._comparison.languages]
+        self.rows = sum(len(row) > 1 for row in self._comparison.rows)
+
+    @cached_property
+    def patterns(self) -> list[Pattern]:
+        return self._comparison.patterns() if len(self.languages) > 2 else []
+
+    @cached_property
+    def pairs(self) -> dict[str, dict[str, list[Law]]]:
+        """By source and target. Of very many languages, those that share the most rows."""
+        having = {
+            name: {n for n, row in enumerate(self._comparison.rows) if name in row}
+            for name in self.languages
+        }
+        pairs: dict[str, dict[str, list[Law]]] = {}
+        for source in self.languages:
+            shared = {name: len(having[source] & having[name]) for name in having if name != source}
+            closest = sorted(shared, key=shared.__getitem__)[-MOST_PAIRS // len(having) :]
+            laws = {n: self._comparison.between(source, n) for n in shared if n in closest}
+            pairs[source] = {name: laws[name] for name in laws if laws[name]}
+        return {source: targets for source, targets in pairs.items() if targets}
+
+    def examples(self, cases: Sequence[Case], names: Sequence[str], most: int) -> list[Example]:
+        """Some rows, with the words of these languages. Those that differ least are clearest."""
+        texts, rows = self._comparison.texts, {case.row: case for case in cases}
+
+        def distance(row: int) -> int:
+            return Levenshtein.distance(texts[row][names[0]], texts[row][names[-1]])
+
+        return [
+            Example(self._labels[n].concept, [texts[n][name] for name in names], rows[n].outcome)
+            for n in sorted(rows, key=distance)[:most]
+        ]
+
+    def as_tsv(self) -> bytes:
+        """A row for each law. That of a pattern is from `*`."""
+        if not self.pairs:
+            raise UserError("the run has no rows of related words, and so no correspondences")
+        rows = [list(map(delimited_writer.inert, row)) for row in self._table()]
+        return delimited_writer.write([HEADERS, *rows], "tsv")
+
+    def _table(self) -> Iterator[list[str]]:
+        across = (([name], laws) for p in self.patterns for name, laws in p.laws.items())
+        between = (([a, b], laws) for a in self.pairs for b, laws in self.pairs[a].items())
+        for names, laws in *across, *between:
+            for law in laws:
+                listed = (self.examples(c, names, LISTED) for c in (law.examples, law.exceptions))
+                yield [
+                    *["*", *names][-2:],
+                    *(law.source or "∅", law.outcome or "∅", law.context),
+                    *(str(len(law.examples)), str(law.cases)),
+                    *("; ".join(map(_in_words, examples)) for examples in listed),
+                ]
 
 
-def regular_changes(
-    pairs: Sequence[tuple[str, str]], split_source: Split, split_output: Split
-) -> list[Change]:
-    """The changes that recur when each word is aligned with its output, the commonest first."""
-    by_change: dict[tuple[str, str], list[tuple[str, tuple[str, str]]]] = {}
-    chances = Counter[tuple[str, str]]()
-    symbols = [(split_source(word), split_output(output)) for word, output in pairs]
-    partners = _partners(symbols)
-    for pair, (word, output) in zip(pairs, symbols, strict=True):
-        chances.update((symbol, ANYWHERE) for symbol in word)
-        chances.update([(word[0], INITIAL), (word[-1], FINAL)])
-        for i, old, new in _differences(word, output, partners):
-            position = INITIAL if i == 0 else FINAL if i + bool(old) == len(word) else ANYWHERE
-            by_change.setdefault((old, new), []).append((position, pair))
-    changes = []
-    for (old, new), cases in by_change.items():
-        positions, examples = ([*dict.fromkeys(column)] for column in zip(*cases, strict=True))
-        position = positions[0] if len(positions) == 1 else ANYWHERE
-        if old and chances[old, position] == chances[old, ANYWHERE]:
-            position = ANYWHERE  # the symbol stands nowhere else, so its place is no condition
-        times, most = (len(cases), chances[old, position]) if old else (len(examples), len(pairs))
-        if times >= max(2, REGULAR * most):
-            examples.sort(key=lambda pair: Levenshtein.distance(*pair))  # the clearest first
-            changes.append(Change(old, new, position, times, most, examples[:2]))
-    return sorted(changes, key=lambda change: (-change.times, change.chances))[:MOST_CHANGES]
-
-
-def _partners(pairs: Sequence[tuple[list[str], list[str]]]) -> dict[str, str]:
-    """For each symbol that only sources have, the new one that comes with it the most (by Dice).
-
-    Between two scripts no symbols are equal, so an alignment has nothing else to hold on to.
-    """
-    before, after = (
-        Counter(s for word in side for s in set(word)) for side in zip(*pairs, strict=True)
-    )
-    together = Counter(
-        pair
-        for word, output in pairs
-        for pair in product(set(word) - after.keys(), set(output) - before.keys())
-    )
-    return dict(sorted(together, key=lambda p: (together[p] / (before[p[0]] + after[p[1]]), p)))
-
-
-def _differences(
-    word: list[str], output: list[str], partners: Mapping[str, str]
-) -> Iterator[tuple[int, str, str]]:
-    """Where a word and its output differ once aligned: the place in the word, and both symbols."""
-    like = [partners.get(symbol, symbol) for symbol in word]
-    return ((place, old, new) for place, old, new in aligned(word, output, like) if old != new)
-
-
-def _splitter(texts: Sequence[str]) -> Split | None:
-    """What cuts these texts into phones or letters, unless they are phrases or sentences.
-
-    The tokenizer will not do, since its tokens may be whole words or pieces of them.
-    """
-    if not texts:
-        return None
-    pieces = " ".join(texts).split()
-    spaced = len(pieces) > 1.5 * len(texts) and fmean(map(len, pieces)) < 2.5
-    if not spaced and len(pieces) > MOST_WORDS * len(texts):
-        return None
-    split: Split = str.split if spaced else list
-    return split if fmean(len(split(text)) for text in texts) <= LONGEST_WORD else None
-
-
-def _from_nearest(hops: Sequence[Hop], scored: ScoredRun, splits: Mapping[str, Split]) -> list[Hop]:
-    """Into each language, the edge from the one whose held-out words are the most like its own."""
-    rows = [
-        {name: splits[name](cell[0]) for name, cell in row.items() if name in splits}
-        for row in some_of(scored.held_out, MOST_TEXTS)
-    ]
-
-    def distance(hop: Hop) -> float:
-        a, b = hop
-        shared = [(row[a], row[b]) for row in rows if a in row and b in row]
-        # One imagined row of unrelated words keeps a single lucky match from winning.
-        return fmean([1.0, *(Levenshtein.normalized_distance(*words) for words in shared)])
-
-    nearest = {hop[1]: hop for hop in sorted(hops, key=distance, reverse=True)}
-    return [nearest[name] for name in scored.languages if name in nearest]
+def _in_words(example: Example) -> str:
+    return " : ".join(example.words) + f" ({example.concept})" * bool(example.concept)

@@ -9,7 +9,7 @@ import jinja2
 from sigmagraph.graph.paths import name_of
 from sigmagraph.graph.routes import LIKELIHOOD, kind_of
 from sigmagraph.reports import charts
-from sigmagraph.reports.correspondences import correspondences
+from sigmagraph.reports.correspondences import Correspondences
 from sigmagraph.reports.examples import Error, round_trips, worst_errors
 from sigmagraph.reports.scored import ScoredRun, duration, title_of
 from sigmagraph.reports.scores import (
@@ -26,7 +26,7 @@ from sigmagraph.runs.run import Run
 MOST_ARROWS = 20  # more of them hide each other, and the table of edges says it all
 
 
-def page_of(run: Run) -> str:
+def page_of(run: Run, correspondences: Correspondences) -> str:
     """The page's HTML."""
     folder = RunFolder(run.path)
     scored, spec = ScoredRun(folder), folder.spec()
@@ -45,6 +45,7 @@ def page_of(run: Run) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"thousands": "{:,.0f}".format, "mean": mean_of}
+    environment.tests["changes"] = lambda law: law.source != law.outcome
     return environment.get_template("page.html").render(
         title=title_of(folder),
         info=scored.info,
@@ -58,7 +59,7 @@ def page_of(run: Run) -> str:
         pairs=partial(training_pairs, scored),
         graph=picture,
         errors=_errors(scored),
-        correspondences=list(correspondences(run, scored)),
+        correspondences=correspondences,
         figures=_figures(scored, scale),
         trips=dict(round_trips(run, scored)),
         choices=folder.choices(),

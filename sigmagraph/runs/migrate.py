@@ -169,16 +169,21 @@ def _backbones(backbones: Json, run: SavedRun) -> Json:
     return backbones
 
 
+AS_WRITTEN = {"notation": False}
+
+
 @step(CHECKPOINT, before=3)
 def _conventions(state: Json, run: SavedRun) -> Json:
-    """A run that was begun in format 1 goes on with the rows and routes that it had."""
-    conventions: Json = {"most_listed": 1_000}
+    """An older run goes on with the rows and routes that it had."""
+    corpora = run.as_saved("config.json")["corpora"]
+    conventions: Json = {"most_listed": 1_000, "corpora": dict.fromkeys(corpora, AS_WRITTEN)}
     if began_in_1 := state.pop("format_1"):
-        corpora = run.as_saved("config.json")["corpora"]
         conventions = {
             "most_listed": 20_000,
             "inherits_held_out": False,
-            "corpora": {name: _plain_reading(corpus) for name, corpus in corpora.items()},
+            "corpora": {
+                name: _plain_reading(corpus) | AS_WRITTEN for name, corpus in corpora.items()
+            },
         }
     state["loop"]["trainer"]["needs"] = {}
     if run.has("pretrained.json"):

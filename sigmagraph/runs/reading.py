@@ -2,17 +2,47 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sigmagraph.config.options import checked
 from sigmagraph.data.io.grid import header_key
+from sigmagraph.data.io.long import Long
 from sigmagraph.data.loading import CorpusOptions
+from sigmagraph.data.tables.long_sheet import LongSheet
+from sigmagraph.data.tables.options import TableOptions
 from sigmagraph.data.tables.paradigms import keys_for_paradigms
-from sigmagraph.data.tables.reading import TableOptions
+from sigmagraph.data.tables.sheet import Sheet
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.runs.folder import RunFolder
 
 T = TypeVar("T")
+
+
+class OpenSheet(NamedTuple):
+    """A table to be filled, and the keys by which it was read."""
+
+    sheet: Sheet | LongSheet
+    options: CorpusOptions
+
+
+def open_sheet(given: dict[str, Any], folder: RunFolder) -> OpenSheet:
+    """The table of a corpus block, read by the run's own headers unless the block has others."""
+    table, languages = given["table"], list(folder.spec().languages)
+
+    def read(options: CorpusOptions) -> OpenSheet:
+        how = table, options, options.columns, languages
+        sheet = LongSheet.open(*how) or Sheet.open(*how)
+        if len(sheet.languages) < 2:
+            raise UserError(
+                f"{table} has a column for only one of the run's languages, {sheet.languages[0]}. "
+                "Add an empty one for the language to fill, or name it: columns.LANGUAGE=HEADER."
+            )
+        if isinstance(sheet, Sheet) and not sheet.rows:
+            raise UserError(f"{table} has a header, but no rows below it")
+        return OpenSheet(sheet, options)
+
+    block = for_paradigms(given, folder)
+    return first_that_reads(readings(block, folder.corpora(), languages, merge=True), read)
 
 
 def readings(
@@ -34,6 +64,7 @@ def readings(
     separators = {n: s for corpus in training for n, s in (corpus.answer_separator or {}).items()}
     missing = marks or ([] if any(corpus.missing == [] for corpus in training) else None)
     usual: dict[str, Any] = {"missing": missing, "answer_separator": separators or None}
+    usual["notation"] = all(corpus.notation for corpus in training)
     if len(markers := {corpus.range_marker for corpus in training}) == 1:
         usual["range_marker"] = markers.pop()
     headers = {n: c for way in training for n, c in way.columns.items() if isinstance(c[0], str)}
@@ -43,6 +74,9 @@ def readings(
         present = {n: c for n, c in headers.items() if header_key(str(c[0])) in keys}
         named = {name: [name] for name in languages if header_key(name) in keys}
         ways = [{"columns": named | present} if present else {}]
+        longs = (c.long for c in training if c.long and header_key(c.long.language) in keys)
+        if long := options.long or next(longs, None) or (not named and Long.among(keys)):
+            ways = [{"columns": {n: headers.get(n, [n]) for n in languages}, "long": long}]
     elif options.table:
         layouts = {
             table.name: corpus.model_dump(include={*TableOptions.model_fields, "columns"})

@@ -6,16 +6,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
+from os import PathLike
 from typing import Any
 
 import networkx as nx
 import torch
 
+from sigmagraph.comparison.evidence import Evidence, evidence_for
 from sigmagraph.config.imports import import_plugins
 from sigmagraph.config.options import checked
 from sigmagraph.data.checks.overlap import report_seen
 from sigmagraph.data.corpus import EvaluationSet
-from sigmagraph.data.loading import read_corpus
+from sigmagraph.data.loading import read_corpus, read_rows
 from sigmagraph.edges.network import Network, choose_device
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.report import Report, as_report, covered_by, evaluate
@@ -24,13 +26,13 @@ from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.filling import Guess, applicable, doubts_about, guesses_for, worth_asking
 from sigmagraph.inference.flags import Tally
 from sigmagraph.inference.hypothesis import GREEDY, Beam, Decoding, Hypothesis, Input
-from sigmagraph.inference.inputs import Inputs, Line, Table
+from sigmagraph.inference.inputs import Inputs, Line, ParsedTable
 from sigmagraph.inference.routing import Via
 from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import Translator
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.graphs import scored_graph, to_dgl
-from sigmagraph.runs.reading import first_that_reads, readings
+from sigmagraph.runs.reading import OpenSheet, first_that_reads, open_sheet, readings
 from sigmagraph.runs.systems import open_system
 from sigmagraph.training.validation import calibrate
 
@@ -220,27 +222,51 @@ class Run:
     ) -> list[Guess]:
         """A guess for each gap of a table: each cell that holds a `missing` mark, or else is empty.
 
-        `rows` is what a corpus takes as `rows`, with the languages' names as its keys. Without
-        `every_cell`, a lemma gets only the forms that others of its kind have.
+        `rows` is what a corpus takes as `rows`, or the path of a table. Without `every_cell`, a
+        lemma gets only the forms that others of its kind have.
         """
-        known, gaps = self._table(rows, _names(missing) or [""])
+        table = self.parsed(rows, _names(missing) or [""])
+        known, gaps = table.known, table.gaps
         gaps = gaps if every_cell else applicable(self._system, self._router, known, gaps)
         guesses = guesses_for(self.calibrated, self._router, known, gaps)
         if left := len(gaps) - len(guesses):
             log.warning(f"{left:,} gaps stay, since no cell of their rows leads to their language")
-        return guesses
+        return _labelled(guesses, table)
 
     def ask(
         self, rows: Any, guesses: Sequence[Guess], most: int, missing: str | Sequence[str] = ()
     ) -> list[Guess]:
         """Of the guesses that `fill` made for these rows, those whose answers would tell most."""
-        known = self._table(rows, _names(missing) or [""], warn=False).known
+        known = self.parsed(rows, _names(missing) or [""]).known
         return worth_asking(self._system, self._router, known, guesses, most)
 
     def check(self, rows: Any, missing: str | Sequence[str] = ()) -> list[Guess]:
         """Guesses for the filled cells that their rows contradict, the likeliest mistake first."""
-        known = self._table(rows, _names(missing)).known
-        return doubts_about(self.calibrated, self._router, known)
+        table = self.parsed(rows, _names(missing))
+        return _labelled(doubts_about(self.calibrated, self._router, table.answers), table)
+
+    def explain(
+        self, rows: Any, guesses: Sequence[Guess], missing: str | Sequence[str] = ()
+    ) -> list[Evidence]:
+        """For each guess about these rows, its row aligned, and the others that support it."""
+        table, cells = (
+            self.parsed(rows, _names(missing)),
+            [(g.row, g.language, g.text) for g in guesses],
+        )
+        if any(self._router.inflection(guess.language) for guess in guesses):
+            raise UserError("only a guess from related words can be explained, and no inflection")
+        return list(evidence_for(table.known, table.labels, cells)) if cells else []
+
+    def parsed(self, rows: Any, marks: Sequence[str]) -> ParsedTable:
+        """Rows in memory, a table's path or an open sheet, with gaps that hold one of the marks."""
+        if isinstance(rows, ParsedTable):
+            return rows
+        if isinstance(rows, str | PathLike):
+            rows = open_sheet({"table": pathlib.Path(rows).expanduser()}, self._folder)
+        if isinstance(rows, OpenSheet):
+            return self._inputs.table(rows.sheet.table("".join(marks[:1])), rows.options, marks)
+        [options] = readings({"rows": () if rows is None else rows}, self._training, self.languages)
+        return self._inputs.table(read_rows(options, self.languages), options, marks)
 
     def to_dgl(self) -> Any:
         """The graph as a `dgl.DGLGraph`, whose node i is `languages[i]`.
@@ -270,10 +296,6 @@ class Run:
         curves = calibrate(translator, self._folder.evaluation_set("valid"))
         return replace(self._system, calibration=replace(calibration, curves=curves))
 
-    def _table(self, rows: Any, marks: Sequence[str], warn: bool = True) -> Table:
-        [options] = readings({"rows": () if rows is None else rows}, self._training, self.languages)
-        return self._inputs.table(options, marks, warn)
-
     def _rows_to_score(self, corpus: Any) -> EvaluationSet:
         if isinstance(corpus, str):
             if corpus not in ("test", "valid"):
@@ -285,14 +307,18 @@ class Run:
                 )
             return rows
         block = dict(corpus) if isinstance(corpus, Mapping) else {"rows": corpus}
-        grouping = self._folder.grouping()
+        grouping, words = self._folder.grouping(), self._inputs.words
         parts = first_that_reads(
             readings(block, self._training, self.languages),
-            lambda options: read_corpus("evaluation", options, self.languages, grouping=grouping),
+            lambda way: read_corpus("evaluation", way, self.languages, None, grouping, words),
         )
         tested = [replace(part, split="test") for part in parts]
         report_seen(tested, self._folder.hashes(), self._network.languages)
         return EvaluationSet.of(parts)
+
+
+def _labelled(guesses: Sequence[Guess], table: ParsedTable) -> list[Guess]:
+    return [replace(guess, **table.labels[guess.row]._asdict()) for guess in guesses]
 
 
 def _checked(decoding: object) -> Decoding:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from sigmagraph.data.corpus import EvaluationSet, first_texts
+from sigmagraph.data.corpus import EvaluationSet
+from sigmagraph.data.io.rows import first_texts
 from sigmagraph.evaluation import metrics
 from sigmagraph.evaluation.report import covered_by
 from sigmagraph.graph.budget import OFTEN, ONCE, some_of

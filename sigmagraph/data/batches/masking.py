@@ -37,6 +37,7 @@ class MaskedRows:
         hide: float = 0.05,  # of the source symbols, so that an unknown one is no surprise later
         rename: float = 0,  # the share of the rows that are given other symbols,
         alike: Collection[str] = (),  # in these languages, which have the targets' vocabulary
+        strays: float = 0,  # the share of the sources that are another row's word, as a loan is
     ) -> None:
         self._ids, self._names, self._hide = ids, list(ids), hide
         self._filled = np.stack([sequences.lengths > 0 for sequences in ids.values()], 1)
@@ -54,6 +55,7 @@ class MaskedRows:
         symbols = [symbol for name in self._kin for symbol in seen[name]]
         # With the unknown one among the new names, the model learns to copy that too.
         self._symbols, self._rename = np.array(symbols + [UNK] * (len(symbols) // 12)), rename
+        self._strays = strays
         self._weight, self._cells = weight, self._predictable.sum(0)
         self._odds_of_rows = lru_cache(1)(self._odds_of_rows_for)
 
@@ -113,7 +115,11 @@ class MaskedRows:
         if len(kin) > 1 and rng.random() < self._rename:
             kin = dict(zip(kin, renamed_row([*kin.values()], self._symbols, rng), strict=True))
             texts = [kin.get(name, text) for name, text in zip(names, texts, strict=True)]
-        hidden = (np.where(rng.random(len(ids)) < self._hide, UNK, ids) for ids in texts)
+        shown = list(texts)
+        odd = self._strays and len(texts) > 2 and not way_back
+        for n in np.flatnonzero(rng.random(len(texts)) < self._strays) if odd else ():
+            shown[n] = self._ids[names[n]][rng.choice(np.flatnonzero(self._filled[:, places[n]]))]
+        hidden = (np.where(rng.random(len(ids)) < self._hide, UNK, ids) for ids in shown)
         cells = [(name, tuple(ids.tolist())) for name, ids in zip(names, hidden, strict=True)]
         readable = self._reads[np.ix_(places, places)]
         # Mostly three sources in four, as in a table with gaps, and at times any share of them.

@@ -4,12 +4,23 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from statistics import median
 
 import regex
 from anyascii import anyascii
 
+from sigmagraph.data.guessing.relatives import (
+    FAMILY,
+    Rows,
+    are_codes,
+    are_words,
+    families,
+    kinship_with,
+)
 from sigmagraph.data.io.grid import header_key
-from sigmagraph.data.text.spelling import LETTER, is_spaced
+from sigmagraph.data.text.spelling import LETTER, RELATED, is_spaced
+
+DISTANT = 0.01  # the least kinship with a family's other languages
 
 
 def _words(words: str) -> re.Pattern[str]:
@@ -53,8 +64,10 @@ class _Table:
     spaced: int  # columns of spaced phones
 
 
-def survey(headers: Sequence[str], columns: Sequence[Sequence[str]]) -> list[Finding]:
-    """A finding for each column, from its header and a sample of its cells that have text."""
+def survey(
+    headers: Sequence[str], columns: Sequence[Sequence[str]], rows: Rows[int] = ()
+) -> list[Finding]:
+    """A finding for each column, from its header, its cells that have text, and their `rows`."""
     table = _Table(
         headed=any(headers),
         coded=all(len(_plain(header)) <= 3 for header in headers),
@@ -65,6 +78,13 @@ def survey(headers: Sequence[str], columns: Sequence[Sequence[str]]) -> list[Fin
         Finding(header, name, _by_header(header, cells, table) or _by_cells(header, cells, table))
         for header, name, cells in zip(headers, language_names(headers), columns, strict=True)
     ]
+    family = set[int]().union(*(group for group in families(rows) if len(group) >= FAMILY))
+    kinships = [kinship_with(place, family, rows) for place in range(len(columns)) if family]
+    for place, kin in enumerate(kinships):
+        if columns[place] and (headers[place] or not table.headed):
+            usual = median(kinships[other] for other in family)
+            reason = _by_kinship(findings[place], columns[place], kin, usual)
+            findings[place] = replace(findings[place], left_out=reason)
     # A graph needs two languages, so beside only one, the glosses or the numbers are the other.
     doubtful = [place for place, cells in enumerate(columns) if cells and findings[place].left_out]
     doubtful.sort(key=lambda place: _is_clerical(headers[place]))
@@ -111,6 +131,18 @@ def _mostly(tests: Iterable[object]) -> bool:
     return sum(results) >= 0.9 * len(results)
 
 
+def _by_kinship(finding: Finding, cells: Sequence[str], kin: float, usual: float) -> str | None:
+    """In a word list the cells decide. Only where they are in doubt does the header count."""
+    if kin > max(RELATED, usual / 2) and are_words(cells):
+        return None
+    if finding.left_out or kin > DISTANT or is_spaced(cells):
+        return finding.left_out
+    if are_codes(cells) and 5 * len(set(cells)) < len(cells):
+        return "it holds codes, such as those of cognate classes"
+    numerals = _NUMERALS.search(_plain(finding.header))
+    return None if numerals else "its cells are unrelated to the words of their rows"
+
+
 def _by_header(header: str, cells: Sequence[str], table: _Table) -> str | None:
     words = _plain(header)
     if not cells:
@@ -128,7 +160,7 @@ def _by_header(header: str, cells: Sequence[str], table: _Table) -> str | None:
     if _NOTES.search(words) or (_SOURCES.search(words) and not beside_a_target):
         return "it holds notes"
     if _LANGUAGE_NAMES.fullmatch(words):
-        return "it names each row's language, but a language needs a column of its own"
+        return "it names each row's language, and no column says which rows belong together"
     return "it has no header" if not header and table.headed else None
 
 

@@ -4,22 +4,25 @@ A guess is made only if the file settles it. Otherwise the error names the optio
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from statistics import median_low
 from typing import NamedTuple
 
-from sigmagraph.data.guessing.quoting import is_tabbed, preview
-from sigmagraph.data.io.formats import FORMATS, OTHER_FORMATS
+from sigmagraph.data.guessing.quoting import checked_records, guess_quotes, is_tabbed, preview
+from sigmagraph.data.io.formats import FORMATS, OTHER_FORMATS, cldf
 from sigmagraph.data.io.formats.delimited import Delimited
-from sigmagraph.data.io.grid import Column, Columns, Continued, Grid, Record, header_key
+from sigmagraph.data.io.grid import Address, Column, Columns, Continued, Grid, Record, header_key
+from sigmagraph.data.io.guess_marks import GuessMarks
 from sigmagraph.data.io.lines import unpacked_name
 from sigmagraph.errors import UserError
 
 log = logging.getLogger(__name__)
 
 HEADER_WITHIN = 50  # rows; titles and notes may stand above it
+MOST_TURNED = 1000  # rows, each of a language
 
 Places = dict[str, list[int]]
 """The columns of each language, counted from 0."""
@@ -34,8 +37,42 @@ class Layout(NamedTuple):
     header: bool = True
 
 
+class Turned(NamedTuple):
+    """A grid whose rows are the columns of another, as when each language has a row."""
+
+    upright: Layout
+    rows: Sequence[Record]  # of that, from its header on
+
+    @classmethod
+    def of(cls, path: Path, upright: Layout) -> "Turned":
+        """Marked guesses are gaps in it."""
+        marks, records = (
+            GuessMarks(upright.first.cells),
+            checked_records(guess_quotes(upright.grid)),
+        )
+        rows = (row for row in records if row.filled and row.line >= upright.first.line)
+        if len(some := list(islice(rows, MOST_TURNED + 1))) > MOST_TURNED:
+            raise UserError(f"{path} has over {MOST_TURNED:,} rows, which cannot all be languages")
+        facts = (marks.as_gaps(row.cells, f"{path}, line {row.line}") for row in some)
+        return cls(upright, [row._replace(cells=c) for row, c in zip(some, facts, strict=True)])
+
+    @property
+    def option(self) -> str:
+        return self.upright.grid.option
+
+    def address(self, line: int, place: int) -> Address:
+        """Where one of its cells stands in the file."""
+        return Address(self.rows[place].line, line - 1)
+
+    def records(self) -> Iterator[Record]:
+        for place in range(max(len(row.cells) for row in self.rows)):
+            yield Record(place + 1, [row.cell(place) for row in self.rows])
+
+
 def guess_format(path: Path) -> str:
     """The format that a file's suffix stands for, and TSV if it stands for none."""
+    if cldf.is_cldf(path):
+        return "cldf"
     suffix = unpacked_name(path).suffix.lower()
     if ".parquet" in path.suffixes[-2:] and suffix in (".gzip", ".snappy"):  # packed inside
         return "parquet"
@@ -54,6 +91,11 @@ def find_columns(
         head = _head(grid)
         if start := _by_position(head, wanted) if by_position else _by_name(head, wanted, optional):
             fits.append(Layout(grid, *start))
+    if not by_position and len(wanted) > 1 and all(len(fit.places) < 2 for fit in fits):
+        with suppress(UserError):  # the languages may stand in rows
+            turned = Turned.of(path, find_header(path, grids, True))
+            if (start := _by_name(_head(turned), wanted, optional)) and len(start[1]) > 1:
+                fits = [Layout(turned, *start)]
     if not fits:
         raise _not_found(path, grids[0], wanted, by_position)
     most = max(len(fit.places) for fit in fits)

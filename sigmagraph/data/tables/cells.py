@@ -34,18 +34,6 @@ def with_answers(rows: Iterable[Row], separators: Mapping[str, Sequence[str]]) -
     return ({name: answers(name, cell) for name, cell in row.items()} for row in rows)
 
 
-def first_answers(
-    rows: Sequence[Mapping[str, str]],
-    separators: Mapping[str, Sequence[str]],
-    gaps: Collection[str],
-) -> list[dict[str, str]]:
-    """The rows with only the first answer of each cell. A mark for a gap stays whole."""
-    return [
-        {name: text if text in gaps else texts_of(cut[name])[0] for name, text in row.items()}
-        for row, cut in zip(rows, with_answers(rows, separators), strict=True)
-    ]
-
-
 def with_ranges_joined(rows: Iterable[Row], marker: str, gaps: Collection[str]) -> Iterator[Row]:
     """The rows, with each one that has the marker joined to the row above, in every language."""
     verses: list[Row] = []

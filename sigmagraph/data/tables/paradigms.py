@@ -10,8 +10,7 @@ from sigmagraph.data.guessing.layout import find_header
 from sigmagraph.data.guessing.paradigms import likeness
 from sigmagraph.data.io.grid import header_key
 from sigmagraph.data.io.guess_marks import HEADER
-from sigmagraph.data.io.objects import Objects
-from sigmagraph.data.tables.reading import TableOptions, open_table
+from sigmagraph.data.tables.options import TableOptions, open_table
 from sigmagraph.data.tables.sampling import sample_of
 
 log = logging.getLogger(__name__)
@@ -29,7 +28,7 @@ def keys_for_paradigms(
     `names` are the languages of the lemmas, the forms and the bundles, and `lemmas` are
     the headers that training had for the first.
     """
-    if isinstance(opened := open_table(table, options), Objects):
+    if not isinstance(opened := open_table(table, options), Sequence):
         return {}
     (lemma, form, bundle), layout = names, find_header(table, opened, True)
     headers, rows = sample_of(table, layout)

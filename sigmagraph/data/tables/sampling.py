@@ -7,7 +7,7 @@ from typing import Any
 
 from sigmagraph.data.guessing.layout import Layout
 from sigmagraph.data.io.grid import Record
-from sigmagraph.data.tables.reading import data_records
+from sigmagraph.data.tables.records import data_records
 from sigmagraph.data.text.normalisation import clean
 
 SAMPLE = 2000

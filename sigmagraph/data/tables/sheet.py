@@ -3,13 +3,14 @@
 import logging
 import os
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from openpyxl.utils import get_column_letter
 
-from sigmagraph.data.guessing.layout import Layout, find_columns, guess_format
+from sigmagraph.data.guessing.labels import labels_of
+from sigmagraph.data.guessing.layout import Layout, Turned, find_columns, guess_format
 from sigmagraph.data.guessing.quoting import guess_quotes
 from sigmagraph.data.io.formats import FORMATS, delimited_writer
 from sigmagraph.data.io.formats.delimited import Delimited
@@ -18,9 +19,11 @@ from sigmagraph.data.io.formats.xlsx import writer as xlsx_writer
 from sigmagraph.data.io.formats.xlsx.reader import Worksheet
 from sigmagraph.data.io.grid import Address, Columns, Entry, Guessed, Record
 from sigmagraph.data.io.guess_marks import HEADER, GuessMarks
-from sigmagraph.data.io.objects import Objects
 from sigmagraph.data.io.outputs import Writer
-from sigmagraph.data.tables.reading import TableOptions, data_records, open_table
+from sigmagraph.data.io.rows import Label
+from sigmagraph.data.tables.options import TableOptions, open_table
+from sigmagraph.data.tables.reading import Table
+from sigmagraph.data.tables.records import data_records
 from sigmagraph.data.text.normalisation import trimmed
 from sigmagraph.errors import UserError
 
@@ -40,8 +43,9 @@ class Sheet:
     path: Path
     languages: list[str]  # from left to right
     rows: list[dict[str, str]]  # trimmed text by language, "" for an empty cell or an old guess
-    _records: list[Record]
-    _places: list[Mapping[str, int]]  # of each row's cells
+    _labels: list[Label]
+    _addresses: list[Mapping[str, Address]]  # of each row's cells
+    _records: Sequence[Record]  # as they stand in the file
     _options: TableOptions
     _layout: Layout
     _original: DelimitedCopy | Worksheet
@@ -51,9 +55,9 @@ class Sheet:
         cls, path: Path, options: TableOptions, columns: Columns, languages: Collection[str]
     ) -> "Sheet":
         """Read the languages that the table has. Of several columns, a language has the first."""
-        _check_input(path, options)
+        format_of(path, options)
         grids = open_table(path, options)
-        assert not isinstance(grids, Objects)
+        assert isinstance(grids, Sequence)
         stacked = (options.stack.cell, options.stack.header) if options.stack else ()
         languages = [name for name in languages if name not in stacked]
         wanted = {name: columns[name][:1] for name in languages if name in columns}
@@ -68,8 +72,6 @@ class Sheet:
             and not (layout.header and row.cells == layout.first.cells)
             and not (row.line < layout.first.line and len(row.cells) == 1)  # a title
         ]
-        grid = guess_quotes(layout.grid)
-        assert isinstance(grid, Delimited | Worksheet)
         # For each record its rows: their cells' places, and any text that a header gives them.
         own = {name: place for place, name in places}
         parts: list[tuple[dict[str, int], dict[str, str]]] = [(own, {})]
@@ -77,16 +79,35 @@ class Sheet:
             cells = stack.cells(layout).items()
             parts = [(own | {stack.cell: at}, {stack.header: text}) for at, text in cells]
         rows = [(record, *part) for record in records for part in parts]
+        labels = labels_of(records, {place for at, _ in parts for place in at.values()})
+        turned = layout.grid if isinstance(layout.grid, Turned) else None
+        layout = turned.upright if turned else layout
+        grid = guess_quotes(layout.grid)
+        assert isinstance(grid, Delimited | Worksheet)
+        address = turned.address if turned else Address
         return cls(
             path,
             [name for part in parts[:1] for names in part for name in names],
             [{n: trimmed(row.text(at[n])) for n in at} | more for row, at, more in rows],
-            [row for row, _, _ in rows],
-            [at for _, at, _ in rows],
+            [label for label in labels for _ in parts],
+            [{n: address(row.line, at[n]) for n in at} for row, at, _ in rows],
+            turned.rows[1:] if turned else records,
             options,
             layout,
             DelimitedCopy(grid, layout.first.line) if isinstance(grid, Delimited) else grid,
         )
+
+    def table(self, gap: str = "") -> Table:
+        """Its rows. An earlier guess is this mark for a gap."""
+        rows = list(map(dict, self.rows))
+        for row, name in self.guesses():
+            rows[row][name] = gap
+        return Table(self.languages, iter(rows), self._labels.copy)
+
+    def guesses(self) -> dict[tuple[int, str], str]:
+        """The earlier ones that nobody has edited, by row and language."""
+        old, rows = self._earlier_guesses(), enumerate(self._addresses)
+        return {(row, name): old[at[name]] for row, at in rows for name in at if at[name] in old}
 
     def place(self, row: int, language: str) -> str:
         """Where a person finds a cell: `line 12` in a text file, `cell C12` in a workbook."""
@@ -95,10 +116,13 @@ class Sheet:
             return f"cell {get_column_letter(place + 1)}{line}"
         return f"line {line}"
 
-    def is_guess(self, row: int, language: str) -> bool:
-        """Whether a cell holds an earlier guess that nobody has edited."""
-        place = self._places[row].get(language)
-        return place is not None and isinstance(self._records[row].cell(place), Guessed)
+    def text(self, row: int, language: str) -> str:
+        """What a cell holds, as it was typed."""
+        return self.rows[row][language]
+
+    def check_output(self, out: Path | None, force: bool) -> str:
+        """The format in which a copy goes to `out`, or a UserError if it cannot go there."""
+        return check_output(self.path, out, self._options, force)
 
     def unfillable(self, row: int, language: str) -> str | None:
         """Why no guess can be written in a cell, if none can."""
@@ -113,7 +137,7 @@ class Sheet:
 
         A workbook's notes mark its guesses. A text table gets a column for that, if it is `marked`.
         """
-        kind = check_output(self.path, path, self._options, force)
+        kind = self.check_output(path, force)
         placed = {
             self._address(*cell): entry._replace(text=trimmed(entry.text))
             for cell, entry in entries.items()
@@ -122,15 +146,10 @@ class Sheet:
             content = self._as_workbook(placed)
         else:
             content = self._as_text({at: entry.text for at, entry in placed.items()}, kind, marked)
-        if path:
-            Writer("fill", force).write({path: content})
-        else:
-            sys.stdout.flush()
-            sys.stdout.buffer.write(content)
-            sys.stdout.buffer.flush()
+        send(content, path, force)
 
     def _address(self, row: int, language: str) -> Address:
-        return Address(self._records[row].line, self._places[row][language])
+        return self._addresses[row][language]
 
     def _earlier_guesses(self) -> dict[Address, str]:
         return {
@@ -188,16 +207,26 @@ class Sheet:
                     f"as the workbook stores them: {', '.join(plain[:20])}{more}"
                 )
             rows = {line: list(map(inert, cells)) for line, cells in rows.items()}
-        elif kind == _check_input(self.path, self._options):
+        elif kind == format_of(self.path, self._options):
             return self._original.replaced(texts)
         return delimited_writer.write(list(with_texts(rows, texts).values()), kind)
+
+
+def send(content: bytes, path: Path | None, force: bool) -> None:
+    """Write a filled table to a file, or to standard output."""
+    if path:
+        Writer("fill", force).write({path: content})
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
 
 
 def check_output(
     table: Path, out: Path | None, options: TableOptions | None = None, force: bool = False
 ) -> str:
     """The format in which a copy of `table` goes to `out`, or a UserError if it cannot go there."""
-    kind = _check_input(table, options or TableOptions())
+    kind = format_of(table, options or TableOptions())
     if out is None:
         return "tsv" if kind == "xlsx" else kind
     if os.path.exists(out) and os.path.exists(table) and out.samefile(table):  # noqa: PTH110
@@ -211,7 +240,8 @@ def check_output(
     return kind if alike else _WRITTEN[out.suffix.lower()]
 
 
-def _check_input(table: Path, options: TableOptions) -> str:
+def format_of(table: Path, options: TableOptions) -> str:
+    """That of a table that can be filled."""
     kind = options.format or guess_format(table)
     if kind not in _WRITTEN.values():
         raise UserError(f"{table}: a {kind} file cannot be filled. Save it as CSV, TSV or xlsx.")

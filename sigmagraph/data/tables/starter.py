@@ -7,25 +7,32 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from sigmagraph.data.guessing import paradigms
-from sigmagraph.data.guessing.columns import Finding, survey
+from sigmagraph.data.guessing.columns import Finding, language_names, survey
 from sigmagraph.data.guessing.gaps import USUAL_MARK, MarkCounter
-from sigmagraph.data.guessing.layout import Layout, find_columns, find_header
+from sigmagraph.data.guessing.layout import Layout, Turned, find_columns, find_header
+from sigmagraph.data.guessing.long import by_cells
+from sigmagraph.data.guessing.relatives import is_turned
+from sigmagraph.data.guessing.words import frequent_marks
+from sigmagraph.data.io.formats import Opened
 from sigmagraph.data.io.formats.delimited import Delimited
 from sigmagraph.data.io.formats.lexicon import HEADERS, Lexicon
 from sigmagraph.data.io.grid import Column, Columns, Grid, header_key
 from sigmagraph.data.io.lines import unpacked_name
+from sigmagraph.data.io.long import LongTable
 from sigmagraph.data.io.objects import Objects, leaves
 from sigmagraph.data.io.outputs import Writer
-from sigmagraph.data.io.rows import Cell
+from sigmagraph.data.io.rows import Cell, first_texts
 from sigmagraph.data.tables.cells import without_marks
-from sigmagraph.data.tables.reading import Stack, TableOptions, open_table, read_table
+from sigmagraph.data.tables.long import long_layout, long_objects, read_long
+from sigmagraph.data.tables.options import Stack, TableOptions, open_table
+from sigmagraph.data.tables.reading import read_table
 from sigmagraph.data.tables.sampling import SAMPLE, sample_of, some_records, telling
 from sigmagraph.data.text.bundles import are_unimorph
 from sigmagraph.data.text.normalisation import clean
@@ -56,7 +63,11 @@ def write_graph_file(
 
 def _graph_file(table: Path, folder: Path, options: TableOptions, missing: Sequence[str]) -> str:
     opened = open_table(table, options)
-    if isinstance(opened, Objects):
+    options, opened = _as_long(table, options, opened)
+    if isinstance(opened, LongTable):
+        findings = _survey_long(opened)
+        columns = _language_columns(table, findings)
+    elif isinstance(opened, Objects):
         findings = _survey_objects(opened, missing)
         columns = _language_columns(table, findings)
     else:
@@ -65,6 +76,9 @@ def _graph_file(table: Path, folder: Path, options: TableOptions, missing: Seque
         if header and options.header is None and paradigms.is_data(*sample_of(table, layout)):
             log.info(f"line {layout.first.line} is like the others, so the table has no header")
             layout = find_header(table, opened, False)
+        elif header and is_turned(sample_of(table, layout)[1]):
+            log.info("each row is taken for a language, since the words of a column are alike")
+            layout = find_header(table, [Turned.of(table, layout)], True)
         findings = _survey_grid(table, layout, missing)
         if layout.header and (stacked := _stacked(table, layout, findings)):
             findings, options = stacked[0], options.model_copy(update={"stack": stacked[1]})
@@ -86,6 +100,35 @@ def _graph_file(table: Path, folder: Path, options: TableOptions, missing: Seque
         *_column_lines(findings),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _as_long(table: Path, options: TableOptions, opened: Opened) -> tuple[TableOptions, Opened]:
+    """The table as a long word list, if it is one, and the options by which training finds that."""
+    if isinstance(opened, Objects):
+        return options, long_objects(opened, options, ()) or opened
+    if isinstance(opened, LongTable) or options.header is False or isinstance(opened[0], Lexicon):
+        return options, opened
+    if not (found := long_layout(table, opened, options, ())):
+        headers, rows = sample_of(table, find_header(table, opened, True))
+        if paradigms.is_data(headers, rows) or not (long := by_cells(headers, rows)):
+            return options, opened
+        options = options.model_copy(update={"long": long})
+        found = long_layout(table, opened, options, ())
+    words = read_long(table, *found) if found else None
+    shared = words and any(len(cognates.forms) > 1 for cognates in words.sets)
+    return (
+        (options, words)
+        if words and shared
+        else (options.model_copy(update={"long": None}), opened)
+    )
+
+
+def _survey_long(words: LongTable) -> dict[Column, Finding]:
+    names = [id_ if id_[0].isalpha() else words.names.get(id_) or id_ for id_ in words.languages]
+    sets = "cognate sets" if any(cognates.name for cognates in words.sets) else "concepts"
+    log.info(f"a row for each form: {len(words.rows):,} forms, in {len(words.sets):,} {sets}")
+    named = zip(words.languages, language_names(names), strict=True)
+    return {id_: Finding(id_, name, None) for id_, name in named}
 
 
 def _survey_objects(table: Objects, missing: Sequence[str]) -> dict[Column, Finding]:
@@ -130,7 +173,9 @@ def _survey_grid(table: Path, layout: Layout, missing: Sequence[str]) -> dict[Co
     columns = [telling([row.cell(place) for row in rows], missing) for place in places]
     if isinstance(layout.grid, Lexicon):
         return {place: Finding(name, name, None) for place, name in enumerate(HEADERS, 1)}
-    findings, counts = survey(headers, columns), Counter(map(header_key, headers))
+    told = ({place: telling([row.cell(place)], missing) for place in places} for row in rows)
+    aligned = [{place: cell[0] for place, cell in row.items() if cell} for row in told]
+    findings, counts = survey(headers, columns, aligned), Counter(map(header_key, headers))
     kept = [place for place in places if not findings[place].left_out]
     if not layout.header and len(places) > 2 and are_unimorph(columns[2]):
         kept = [0, 1, 2]
@@ -170,6 +215,7 @@ def _pinned(
 ) -> TableOptions:
     """The options, and those that training needs to find the same table in the file."""
     grid, more = layout.grid, dict[str, Any]()
+    grid = grid.upright.grid if isinstance(grid, Turned) else grid
     by_position = all(isinstance(headers[0], int) for headers in columns.values())
     if by_position:
         more["header"] = layout.header
@@ -192,11 +238,13 @@ def _gap_lines(
 ) -> Iterator[str]:
     """The keys about gaps, from the whole table, so that a fault in any row shows now."""
     counter = MarkCounter()
-    rows = without_marks(read_table(table, options, columns, ())[1], missing)
-    by_filled = Counter(sum(map(_has_text, row.values())) for row in counter.watch(rows))
+    rows = without_marks(read_table(table, options, columns, ()).rows, missing)
+    some = list(islice(rows, SAMPLE))
+    watched = counter.watch(chain(some, rows))
+    by_filled = Counter(sum(map(_has_text, row.values())) for row in watched)
     if by_filled.total() == by_filled[0]:
         raise UserError(f"{table} has no text under the headers of its languages")
-    counts = counter.marks(rare=True)
+    counts = counter.marks(rare=True) | frequent_marks(first_texts(some))
     for mark, count in counts.items():
         log.info(f"{mark!r} is taken for a gap (cells: {count:,}); if it is text, edit `missing`")
     if marks := list(dict.fromkeys([*missing, *counts])):

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
@@ -14,8 +14,10 @@ from pydantic import Field, model_validator
 from sigmagraph.config.options import Count, Options, Positive
 from sigmagraph.data.text.bundles import Tags
 from sigmagraph.data.text.grammar import Grammar, Rules, literals
-from sigmagraph.data.text.normalisation import NormalForm, clean, lower, trimmed
+from sigmagraph.data.text.normalisation import NormalForm, clean, look_alikes, lower, trimmed
+from sigmagraph.data.text.notation import MARKS, Sounds, with_spaces
 from sigmagraph.data.text.scripts import are_single_words
+from sigmagraph.data.text.spelling import is_spaced
 from sigmagraph.data.text.tokenizers import TOKENIZERS, AnyTokenizer, Tokenizer, Words
 from sigmagraph.data.text.trees import HEIGHTS, Brackets, leaf
 from sigmagraph.data.text.twins import Twins
@@ -128,8 +130,28 @@ class Language:
         return Grammar(self.options.grammar, self.vocabulary) if self.options.grammar else None
 
     def written(self, text: str) -> str:
-        """A text with its letters spelled as the language spells them."""
-        return self.form(clean(text) if self.one_line else trimmed(text))
+        """A text with its letters spelled, and its sounds parted, as the language has them."""
+        text = self.form(clean(text) if self.one_line else trimmed(text))
+        if " " in text or not self.sounds:
+            return text
+        [parted] = with_spaces(text, self.sounds)
+        return parted if 2 * len(set(parted.split()) - self.sounds) < len(parted.split()) else text
+
+    @cached_property
+    def sounds(self) -> Sounds:
+        """Its tokens, if they are spaced phones."""
+        tokens = self._twins.known
+        spaced = self.tokenizer.kind == "word" and not self.single_words and self.longest > 2
+        return Sounds(tokens if spaced and is_spaced([" ".join(tokens)]) else ())
+
+    @property
+    def has_plain_words(self) -> bool:
+        """Whether its texts are words, in which training saw no brackets, commas or slashes."""
+        signs = " ".join(self._twins.known)
+        of_words = self.sounds or (self.tokenizer.kind == "char" and self.longest <= 60)
+        return bool(of_words or self.single_words) and not (
+            self.options.bundle or MARKS.search(signs)
+        )
 
     def normalised(self, text: str) -> str:
         """A text as the tokenizer is given it."""
@@ -242,7 +264,12 @@ def _learn_together(
 ) -> dict[str, Language]:
     """Languages with one vocabulary. Those that ask for the same tokenizer train it jointly."""
 
-    forms = {n: _form(n, group[n], partial(texts, n), earlier.get(n)) for n in group}
+    signs = {name: _signs_of_words(map(group[name].fold, texts(name))) for name in group}
+    among = sum(signs.values(), Counter[str]())
+    for language in earlier.values():  # which goes on writing the signs that it has learned
+        among.update(dict.fromkeys("".join(language.vocabulary.tokens), among.total()))
+    alike = {name: look_alikes(signs[name], among) for name in group}
+    forms = {n: _form(n, group[n], partial(texts, n), earlier.get(n), alike[n]) for n in group}
 
     def folded(name: str) -> Iterator[str]:
         return map(forms[name], map(group[name].fold, filter(None, texts(name))))
@@ -298,6 +325,7 @@ def _form(
     options: LanguageOptions,
     texts: Callable[[], Iterable[str]],
     earlier: Language | None,
+    alike: dict[str, str],
 ) -> NormalForm:
     """The normal form of a language, with a warning where its text would change unasked."""
     if options.lowercase is True and any("ı" in text and "I" in text for text in texts()):
@@ -311,6 +339,7 @@ def _form(
         form = earlier.form
     else:
         form = NormalForm.of(lambda: map(options.fold, texts()))
+    form = form.model_copy(update={"look_alikes": {}})
     changed = (text for text in map(options.fold, texts()) if form(text) != text)
     if example := next(changed, None):
         log.warning(
@@ -318,4 +347,18 @@ def _form(
             f"the usual way, so {example!a:.60} becomes {form(example)!a:.60}. To keep both, set "
             f"languages.{name}.normalize=none"
         )
-    return form
+    alike = (earlier and earlier.form.look_alikes) or alike
+    if alike:
+        pairs = ", ".join(f"{a} (U+{ord(a):04X}) as {b} (U+{ord(b):04X})" for a, b in alike.items())
+        log.info(
+            f"{name} has signs that look alike, and reads {pairs}. To keep both, set "
+            f"languages.{name}.normalize=nfc"
+        )
+    return form.model_copy(update={"look_alikes": alike})
+
+
+def _signs_of_words(texts: Iterable[str]) -> Counter[str]:
+    """The characters of words or phones. In sentences, a look-alike is the writer's choice."""
+    some = list(islice(texts := filter(None, texts), 2000))
+    words = is_spaced(some) or 2 * sum(" " in text for text in some) < len(some)
+    return Counter(chain.from_iterable(chain(some, texts)) if words else ())

@@ -14,6 +14,9 @@ _BREAKS = re.compile("\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _STRAY_DOT = re.compile("i\u0307(?![\u0300-\u0303])")  # Lithuanian keeps it under an accent
 # A character with all that normalisation could join to it, or reorder after it.
 _LETTER = regex.compile(r"(?s).[\P{ccc=0}\p{NFC_QC=Maybe}]*")
+# Signs that people type for one another. The IPA's own is first.
+LOOK_ALIKES = "ɡg", "ː:꞉∶", "ʼ'’", "əǝә", "ɛε", "ɣγ", "ɑα", "ɸφ", "ǃ!", "ǀ|"
+_TWO_SCRIPTS = "aа", "cс", "eе", "iі", "jј", "oо", "pр", "sѕ", "xх", "yу"  # Latin and Cyrillic
 
 
 def trimmed(text: str) -> str:
@@ -46,9 +49,12 @@ class NormalForm(Options):
 
     base: Literal["NFC", "NFD"] | None = "NFC"  # None leaves a text as it is
     exceptions: dict[str, str] = {}  # from a letter in that form to its usual spelling
+    look_alikes: dict[str, str] = {}  # from a sign to the one that is usual in its place
 
     def __call__(self, text: str) -> str:
         text = unicodedata.normalize(self.base, text) if self.base else text
+        if self.look_alikes:
+            text = text.translate(str.maketrans(self.look_alikes))
         if not self.exceptions:
             return text
         return _LETTER.sub(lambda letter: self.exceptions.get(letter[0], letter[0]), text)
@@ -73,3 +79,17 @@ class NormalForm(Options):
         form = cls(base="NFD" if decomposed > composed else "NFC")
         usual = {form(letter): letter for letter, _ in reversed(counts.most_common())}
         return cls(base=form.base, exceptions={a: b for a, b in usual.items() if a != b})
+
+
+def look_alikes(signs: Counter[str], among: Counter[str]) -> dict[str, str]:
+    """Where a language has two signs that look alike, the one that is commoner `among` its kin.
+
+    >>> look_alikes(Counter("ɡag:"), Counter("ɡɡaɡg:ːː"))
+    {'g': 'ɡ'}
+    """
+    others = "".join(signs.keys() - set("".join(_TWO_SCRIPTS)))
+    both_scripts = regex.search(r"\p{Latin}", others) and regex.search(r"\p{Cyrillic}", others)
+    groups = LOOK_ALIKES if both_scripts else LOOK_ALIKES + _TWO_SCRIPTS
+    used = ([sign for sign in group if signs[sign]] for group in groups)
+    usual = {sign: max(group, key=among.__getitem__) for group in used for sign in group}
+    return {sign: other for sign, other in usual.items() if sign != other}

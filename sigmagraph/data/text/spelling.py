@@ -1,9 +1,11 @@
 """What kind of text a column holds, and whether two columns hold related words."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import fmean
 
 import regex
+from anyascii import anyascii
 from rapidfuzz.distance import Levenshtein
 
 RELATED = 0.07  # the least `kinship` of relatives
@@ -32,6 +34,21 @@ def copied(pairs: Sequence[tuple[Sequence[str], Sequence[str]]]) -> float:
     half = len(pairs) // 2  # neighbours in a sorted list are alike too
     ways = (left, right), (right, left)
     return max(share(a, b) - share(a, b[half:] + b[:half]) for a, b in ways)
+
+
+@lru_cache(1 << 16)
+def romanised(text: str) -> str:
+    """A rough spelling in small Latin letters, in which words of any two scripts compare."""
+    return anyascii(text).replace(" ", "").lower()
+
+
+def likeness(word: str, other: str) -> float:
+    """How alike two words are, from 0 to 1.
+
+    >>> likeness("m a t a", "Мака")
+    0.75
+    """
+    return Levenshtein.normalized_similarity(romanised(word), romanised(other))
 
 
 def kinship(pairs: Sequence[tuple[str, str]]) -> float:

@@ -6,10 +6,11 @@ from functools import cached_property
 
 import regex
 
-from sigmagraph.data.text.normalisation import lower
+from sigmagraph.data.text.normalisation import LOOK_ALIKES, lower
 
 _INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _TYPED = {"'": "‘’‚‛ʼʻ′´`", '"': "“”„‟«»″", "-": "‐‑‒–—―−"}
+_TYPED |= {signs[1]: signs[0] + signs[2:] for signs in LOOK_ALIKES if signs[1] not in _TYPED}
 _AS_TYPED = str.maketrans({sign: typed for typed, signs in _TYPED.items() for sign in signs})
 
 

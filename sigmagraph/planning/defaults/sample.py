@@ -7,15 +7,12 @@ from functools import cached_property
 from itertools import combinations
 from statistics import fmean
 
-import numpy as np
-
 from sigmagraph.data.corpus import Corpus
 from sigmagraph.data.inflection import Inflection
 from sigmagraph.data.text.spelling import RELATED, is_spaced, kinship
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.graph.budget import spaced
 
-ROWS = 2000  # of a corpus, that are looked at
 NEAR_COPIES = 0.35  # the `kinship` of texts which differ in their spelling more than in their words
 LONGEST = 24  # symbols, on average. The cost of an alignment grows with the square of this.
 
@@ -53,9 +50,7 @@ class Sample:
     def _rows(self) -> dict[str, list[Row]]:
         rows: dict[str, list[Row]] = {}
         for corpus in self.corpora:
-            some = corpus.take(np.arange(0, len(corpus), 1 + len(corpus) // ROWS))
-            for cells in zip(*some.texts.values(), strict=True):
-                row = {name: text for name, text in zip(some.texts, cells, strict=True) if text}
+            for row in corpus.sample():
                 for name in row:
                     rows.setdefault(name, []).append(row)
         return rows

@@ -198,7 +198,8 @@ class Batches:
         def table(weight: float, ids: dict[str, Sequences], targets: list[str]) -> MaskedRows:
             symbols = data.languages[targets[0]].vocabulary.tokens
             alike = [name for name in ids if data.languages[name].vocabulary.tokens == symbols]
-            return MaskedRows(ids, weight, hops, targets, rename=self.options.rename, alike=alike)
+            rename, strays = self.options.rename, self.options.strays
+            return MaskedRows(ids, weight, hops, targets, rename=rename, alike=alike, strays=strays)
 
         return [
             table(weight, ids, targets)

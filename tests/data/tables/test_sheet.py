@@ -15,7 +15,7 @@ from openpyxl.styles import Font
 
 from sigmagraph import UserError
 from sigmagraph.data.io.grid import Entry
-from sigmagraph.data.tables.reading import TableOptions
+from sigmagraph.data.tables.options import TableOptions
 from sigmagraph.data.tables.sheet import Sheet, check_output
 from sigmagraph.data.text.normalisation import clean
 

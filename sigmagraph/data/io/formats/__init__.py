@@ -5,10 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from sigmagraph.data.io.formats import delimited, jsonl, lexicon, parquet, translation_memory
+from sigmagraph.data.io.formats import cldf, delimited, jsonl, lexicon, parquet, translation_memory
 from sigmagraph.data.io.formats.xlsx import reader as xlsx
 from sigmagraph.data.io.grid import Grid, ReaderOptions
+from sigmagraph.data.io.long import LongTable
 from sigmagraph.data.io.objects import Objects
+
+Opened = Sequence[Grid] | Objects | LongTable
 
 
 class Format(NamedTuple):
@@ -19,7 +22,7 @@ class Format(NamedTuple):
     """
 
     suffixes: Sequence[str]
-    read: Callable[[Path, ReaderOptions], Sequence[Grid] | Objects]
+    read: Callable[[Path, ReaderOptions], Opened]
 
 
 FORMATS = {
@@ -32,6 +35,7 @@ FORMATS = {
     "tmx": Format([".tmx"], translation_memory.read_tmx),
     "xliff": Format([".xlf", ".xliff", ".sdlxliff"], translation_memory.read_xliff),
     "xlsx": Format([".xlsx", ".xlsm"], xlsx.read),
+    "cldf": Format([], cldf.read),
 }
 
 OTHER_FORMATS = {  # suffixes that are not read, and how to convert such a file

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
 
 from sigmagraph.data.io.formats.delimited import Delimited
@@ -59,10 +59,19 @@ class DelimitedCopy:
         """The cells of each row, by the line on which it begins."""
         return {line: list(map(self._unquoted, cells)) for line, cells in self._cells.items()}
 
-    def replaced(self, texts: Mapping[Address, str]) -> bytes:
-        """The file with these cells replaced."""
+    def replaced(
+        self,
+        texts: Mapping[Address, str],
+        added: Sequence[Sequence[str]] = (),
+        dropped: Collection[int] = (),
+    ) -> bytes:
+        """The file with these cells replaced, with rows added, and without those of some lines."""
         rows = with_texts(self._cells, {at: self._spelled(text, at) for at, text in texts.items()})
-        lines = (self._grid.delimiter.join(row) + self._ends[line] for line, row in rows.items())
+        ends, usual = dict(self._ends), next(filter(None, self._ends.values()), "\n")
+        for line, row in enumerate(added, last := max(rows) + 1):
+            rows[line] = [self._spelled(text, Address(line, 0)) for text in row]
+            ends[last - 1], ends[line] = ends[last - 1] or usual, usual
+        lines = (self._grid.delimiter.join(rows[n]) + ends[n] for n in rows if n not in dropped)
         return "".join(lines).encode(self._codec)
 
     def _split(self, row: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""The comparative method: aligning related words, and reading sound laws off them."""
