@@ -91,9 +91,7 @@ class Listing:
                 sep="  ",
             )
         for support in evidence.sounds:
-            print(
-                f"  {support.sound or '-'}: {support.agree} sets for, {support.disagree} against"
-            )
+            print(f"  {support.sound or '-'}: {support.agree} sets for, {support.disagree} against")
             for sign, parallels in ("+", support.examples), ("-", support.counterexamples[:1]):
                 for parallel in parallels:
                     print(f"      {sign} {_in_words(parallel)}")

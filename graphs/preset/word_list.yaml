@@ -5,7 +5,7 @@ after: pairs
 let:
   on_pairs: = hundreds(clip(0.28 * data.cells, 20 * sqrt(data.cells), 20000))
   spare: = min(1, data.unpaired / max(1, data.cells))
-  # Gaps teach where some language has far more of them than cells.
+  # Gaps teach where some language has far fewer cells than another.
   sparse: = clip(data.sparsity / 4, 0, 1) if reads_together and data.sparsity > 2 else 0
   on_texts: = hundreds(on_pairs * max(0.25, spare, 0.6 * sparse)) if has_cycles(routes) else 0
   on_held_out: = hundreds(on_pairs / 10) if train.hold_out and not data.validates else 0
@@ -24,7 +24,7 @@ routes:
   gaps: {weight: = 1.5 if sparse else 0}
   random_walks:
     max_hops: 2
-    weight: = round(data.languages * spare / 4, 2) if spare > 0.1 else 0
+    weight: = round(data.languages * spare / 4, 2) if spare > 0.25 else 0
 
 train:
   optimizer: muon

@@ -79,7 +79,7 @@ def laws_of(source: str, cases: Sequence[Case]) -> list[Law]:
     ]:
         _, conditions, outcome = max(ways, key=lambda way: way[0])
         inside = _meeting(conditions, cases)
-        laws.append(_law(source, outcome, _in_words(conditions), inside, {outcome}))
+        laws.append(_law(source, outcome, _in_words(conditions, inside), inside, {outcome}))
         cases = [case for case in cases if not _meeting(conditions, [case])]
         counts = Counter(case.outcome for case in cases)
     least = max(FEWEST, RIVAL * len(cases))
@@ -159,6 +159,8 @@ def _meeting(conditions: Sequence[Condition], cases: Sequence[Case]) -> Sequence
     return cases
 
 
-def _in_words(conditions: Sequence[Condition]) -> str:
-    words = " and ".join(map(str, conditions))
-    return "between vowels" if words == "after a vowel and before a vowel" else words
+def _in_words(conditions: Sequence[Condition], cases: Sequence[Case]) -> str:
+    neighbours = {kind_of(sound) for case in cases for sound in case.context[:NEXT_VOWEL]}
+    if neighbours == {VOWEL} and all(condition.kind for condition in conditions):
+        return "between vowels"
+    return " and ".join(map(str, conditions))

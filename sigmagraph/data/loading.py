@@ -171,13 +171,15 @@ def notation_of(
 
 def _as_meant(corpus: Corpus, table: Table, notation: Notation) -> Corpus:
     """The corpus with plain words in its cells, and as a word list with the labels of its rows."""
-    if len(notation.columns) < FAMILY and (not notation.columns or is_running_text(corpus.texts)):
+    is_list = len(notation.columns) >= FAMILY or table.is_long
+    if not is_list and (not notation.columns or is_running_text(corpus.texts)):
         return corpus
     read = Corpus.of(corpus.name, map(notation.read, corpus.rows()), corpus.texts)
     notation.report(f"corpus '{corpus.name}'")
-    labels = table.labels() if len(notation.columns) >= FAMILY or table.is_long else []
+    labels = table.labels() if is_list else []
     read = replace(read, labels=labels if len(labels) == len(read) else ())
-    return read.take(np.flatnonzero(read.filled() | (corpus.filled() == 0)))  # without totals
+    blank = (corpus.filled() == 0) & (not table.is_long)  # which are counted, unlike sets of loans
+    return read.take(np.flatnonzero(read.filled() | blank))
 
 
 def read_rows(

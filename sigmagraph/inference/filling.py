@@ -17,6 +17,7 @@ from sigmagraph.inference.hypothesis import Beam, Cells, Decoding
 from sigmagraph.inference.regularity import Regularity
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
+from sigmagraph.inference.threads import in_processes
 from sigmagraph.inference.translator import Translator
 from sigmagraph.progress import announced
 
@@ -26,10 +27,14 @@ Rows = Sequence[Mapping[str, str]]
 Place = tuple[int, str]
 """A row's index, and a language."""
 
+Batch = tuple[str, list[int], list[Cells]]
+"""A language, some of its places' rows, and the other cells of each."""
+
 ALTERNATIVES = 3
 FEW_CELLS = 30
 LEAST_ODDS = math.log(0.1)  # of a rival against a filled cell, for the cell to be doubted
-CHUNK = 256  # cells between two looks at the clock
+BATCH = 64
+CHUNK = 2000  # cells between two looks at the clock
 CENTRAL = "the guess ranks first by how few of its sounds are likely to be wrong"
 REGULAR = "the guess fits the table's sound correspondences better"
 
@@ -53,15 +58,26 @@ def guesses_for(
 ) -> list[Guess]:
     """A guess for each place that some other cell of its row leads to, in their order."""
     system = replace(system, table=rows)
-    translator, guesses = Translator(system, Decoding(batch_size=32, lookup=lookup), router), {}
-    for name, numbers, cells in _batches(rows, places, "guessed"):
+    translator = Translator(system, Decoding(batch_size=BATCH, lookup=lookup), router)
+
+    def guess(batch: Batch) -> list[Guess]:
+        name, numbers, cells = batch
         # A wider beam gives alternatives, and must not change what `translate` would write.
         wide, narrow = (
             t.translate(cells, Path((), (), name)) for t in (translator.wide, translator)
         )
-        for number, best, others in zip(numbers, narrow, wide, strict=True):
-            if beam := [candidate for candidate in (*best, *others) if candidate.text]:
-                guesses[number, name] = _guess((number, name), beam, CENTRAL)
+        beams = (
+            [c for c in (*best, *others) if c.text]
+            for best, others in zip(narrow, wide, strict=True)
+        )
+        return [
+            _guess((n, name), beam, CENTRAL) for n, beam in zip(numbers, beams, strict=True) if beam
+        ]
+
+    batches = _batches(rows, places)
+    done = (in_processes if len(places) > CHUNK else map)(guess, batches)
+    each = zip(announced(batches, "batches guessed"), done, strict=True)
+    guesses = {(guess.row, guess.language): guess for _, some in each for guess in some}
     _warn(system.calibration, {name for _, name in guesses})
     return [guesses[place] for place in places if place in guesses]
 
@@ -117,13 +133,15 @@ def doubts_about(
     A cell with several answers is judged by the one that fits best.
     """
     rows = first_texts(answers)
-    decoding = Decoding(batch_size=32, rerank=False, lookup=False)
+    decoding = Decoding(batch_size=BATCH, rerank=False, lookup=False)
     translator = Translator(system, decoding, router).wide
     regularity = cache(lambda name: Regularity(rows, name, translator.languages))
     places = [(number, name) for number, row in enumerate(rows) for name in row]
     forms = [place for place in places if router.inflection(place[1])]
     ranked = list(_contradicted_forms(system, router, answers, forms))
-    for name, numbers, cells in _batches(rows, [] if forms else places, "checked"):
+    for name, numbers, cells in announced(
+        _batches(rows, [] if forms else places), "batches checked"
+    ):
         split, regular = translator.languages[name].split, regularity(name)
         path, own = Path((), (), name), [answers[number][name] for number in numbers]
         sources = [row for row, texts in zip(cells, own, strict=True) for _ in texts]
@@ -173,21 +191,15 @@ def _warn(calibration: Calibration, filled: Collection[str]) -> None:
         )
 
 
-def _batches(
-    rows: Rows, places: Sequence[Place], done: str
-) -> Iterator[tuple[str, list[int], list[Cells]]]:
-    """A language, some of its places' rows, and the other cells of each."""
+def _batches(rows: Rows, places: Sequence[Place]) -> list[Batch]:
     by_language: dict[str, list[int]] = {}
     for number, name in places:
         by_language.setdefault(name, []).append(number)
-    chunks = [
-        (name, numbers[start : start + CHUNK])
+    return [
+        (name, some, [tuple(c for c in rows[row].items() if c[0] != name) for row in some])
         for name, numbers in by_language.items()
-        for start in range(0, len(numbers), CHUNK)
+        for some in (numbers[start : start + CHUNK] for start in range(0, len(numbers), CHUNK))
     ]
-    for name, numbers in announced(chunks, f"batches {done}"):
-        others = (((n, text) for n, text in rows[row].items() if n != name) for row in numbers)
-        yield name, numbers, list(map(tuple, others))
 
 
 def _guess(place: Place, beam: Beam, why: str) -> Guess:

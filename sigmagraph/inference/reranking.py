@@ -26,7 +26,7 @@ FEATURES = (
 )
 SHORT = 40  # symbols. Where no text is longer, a wide beam is cheap.
 COUNTED_AT_ONCE = 1024  # candidates
-VETO = 12  # nats
+VETO, HOPE = 12, 4  # nats
 PROPOSED = 4  # candidates of the counted edge, and of analogy
 
 
@@ -125,7 +125,14 @@ def features(
         for name in BESIDE_FORMS.keys() & wanted:
             columns[name] = np.where(told, columns[BESIDE_FORMS[name]], 0).tolist()
     if "way_back" in wanted:
-        columns["way_back"] = _way_back(system, leg, written, rows)
+        # Relatives are many, so a hopeless candidate just gets the worst score of the others.
+        hope = HOPE if "lexical" in wanted and not evidence else np.inf
+        edge = np.split(columns["edge"], cuts)
+        asked = np.flatnonzero(np.concatenate([scores >= scores.max() - hope for scores in edge]))
+        back = np.full(len(outputs), np.inf)
+        back[asked] = _way_back(system, leg, [written[n] for n in asked], [rows[n] for n in asked])
+        worst = (np.where(s < np.inf, s, s.min()) for s in np.split(back, cuts))
+        columns["way_back"] = np.concatenate(list(worst)).tolist()
     read = cache(lambda name, text: tuple(languages[name].read(text)))
     ids = [read(leg.target, text) for text in written]
     if model := system.language_models.get(leg.target):

@@ -1,14 +1,15 @@
 """A run's page."""
 
+import csv
 import json
 import shutil
 from pathlib import Path
 
 import pytest
 
+from sigmagraph.comparison.correspondences import Comparison
 from sigmagraph.evaluation.baselines import copied
 from sigmagraph.graph import paths
-from sigmagraph.reports.correspondences import correspondences, regular_changes
 from sigmagraph.reports.examples import worst_errors
 from sigmagraph.reports.scored import ScoredRun
 from sigmagraph.reports.scores import ScoreTables, scale_of
@@ -31,7 +32,8 @@ def test_the_page_has_the_scores_and_needs_nothing_else(trained, page_with_marku
     score = trained.evaluate()["routes"]["latin-digits-greek"]["sentence_accuracy"]
     assert f"{score:.3f} via digits" in page
     assert MARKUP not in page and "&lt;b&gt;bold" in page
-    assert page.count('src="') == page.count('src="data:') > 4 and "href" not in page
+    assert page.count('src="') == page.count('src="data:') > 4
+    assert page.count("href") == page.count('href="#')
 
 
 @pytest.mark.slow
@@ -73,28 +75,30 @@ def test_the_worst_errors_come_first(word_list):
     ]
 
 
-def test_regular_changes_have_their_counts_and_places():
-    pairs = [("pata", "fat"), ("tapa", "taf"), ("pika", "fik"), ("mip", "mip"), ("kin", "gin")]
-    changes = regular_changes(pairs, list, list)
-    assert [each[:5] for each in changes] == [("a", "", "at the end", 3, 3), ("p", "f", "", 3, 4)]
-    assert changes[1].examples == pairs[:2]
-
-
 def test_another_script_is_aligned_by_the_letters_that_come_together():
     letters = {"ш": "sh", "а": "a", "м": "m", "о": "o", "т": "t", "ь": ""}
     words = ["мать", "тома", "шот", "маша", "тьма", "ом", "тот", "мама", "шать", "ото", "ат"]
-    pairs = [(word, "".join(map(letters.get, word))) for word in words]
-    found = {(c.source, c.output): (c.times, c.chances) for c in regular_changes(pairs, list, list)}
+    rows = [{"x": word, "y": "".join(map(letters.get, word))} for word in words]
+    found = {(w.source, w.outcome): len(w.examples) for w in Comparison(rows).between("x", "y")}
     for letter in "амоть":
-        assert found[letter, letters[letter]] == ("".join(words).count(letter),) * 2
+        assert found[letter, letters[letter]] == "".join(words).count(letter)
 
 
-def test_the_changes_that_made_a_word_list_are_found_in_the_model(word_list, scored, monkeypatch):
-    hops = [hop for hop, *_ in correspondences(word_list, scored)]
-    assert {("f", "b"), ("g", "c"), ("h", "d")} < set(hops) and len(hops) == 9  # their twins
-    monkeypatch.setattr(scored, "learned", [("a", "b"), ("a", "c")])
-    found = [{each[:2] for each in own} for *_, own in correspondences(word_list, scored)]
-    assert found == [{("p", "f")}, {("k", "x"), ("u", "o")}]
+def test_the_correspondences_of_all_rows_and_any_two_languages_are_saved(word_list, command):
+    done = command("inspect", word_list.path, "--out=page.html", "--tsv=laws.tsv")
+    laws = list(csv.DictReader(Path("laws.tsv").read_text().splitlines(), delimiter="\t"))
+    changes = {
+        (law["sound"], law["outcome"]): int(law["count"])
+        for law in laws
+        if (law["from"], law["to"]) == ("e", "d") and law["sound"] != law["outcome"]
+    }
+    first = [line.split("\t")[0] for line in (word_list.path.parent / "words.tsv").open()]
+    assert changes == {(a, b): "".join(first).count(a) for a, b in ("ts", "kx", "uo")}
+    assert len({(law["from"], law["to"]) for law in laws}) == 9 * 8 + 9
+    assert "e → d <small><bdi>" in Path(done.out.strip()).read_text()
+    command("inspect", word_list.path, "--out=two.html", "--languages", "a", "b")
+    assert Path("two.html").read_text().count('class="pair"') == 2
+    assert "unknown language" in command("inspect", word_list.path, "--languages", "z").err
 
 
 def test_a_word_lists_page_has_edit_distances_rows_and_reasons(word_list, command):

@@ -122,6 +122,11 @@ def _plain(header: str) -> str:
     return " ".join(re.findall("[a-z]+", split.lower()))
 
 
+def names_glosses(header: str) -> bool:
+    """Whether a header is a usual one for the meanings of words."""
+    return bool(_GLOSSES.search(_plain(header))) and not _IDS.search(_plain(header))
+
+
 def _is_clerical(header: str) -> bool:
     return bool(_IDS.search(_plain(header)) or _NOTES.search(_plain(header)))
 

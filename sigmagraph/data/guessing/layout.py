@@ -15,7 +15,7 @@ from sigmagraph.data.guessing.quoting import checked_records, guess_quotes, is_t
 from sigmagraph.data.io.formats import FORMATS, OTHER_FORMATS, cldf
 from sigmagraph.data.io.formats.delimited import Delimited
 from sigmagraph.data.io.grid import Address, Column, Columns, Continued, Grid, Record, header_key
-from sigmagraph.data.io.guess_marks import GuessMarks
+from sigmagraph.data.io.guess_marks import HEADER, GuessMarks
 from sigmagraph.data.io.lines import unpacked_name
 from sigmagraph.errors import UserError
 
@@ -66,7 +66,8 @@ class Turned(NamedTuple):
 
     def records(self) -> Iterator[Record]:
         for place in range(max(len(row.cells) for row in self.rows)):
-            yield Record(place + 1, [row.cell(place) for row in self.rows])
+            if self.upright.first.cell(place) != HEADER:
+                yield Record(place + 1, [row.cell(place) for row in self.rows])
 
 
 def guess_format(path: Path) -> str:

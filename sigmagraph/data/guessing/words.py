@@ -10,7 +10,7 @@ import regex
 
 from sigmagraph.data.guessing.relatives import FAMILY, Rows, are_codes, columns_of, families
 from sigmagraph.data.io.rows import Row, texts_of
-from sigmagraph.data.text.notation import CONVENTIONS, MARKS, Sounds, answers_by
+from sigmagraph.data.text.notation import CONVENTIONS, MARKS, Sounds, answers_by, as_meant
 from sigmagraph.data.text.spelling import LETTER, is_spaced, likeness
 
 log = logging.getLogger(__name__)
@@ -130,7 +130,8 @@ def frequent_marks(rows: Rows[str]) -> Counter[str]:
 def _followed(name: str, rows: Rows[str], sounds: Sounds, columns: int) -> Iterator[str]:
     """The conventions that do not take a column's cells further from the others of their rows.
 
-    So the comma of `Smith, John` stays beside `Смит, Джон`, and the slash of `walk/ed`.
+    So the comma of `Smith, John` stays beside `Смит, Джон`, and the slash of `walk/ed`. Among
+    spaced phones a slash has only one meaning.
     """
     rows = [row for row in rows if name in row]
     cells = [[row[name]] for row in rows]
@@ -145,7 +146,7 @@ def _followed(name: str, rows: Rows[str], sounds: Sounds, columns: int) -> Itera
             for others in [[text for other, text in row.items() if other != name]]
         ]
         task = columns < FAMILY and len(gains) > max(5, TASK.get(convention, 1) * len(rows))
-        if sum(gains) >= 0 and not task:
+        if (sum(gains) >= 0 or CONVENTIONS[convention] is as_meant) and not task:
             cells = read
             yield convention
 

@@ -131,9 +131,9 @@ class LongSheet:
             cells = {
                 key: next(ids),
                 columns.language: self.ids[language],
-                columns.concept: concept,
-                columns.cognates: "0" if self._by_morpheme else name,
-                columns.morphemes: name * self._by_morpheme,
+                columns.concept or "": concept,
+                columns.cognates or "": "0" if self._by_morpheme else name,
+                columns.morphemes or "": name * self._by_morpheme,
                 **texts,
             }
             if marked:

@@ -78,7 +78,7 @@ def read_table(
         return {name: list(map(row.text, indices)) for name, indices in places.items()}
 
     def labels() -> list[Label]:
-        return labels_of(list(data_records(path, layout)), {*chain(*places.values())})
+        return labels_of(first, list(data_records(path, layout)), {*chain(*places.values())})
 
     if not options.stack:
         return Table(list(places), map(cells, records), labels)

@@ -79,7 +79,9 @@ class Sheet:
             cells = stack.cells(layout).items()
             parts = [(own | {stack.cell: at}, {stack.header: text}) for at, text in cells]
         rows = [(record, *part) for record in records for part in parts]
-        labels = labels_of(records, {place for at, _ in parts for place in at.values()})
+        labels = labels_of(
+            layout.first, records, {place for at, _ in parts for place in at.values()}
+        )
         turned = layout.grid if isinstance(layout.grid, Turned) else None
         layout = turned.upright if turned else layout
         grid = guess_quotes(layout.grid)

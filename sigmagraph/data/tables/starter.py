@@ -127,6 +127,8 @@ def _survey_long(words: LongTable) -> dict[Column, Finding]:
     names = [id_ if id_[0].isalpha() else words.names.get(id_) or id_ for id_ in words.languages]
     sets = "cognate sets" if any(cognates.name for cognates in words.sets) else "concepts"
     log.info(f"a row for each form: {len(words.rows):,} forms, in {len(words.sets):,} {sets}")
+    if loans := len({form.place for form in words.forms if form.loan}):
+        log.info(f"{loans:,} of them are marked as loans, and so teach nothing")
     named = zip(words.languages, language_names(names), strict=True)
     return {id_: Finding(id_, name, None) for id_, name in named}
 

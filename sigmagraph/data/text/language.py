@@ -171,6 +171,8 @@ class Language:
     def reading(self, text: str) -> Reading:
         """A source text's tokens, with a twin in the place of each unknown one that has any."""
         tokens, known, read = self.split(text), self._twins.known, dict[str, str]()
+        if all(map(known.__contains__, tokens)):
+            return Reading(tokens)
         for _ in range(2):  # without its soft hyphen, a word may still need another case
             if not (twins := self._twins.among(tokens)):
                 break

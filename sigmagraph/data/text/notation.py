@@ -29,7 +29,7 @@ def without_remarks(text: str, sounds: Sounds) -> list[str]:
     ['raza(n)']
     """
     bare = _BRACKETED.sub(lambda part: part[0] if _is_optional(part, sounds) else " ", text)
-    return [_GLOSS.sub("", bare)]
+    return [regex.sub(r"^/([^/]+)/$", r"\1", _GLOSS.sub("", bare))]
 
 
 def as_variants(text: str, sounds: Sounds) -> list[str]:
@@ -55,7 +55,8 @@ def with_and_without(text: str, sounds: Sounds) -> list[str]:
     ['aman', 'ama', 'man', 'ma']
     """
     pieces = [piece for piece in _BRACKETED.split(text) if piece is not None]
-    if len(pieces) > 2 * MOST_OPTIONAL + 1:
+    optional = (_is_optional(part, sounds) for part in _BRACKETED.finditer(text))
+    if len(pieces) > 2 * MOST_OPTIONAL + 1 or not all(optional):
         return [text]
     ways = ([piece, ""] if place % 2 else [piece] for place, piece in enumerate(pieces))
     return list(map("".join, product(*ways)))

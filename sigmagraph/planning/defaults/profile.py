@@ -96,6 +96,7 @@ class Profile:
             (walk[1], experiment.structured[walk[0], walk[1]]) for walk in experiment.explaining
         ]
         rows = sum(count for width, count in sample.widths.items() if width > 1)
+        fullest = max(sample.translated.values(), default=0)
         return cls(
             languages=len(languages),
             texts=[sample.counts[name] for name in languages],
@@ -104,7 +105,9 @@ class Profile:
             cells=sum(width * count for width, count in sample.widths.items() if width > 1),
             unpaired=sample.widths[1],
             spare=fmean(spare or [0]),
-            sparsity=max((rows / n - 1 for n in sample.translated.values() if n >= FEW), default=0),
+            sparsity=max(
+                (fullest / n - 1 for n in sample.translated.values() if n >= FEW), default=0
+            ),
             wide_rows=max(sample.widths, default=0) > 2,
             validates=validates,
             relatives=sample.are_relatives,
