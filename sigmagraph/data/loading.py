@@ -165,7 +165,8 @@ def notation_of(
     options: CorpusOptions,
     words: Collection[str] | None,
 ) -> Notation:
-    """How the words of some rows are typed. A long list's rows all hold forms, so none is stray."""
+    """How the words of some rows are typed. A long list holds only words, so none is stray."""
+    words = table.languages if table.is_long else words
     return Notation.of(rows, words, strays=options.missing != [] and not table.is_long)
 
 

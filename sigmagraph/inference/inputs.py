@@ -69,8 +69,9 @@ class Inputs:
 
         Other marks are no text either: training's, and the usual ones unless it turned those off.
         """
+        part = "form" if table.is_long else "column"
         if absent := [name for name in self._languages if name not in table.languages]:
-            log.warning(f"the table has nothing for {', '.join(absent[:12])}")
+            log.warning(f"the table has no {part} for {', '.join(absent[:12])}")
         counter = MarkCounter()
         rows = list(counter.watch(table.rows))
         cells = [{name: clean("".join(texts_of(row[name])[:1])) for name in row} for row in rows]

@@ -24,7 +24,7 @@ from sigmagraph.graph.paths import Path
 from sigmagraph.inference.hypothesis import GREEDY, Decoding
 from sigmagraph.inference.lookup import Attested
 from sigmagraph.inference.proposing import log_probs
-from sigmagraph.inference.reranking import candidates
+from sigmagraph.inference.reranking import HOPE, candidates
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import Translator
@@ -95,14 +95,21 @@ def test_several_sources_are_reranked_by_the_way_back_to_each_of_them():
     lexical = LexicalModel(Symbols.of([read("ab")]), cells, 7)
     weights, plain = {"edge": 0.5, "way_back": 0.7, "lexical": 2}, translator_of(network)
 
-    def merit(text):
-        [there] = log_probs(network, path, [row], [text])
-        back = sum(plain.score([text], [cell], Path.of("z", name))[0] for name, cell in row)
-        return 0.5 * there + 0.7 * back + 2 * lexical.score(Symbols.of([read(text)]), cells).item()
+    def there(text):
+        return log_probs(network, path, [row], [text])[0]
+
+    def back(text):
+        return sum(plain.score([text], [cell], Path.of("z", name))[0] for name, cell in row)
 
     system = System(network, rerankers={path.key: weights}, lexical_models={"z": lexical})
+    texts = [each.text for each in candidates(system, path, [row], GREEDY, [])[0]]
+    hopeful = {text: back(text) for text in texts if there(text) > max(map(there, texts)) - HOPE}
+    assert 1 < len(hopeful) < len(texts)
     merits = {
-        each.text: merit(each.text) for each in candidates(system, path, [row], GREEDY, [])[0]
+        text: 0.5 * there(text)
+        + 0.7 * hopeful.get(text, min(hopeful.values()))
+        + 2 * lexical.score(Symbols.of([read(text)]), cells).item()
+        for text in texts
     }
     [found] = Translator(system, Decoding(beam=10), router).translate([row], path)
     odds = {each.text: np.log(each.probability) - merits[each.text] for each in found}

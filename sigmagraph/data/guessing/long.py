@@ -37,7 +37,7 @@ def find_long(grids: Sequence[Grid], given: Long | None) -> tuple[Layout, Long] 
 def by_cells(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Long | None:
     """The columns, under any headers, of languages that have a form each for the same concepts.
 
-    The forms of one concept are alike, but unlike a lemma's they are not like the concept.
+    The forms of one concept are alike, but unlike a lemma's they are like neither key.
     """
     columns = {h: texts for h, *texts in zip(headers[:MOST_COLUMNS], *rows, strict=False) if h}
     sizes = {header: len(set(texts)) for header, texts in columns.items()}
@@ -50,7 +50,8 @@ def by_cells(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> Long | No
         for form in (header for header in forms if header not in (language, concept)):
             entries = sorted(zip(columns[concept], columns[form], strict=True), key=lambda e: e[0])
             pairs = [(a[1], b[1]) for a, b in pairwise(entries) if a[0] == b[0]]
-            alike = surely_akin(pairs) * (surely_akin(entries) < RELATED)
+            lemmas = ([*zip(columns[h], columns[form], strict=True)] for h in (concept, language))
+            alike = surely_akin(pairs) * (max(map(surely_akin, lemmas)) < RELATED)
             if alike > best:
                 best, found = alike, Long(language=language, concept=concept, form=[form])
     return found

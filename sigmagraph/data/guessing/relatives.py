@@ -18,7 +18,7 @@ Rows = Sequence[Mapping[K, str]]
 """The cells that have text, by their columns."""
 
 FAMILY = 3  # columns of related words, from which on a table is a word list
-ROWS = 400  # that are looked at
+FEWEST, ROWS = 5, 400  # rows that are looked at
 NEIGHBOURS = 3  # that each cell is compared with
 LONGEST = 60  # characters of a word with its spaces and remarks, on average
 NOISE = 0.2  # how far chance may move the `kinship` of one pair of words
@@ -36,7 +36,8 @@ def families(rows: Rows[K]) -> list[set[K]]:
         for step in range(1, min(NEIGHBOURS, len(names) // 2) + 1):
             for a, b in zip(names, names[step:] + names[:step], strict=True):
                 pairs.setdefault((a, b), []).append((row[a], row[b]))
-    links = (columns for columns in pairs if surely_akin(pairs[columns]) > RELATED)
+    enough = (columns for columns in pairs if len(pairs[columns]) >= FEWEST)
+    links = (columns for columns in enough if surely_akin(pairs[columns]) > RELATED)
     return list(nx.connected_components(nx.Graph(links)))
 
 

@@ -25,6 +25,7 @@ from sigmagraph.data.text.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
+FEWEST_SOUNDS = 8  # of a language of spaced phones
 NAME = "[A-Za-z][A-Za-z0-9_]*"
 
 _ASKED = {"nfc": NormalForm(), "nfd": NormalForm(base="NFD"), "none": NormalForm(base=None)}
@@ -132,7 +133,7 @@ class Language:
     def written(self, text: str) -> str:
         """A text with its letters spelled, and its sounds parted, as the language has them."""
         text = self.form(clean(text) if self.one_line else trimmed(text))
-        if " " in text or not self.sounds:
+        if not self.sounds or len(text.split()) != 1:
             return text
         [parted] = with_spaces(text, self.sounds)
         return parted if 2 * len(set(parted.split()) - self.sounds) < len(parted.split()) else text
@@ -141,7 +142,9 @@ class Language:
     def sounds(self) -> Sounds:
         """Its tokens, if they are spaced phones."""
         tokens = self._twins.known
-        spaced = self.tokenizer.kind == "word" and not self.single_words and self.longest > 2
+        spaced = (
+            self.tokenizer.kind == "word" and not self.single_words and len(tokens) >= FEWEST_SOUNDS
+        )
         return Sounds(tokens if spaced and is_spaced([" ".join(tokens)]) else ())
 
     @property

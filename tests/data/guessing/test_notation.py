@@ -139,8 +139,8 @@ def test_notation_can_be_turned_off_and_is_reported(caplog):
         (["ɡ aː", "ɡ a:", "g aː"], "g a:", "ɡ aː"),
         (["mata", "tama", "m\u0430t\u0430"], "t\u0430m\u0430", "tama"),  # Cyrillic letters
         (["борис", "boris", "рак"], "рак", "рак"),
-        (["g a g", "a g"], "ga", "g a"),
-        (["tʃ a t a", "m a"], "matʃa", "m a tʃ a"),
+        (["g a m i", "n u p e"], "ga", "g a"),
+        (["tʃ a t u", "m i n e"], "matʃa", "m a tʃ a"),
         (["he said it’s so", "it's not", "so it's here"], "it’s so", "it’s so"),
     ],
 )

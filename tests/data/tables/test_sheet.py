@@ -130,7 +130,7 @@ def test_a_csv_reader_finds_just_the_guess_changed(rows, guess):
     found[1][1] = rows[1][1]
     assert [row[:3] for row in found] == rows
     assert [bool(mark) for *_, mark in found] == [True, True] + [False] * (len(rows) - 2)
-    assert opened("o.csv", quotes=True).is_guess(0, "x")
+    assert (0, "x") in opened("o.csv", quotes=True).guesses()
 
 
 def test_a_workbook_keeps_all_else(caplog):

@@ -23,12 +23,21 @@ Fields = Mapping[str, str]
 
 def is_cldf(path: Path) -> bool:
     """Whether a path is a data set's folder, its metadata, or a table of forms beside that."""
-    if path.is_dir() or path.name == "forms.csv":
-        return path.is_dir() or any(map(is_cldf, path.parent.glob("*metadata.json")))
-    if path.suffix.lower() != ".json" or not path.is_file():
+    return bool(_metadata(path))
+
+
+def _metadata(path: Path) -> list[Path]:
+    if path.name == "forms.csv":
+        return [file for file in path.parent.glob("*metadata.json") if _is_metadata(file)]
+    files = [*path.glob("*.json"), *path.glob("cldf/*.json")] if os.path.isdir(path) else [path]  # noqa: PTH112
+    return sorted(filter(_is_metadata, files))
+
+
+def _is_metadata(path: Path) -> bool:
+    if path.suffix.lower() != ".json" or not (os.path.isfile(path) and os.access(path, os.R_OK)):  # noqa: PTH113
         return False
     with path.open("rb") as file:
-        return b"cldf.clld.org/v1" in (head := file.read(1 << 16)) and b"/ns/csvw" in head
+        return b"cldf.clld.org/v1" in (head := file.read(1 << 20)) and b"/ns/csvw" in head
 
 
 def read(path: Path, options: ReaderOptions) -> LongTable:
@@ -44,12 +53,7 @@ class Dataset:
 
         self.path = path
         with self._reading():
-            if path.suffix.lower() == ".json" and path.is_file():
-                found = [pycldf.Dataset.from_metadata(path)]
-            else:
-                folder = path if path.is_dir() else path.parent
-                files = sorted(folder.glob("*.json")) + sorted(folder.glob("cldf/*.json"))
-                found = [pycldf.Dataset.from_metadata(file) for file in files if is_cldf(file)]
+            found = list(map(pycldf.Dataset.from_metadata, _metadata(path)))
         if len(found := [dataset for dataset in found if FORMS in dataset]) != 1:
             raise UserError(
                 f"{path} has {len(found)} CLDF data sets with a table of forms. "
