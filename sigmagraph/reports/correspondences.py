@@ -96,4 +96,4 @@ class Correspondences:
 
 
 def _in_words(example: Example) -> str:
-    return " : ".join(example.words) + f" ({example.concept})" * bool(example.concept)
+    return " ~ ".join(example.words) + f" ({example.concept})" * bool(example.concept)

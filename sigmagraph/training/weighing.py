@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import LinearConstraint, minimize
 from scipy.special import logsumexp, softmax
 
-from sigmagraph.inference.reranking import BESIDE_FORMS, is_shared
+from sigmagraph.inference.reranking import ANALOGY, BESIDE_FORMS, is_shared
 
 # Each weight's prior, as its centre and its spread. An edge that proposes alone has the say.
 ALONE = {"edge": (1, 0.5), "way_back": (0, 0.3), "language_model": (0, 0.3), "word_list": (0, 2)}
@@ -58,7 +58,7 @@ def best_weights(
     failed = [("edge", "counts")[:count] for count in range(3 if shared else 1)]
     starts = (centre * [not name.startswith(models) for name in names] for models in failed)
     # A model that has failed may have no say, but what it prefers is no worse for that.
-    models = [(model,) for model in BESIDE_FORMS.values()] + [*BESIDE_FORMS.items()]
+    models = [*zip(("edge", "counts", "lexical", *ANALOGY[:3])), *BESIDE_FORMS.items()]
     sums = LinearConstraint([[name in some for name in names] for some in models], lb=0)
     fits = (minimize(loss, start, jac=True, constraints=[sums] * shared) for start in starts)
     return min(fits, key=lambda fit: fit.fun).x.round(3)
