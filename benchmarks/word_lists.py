@@ -78,20 +78,21 @@ def by_patterns(known: Words, _: list[Cell]) -> Words:
     for step in patterns.get_sites, patterns.cluster_sites, patterns.sites_to_pattern:
         step()
     return {
-        (sets[number - 1], language): [[sound for sound in word if sound != "-"]]
+        (sets[number - 1], language): [[sound for sound in word if sound not in "-Ø"]]
         for number, words in patterns.predict_words(samples=1)[0].items()
         for language, word in words.items()
     }
 
 
 def by_classifier(known: Words, asked: list[Cell]) -> Words:
-    """LingRex's classifier of sites (List, Hill and Forkel 2022), which is given the questions."""
+    """LingRex's SVM on aligned sites (List, Hill and Forkel 2022), which is given the questions."""
     from lingrex.reconstruct import PatternReconstructor
+    from sklearn.svm import SVC
 
     guesses = {}
     for target in sorted({language for _, language in asked}):
         model = PatternReconstructor(_word_list(known)[0], target, ref="cogid", fuzzy=False)
-        model.fit()
+        model.fit(SVC(kernel="linear"), onehot=True)
         for name in (name for name, language in asked if language == target):
             present = [language for language in model.languages if (name, language) in known]
             words = [known[name, language][0] for language in present]
@@ -131,7 +132,7 @@ def main() -> None:
     systems = {
         "sigmagraph": (words_of(filled, guessed=True), seconds),
         "LingRex, patterns": timed(lambda: by_patterns(known, asked)),
-        "LingRex, classifier": timed(lambda: by_classifier(known, asked)),
+        "LingRex, SVM": timed(lambda: by_classifier(known, asked)),
     }
     common = [cell for cell in asked if all(cell in guesses for guesses, _ in systems.values())]
     print(

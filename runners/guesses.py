@@ -28,7 +28,8 @@ def named(names: Sequence[str], table: ParsedTable) -> Callable[[int, str], bool
     chosen, rows = ({n for n in some if header_key(n) in keys} for some in (languages, labels))
     for name in names:
         if header_key(name) not in map(header_key, chosen | rows):
-            raise UserError(f"--explain: {unknown('name', name, sorted(languages | labels))}")
+            known = [*sorted(languages), *sorted(labels, key=str.isdecimal)]
+            raise UserError(f"--explain: {unknown('name', name, known)}")
     return lambda row, name: (
         name in (chosen or languages) and (not rows or not rows.isdisjoint(table.labels[row]))
     )
@@ -91,7 +92,7 @@ class Listing:
                 sep="  ",
             )
         for support in evidence.sounds:
-            print(f"  {support.sound or '-'}: {support.agree} sets for, {support.disagree} against")
+            print(f"  {support.sound or '∅'}: {support.agree} sets for, {support.disagree} against")
             for sign, parallels in ("+", support.examples), ("-", support.counterexamples[:1]):
                 for parallel in parallels:
                     print(f"      {sign} {_in_words(parallel)}")

@@ -1,4 +1,4 @@
-"""Write a graph file for a table that has a column for each language.
+"""Write a graph file for a table of languages, or for a CLDF or LingPy word list.
 
 Columns of ids, glosses and notes are left out, and marks such as ? are taken for gaps. Each such
 choice is reported, and can be undone in the file.
@@ -19,7 +19,11 @@ from runners import cli
 def arguments(parser: argparse.ArgumentParser) -> None:
     """Add the command's arguments to a parser."""
     add = parser.add_argument
-    add("table", type=Path, help="a CSV, TSV, xlsx, JSON, Parquet, TMX, XLIFF or .dict file")
+    add(
+        "table",
+        type=Path,
+        help="a CSV, TSV, xlsx, JSON, Parquet, TMX, XLIFF or .dict file, or CLDF",
+    )
     add("--out", type=Path, metavar="FILE", help="default: the table's name, as .yaml")
     cli.force_argument(parser)
     add(
@@ -38,6 +42,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--sheet", type=_sheet, metavar="NAME", help="a sheet's name, or its position from 1")
     add("--comment", action="append", metavar="MARK", help="what begins a comment; repeatable")
     add("--quotes", action=argparse.BooleanOptionalAction, help='whether " encloses cells')
+    add("--no-long", dest="long", action="store_false", default=None, help="it is no word list")
     add("--no-header", dest="header", action="store_false", default=None, help="row 1 is data")
 
 

@@ -105,6 +105,7 @@ def _suggest(path: Path, program: str) -> None:
     from sigmagraph.data.io.parts import matching
     from sigmagraph.graph.paths import name_of
     from sigmagraph.runs.folder import RunFolder
+    from sigmagraph.runs.words import saved_words
 
     folder, quoted = RunFolder(path), shlex.quote(str(path))
     info, fixed = folder.info(), folder.spec().fixed
@@ -128,8 +129,9 @@ def _suggest(path: Path, program: str) -> None:
     tables = [corpus for corpus in folder.corpora() if corpus.table and corpus.split == "train"]
     for corpus in tables[: bool(info.multi_source)]:
         table = matching(corpus.tables)[0]
+        long = any(label.cognate_set for label, _ in saved_words(folder)[:1])
         marks = [f"--missing={mark}" for mark in corpus.missing or ()]
-        out = "filled" if cldf.is_cldf(table) else "filled.xlsx"
+        out = "filled" if cldf.is_cldf(table) else f"filled{table.suffix if long else '.xlsx'}"
         out = f"re{out}" if out in table.parts else out
         print(f"  {program}fill {quoted} {shlex.join([str(table), *marks])} --out {out}")
     rows_to_score = "" if folder.evaluation_set("test").rows else " table=YOUR_TEST_ROWS"

@@ -5,7 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -17,17 +17,18 @@ from sigmagraph.config.options import mistake
 from sigmagraph.data.corpus import Corpus, Split
 from sigmagraph.data.divide import Division
 from sigmagraph.data.guessing.gaps import MarkCounter
-from sigmagraph.data.guessing.relatives import FAMILY
+from sigmagraph.data.guessing.relatives import FAMILY, families
 from sigmagraph.data.guessing.words import Notation, frequent_marks
 from sigmagraph.data.io.grid import AnyColumn, Column, Mark, OneOrMore, as_list
 from sigmagraph.data.io.memory import AnyRows
 from sigmagraph.data.io.parts import are_parts, matching, read_aligned, read_parts
-from sigmagraph.data.io.rows import Row
+from sigmagraph.data.io.rows import Row, first_texts
 from sigmagraph.data.items import Grouping, is_running_text
 from sigmagraph.data.sources import AnySource, Source
 from sigmagraph.data.tables.cells import EVERY, with_answers, with_ranges_joined, without_marks
 from sigmagraph.data.tables.options import TableOptions
 from sigmagraph.data.tables.reading import Table, read_table, select
+from sigmagraph.data.text.notation import MARKS
 from sigmagraph.errors import UserError, unknown
 
 log = logging.getLogger(__name__)
@@ -147,7 +148,7 @@ def read_corpus(
             f"`missing: {json.dumps([*named, *others], ensure_ascii=False)}` in corpora.{name}."
         )
     if options.notation and some:
-        corpus = _as_meant(corpus, table, notation_of(some, table, options, words))
+        corpus = _as_meant(corpus, table, notation_of(_typed(corpus, some), table, options, words))
     corpus = replace(corpus, split=options.split, weight=options.weight, missing=named)
     corpus = replace(corpus, grouping=_grouping(corpus, options, grouping or Grouping()))
     _report_other_answers(corpus, options)
@@ -168,6 +169,14 @@ def notation_of(
     """How the words of some rows are typed. A long list holds only words, so none is stray."""
     words = table.languages if table.is_long else words
     return Notation.of(rows, words, strays=options.missing != [] and not table.is_long)
+
+
+def _typed(corpus: Corpus, sample: list[dict[str, str]]) -> list[dict[str, str]]:
+    """A sample of words, with some of the rare rows whose punctuation it would miss."""
+    if len(sample) == len(corpus) or not families(sample):
+        return sample
+    marked = (row for row in corpus.rows() if any(MARKS.search(cell[0]) for cell in row.values()))
+    return sample + first_texts(islice(marked, len(sample) // 20))
 
 
 def _as_meant(corpus: Corpus, table: Table, notation: Notation) -> Corpus:

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import chain
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import OSA
 
 from sigmagraph.data.io.rows import first_texts
 from sigmagraph.graph.paths import Path
@@ -126,8 +126,8 @@ def doubts_about(
 ) -> list[Guess]:
     """Guesses for the filled cells that their rows contradict, the likeliest mistake first.
 
-    A slip of the hand is one edit that the relatives make very unlikely, whereas an unrelated
-    word is many. So a cell ranks by the log-odds of its best rival against it, for each edit.
+    A slip of the hand is one edit or swap that the relatives make very unlikely, whereas an
+    unrelated word is many. So a cell ranks by the log-odds of its best rival, for each edit.
     The odds are the model's times those of regular correspondences, since the model may have
     learned the mistake by heart. Lookup and the word list certainly have, so they are left out.
     A cell with several answers is judged by the one that fits best.
@@ -158,7 +158,7 @@ def doubts_about(
             if not (rivals := sorted(merits, key=merits.__getitem__, reverse=True)):
                 continue
             if (odds := merits[rivals[0]] - merit) > LEAST_ODDS:
-                edits = Levenshtein.distance(split(rivals[0].text), split(text))
+                edits = OSA.distance(split(rivals[0].text), split(text))
                 ranked.append((min(odds, odds / edits), _guess((number, name), rivals, REGULAR)))
     return [guess for _, guess in sorted(ranked, key=lambda doubt: -doubt[0])]
 
@@ -173,7 +173,7 @@ def _contradicted_forms(
     for guess in guesses_for(system, router, first_texts(answers), places, lookup=False):
         split = system.network.languages[guess.language].split
         own = answers[guess.row][guess.language]
-        edits = min(Levenshtein.distance(split(guess.text), split(text)) for text in own)
+        edits = min(OSA.distance(split(guess.text), split(text)) for text in own)
         if edits and guess.probability > 0.5:
             yield guess.probability / edits, guess
 

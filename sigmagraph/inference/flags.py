@@ -80,12 +80,12 @@ class Tally:
     def __init__(self, unit: str = "line") -> None:
         self._unit, self._lines, self._flagged = unit, 0, 0
         self._counts = Counter[str]()
-        self._first: dict[str, list[int]] = {}
+        self._first: dict[str, list[int | str]] = {}
         self._tokens: dict[str, dict[str, None]] = {}
         self._phrases = False
 
-    def add(self, number: int, flags: Flags) -> None:
-        """Count the line of this number."""
+    def add(self, number: int | str, flags: Flags) -> None:
+        """Count the line of this number, or name."""
         self._lines += 1
         self._flagged += bool(flags)
         self._phrases |= " " in flags.unknown

@@ -92,9 +92,10 @@ class Inputs:
             {n: texts for n in row if (texts := self._answers(n, texts_of(row[n])))} for row in rows
         ]
         self.check_lengths(known := first_texts(answers))
-        self.warn(known, "row")
+        labels = table.labels() or [Label()] * len(rows)
+        self.warn(known, "row", [str(label) for label in labels if table.is_long])
         gaps = [(i, name) for i, row in enumerate(cells) for name in row if row[name] in marks]
-        return ParsedTable(answers, known, gaps, table.labels() or [Label()] * len(rows))
+        return ParsedTable(answers, known, gaps, labels)
 
     def _answers(self, name: str, texts: Iterable[str]) -> list[str]:
         return [read for text in texts for read in self._row({name: text}).values()]
@@ -110,11 +111,13 @@ class Inputs:
                         f"at most {most:,} (languages.{name}.max_length). Cut it into short lines."
                     )
 
-    def warn(self, rows: Iterable[Mapping[str, str]], unit: str) -> None:
+    def warn(self, rows: Iterable[Mapping[str, str]], unit: str, names: Sequence[str] = ()) -> None:
         """Count, in one warning, the rows that are unlike the training text."""
         tally = Tally(unit)
         for number, row in enumerate(rows, 1):
-            tally.add(number, Flags.of_cells(row.items(), self._languages))
+            tally.add(
+                names[number - 1] if names else number, Flags.of_cells(row.items(), self._languages)
+            )
         tally.warn()
 
     def _row(self, cells: Mapping[str, str]) -> dict[str, str]:

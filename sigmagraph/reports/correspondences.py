@@ -1,5 +1,6 @@
 """The sound correspondences of a run's rows, for its page and as a table."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from sigmagraph.comparison.correspondences import Comparison, Pattern
 from sigmagraph.comparison.laws import Case, Law
 from sigmagraph.data.io.formats import delimited_writer
 from sigmagraph.data.io.rows import first_texts
+from sigmagraph.data.text.spelling import romanised
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.graph.budget import spaced
 from sigmagraph.runs.folder import RunFolder
@@ -36,6 +38,8 @@ class Correspondences:
         router, words = folder.router(), spaced(saved_words(folder), MOST_ROWS)
         for name in (name for name in only if name not in router.spec.languages):
             raise UserError(unknown("language", name, router.spec.languages))
+        if len(only) == 1:
+            raise UserError("--languages takes two or more, which are compared")
         names = [n for n in only or router.spec.written if n not in router.spec.bundles]
         names = [] if any(map(router.inflection, router.multi_source)) else names
         rows = first_texts({n: row[n] for n in names if n in row} for _, row in words)
@@ -79,12 +83,13 @@ class Correspondences:
         if not self.pairs:
             raise UserError("the run has no rows of related words, and so no correspondences")
         rows = [list(map(delimited_writer.inert, row)) for row in self._table()]
-        return delimited_writer.write([HEADERS, *rows], "tsv")
+        return delimited_writer.write([[*HEADERS, "pattern"], *rows], "tsv")
 
     def _table(self) -> Iterator[list[str]]:
-        across = (([name], laws) for p in self.patterns for name, laws in p.laws.items())
-        between = (([a, b], laws) for a in self.pairs for b, laws in self.pairs[a].items())
-        for names, laws in *across, *between:
+        patterns = enumerate(self.patterns, 1)
+        across = (([name], laws, str(n)) for n, p in patterns for name, laws in p.laws.items())
+        between = (([a, b], laws, "") for a in self.pairs for b, laws in self.pairs[a].items())
+        for names, laws, pattern in *across, *between:
             for law in laws:
                 listed = (self.examples(c, names, LISTED) for c in (law.examples, law.exceptions))
                 yield [
@@ -92,7 +97,18 @@ class Correspondences:
                     *(law.source or "∅", law.outcome or "∅", law.context),
                     *(str(len(law.examples)), str(law.cases)),
                     *("; ".join(map(_in_words, examples)) for examples in listed),
+                    pattern,
                 ]
+
+
+def is_unlike(sound: str, other: str) -> bool:
+    """Whether two sounds differ by more than their scripts.
+
+    >>> is_unlike("м", "m"), is_unlike("ʃ", "s"), is_unlike("ə", "e")
+    (False, True, True)
+    """
+    scripts = {unicodedata.name(text[0], "").split(" ")[0] for text in (sound, other) if text}
+    return sound != other and (len(scripts) < 2 or romanised(sound) != romanised(other))
 
 
 def _in_words(example: Example) -> str:

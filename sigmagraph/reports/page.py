@@ -9,7 +9,7 @@ import jinja2
 from sigmagraph.graph.paths import name_of
 from sigmagraph.graph.routes import LIKELIHOOD, kind_of
 from sigmagraph.reports import charts
-from sigmagraph.reports.correspondences import Correspondences
+from sigmagraph.reports.correspondences import Correspondences, is_unlike
 from sigmagraph.reports.examples import Error, round_trips, worst_errors
 from sigmagraph.reports.scored import ScoredRun, duration, title_of
 from sigmagraph.reports.scores import (
@@ -46,6 +46,7 @@ def page_of(run: Run, correspondences: Correspondences) -> str:
     )
     environment.filters |= {"thousands": "{:,.0f}".format, "mean": mean_of}
     environment.tests["changes"] = lambda law: law.source != law.outcome
+    environment.tests["unlike"] = lambda law: is_unlike(law.source, law.outcome)
     return environment.get_template("page.html").render(
         title=title_of(folder),
         info=scored.info,

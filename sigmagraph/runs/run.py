@@ -237,8 +237,17 @@ class Run:
         self, rows: Any, guesses: Sequence[Guess], most: int, missing: str | Sequence[str] = ()
     ) -> list[Guess]:
         """Of the guesses that `fill` made for these rows, those whose answers would tell most."""
-        known = self.parsed(rows, _names(missing) or [""]).known
-        return worth_asking(self._system, self._router, known, guesses, most)
+        table = self.parsed(rows, _names(missing) or [""])
+        # A speaker who has given a word for a concept may well have no other.
+        given = {
+            (label.concept, n)
+            for label, row in zip(table.labels, table.known, strict=True)
+            for n in row
+        }
+        new = [g for g in guesses if not g.concept or (g.concept, g.language) not in given]
+        ranked = worth_asking(self._system, self._router, table.known, new, most)
+        others = [g for g in guesses if g.concept and (g.concept, g.language) in given]
+        return (ranked + sorted(others, key=lambda guess: guess.probability))[:most]
 
     def check(self, rows: Any, missing: str | Sequence[str] = ()) -> list[Guess]:
         """Guesses for the filled cells that their rows contradict, the likeliest mistake first."""

@@ -106,7 +106,7 @@ def test_sets_split_a_concept_whether_they_are_numbered_in_it_or_throughout():
         ]
 
     wanted = [["North", "East"], ["South", "West"], ["North", "East", "South"], ["West"]]
-    for sets in "11221112", "11223334", "11223330", [*"1122333", ""]:
+    for sets in "11221112", "11223334", "11223330", [*"1122333", "NA"], [*"1122333", ""]:
         assert list(map(list, rows_of(lingpy_file(forms(*sets))))) == wanted
     assert list(map(list, rows_of(lingpy_file(forms(*"1122333", "-3"))))) == wanted[:3]  # a loan
 
@@ -188,6 +188,12 @@ def test_lingpy_opens_a_filled_list_and_an_edited_guess_becomes_a_fact(word_list
     assert {tuple(str(words[n, column]) for column in columns) for n in guessed} == WANTED
     assert len(words) == len(FORMS) + len(GAPS) and rows_of("filled.tsv") == CLEAN
     cells = lines[-1].split("\t")
+    noted = [
+        line + "\tNOTE" * (n == 3) + "\task" * (line == lines[-1]) for n, line in enumerate(lines)
+    ]
+    Path("noted.tsv").write_text("\n".join(noted))
+    again = command("fill", word_list.path, "noted.tsv").out.splitlines()[-1].split("\t")
+    assert (again[:7], again[-1]) == (cells[:7], "ask")
     Path("filled.tsv").write_text(
         "\n".join([*lines[:-1], "\t".join([*cells[:3], "tiki", *cells[4:]])])
     )
@@ -238,3 +244,21 @@ def test_a_sheet_with_its_languages_in_rows_is_filled_as_it_stands(word_list, co
         filled = list(map(list, load_workbook("filled.xlsx").active.values))
     assert [line[1:13] for line in filled[1:]] == [[row[name] for row in ROWS] for name in CHANGES]
     assert rows_of(f"turned.{suffix}") == rows_of(f"filled.{suffix}") == CLEAN
+
+
+def test_a_form_whose_morphemes_do_not_match_its_sets_is_in_none(caplog):
+    forms = [FORMS[0] | {"sounds": "m a + n i"}, *FORMS[1:]]
+    assert {"East": ["m a n i"]} in rows_of(lingpy_file(forms, "COGIDS"))
+    assert "line 6: 1 sets for 2 morphemes" in caplog.text
+
+
+def test_a_lexicon_with_a_column_of_languages_is_no_long_list(command):
+    rows = [
+        {"word": row["North"].replace(" ", ""), "ipa": row["East"], "dialect": "AB"[n % 2]}
+        for n, row in enumerate(cognate_rows(40))
+    ]
+    for shared, flags in (1, []), (2, ["--no-long"]):
+        write_table(
+            "lexicon.tsv", [row | {"gloss": f"g{n // shared}"} for n, row in enumerate(rows)]
+        )
+        assert "languages: word, ipa" in command("init", "lexicon.tsv", *flags).err

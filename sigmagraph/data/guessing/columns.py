@@ -18,6 +18,7 @@ from sigmagraph.data.guessing.relatives import (
     kinship_with,
 )
 from sigmagraph.data.io.grid import header_key
+from sigmagraph.data.text.bundles import are_unimorph
 from sigmagraph.data.text.spelling import LETTER, RELATED, is_spaced
 
 DISTANT = 0.01  # the least kinship with a family's other languages
@@ -42,6 +43,7 @@ _TARGETS = _words("target translation hypothesis")
 _NUMERALS = _words("digit numeral decimal arabic")
 _GLOSSING_LANGUAGES = _words("english eng en french spanish portuguese german russian chinese")
 _HAN = regex.compile(r"\p{Han}")  # one such character is a word
+_QUOTING = re.compile(r"[.:_]\s*\w{2}|[-_]\d+$")
 _LANGUAGE_NAMES = re.compile("doculect|language( id| name)?|variety|taxon")
 
 
@@ -138,9 +140,13 @@ def _mostly(tests: Iterable[object]) -> bool:
 
 def _by_kinship(finding: Finding, cells: Sequence[str], kin: float, usual: float) -> str | None:
     """In a word list the cells decide. Only where they are in doubt does the header count."""
-    if kin > max(RELATED, usual / 2) and are_words(cells):
+    # Notes and ids may quote a word, but with punctuation or a number.
+    quoting = finding.left_out and 2 * sum(bool(_QUOTING.search(cell)) for cell in cells) > len(
+        cells
+    )
+    if kin > max(RELATED, usual / 2) and are_words(cells) and not quoting:
         return None
-    if finding.left_out or kin > DISTANT or is_spaced(cells):
+    if finding.left_out or kin > max(DISTANT, usual / 4) or is_spaced(cells) or are_unimorph(cells):
         return finding.left_out
     if are_codes(cells) and 5 * len(set(cells)) < len(cells):
         return "it holds codes, such as those of cognate classes"

@@ -10,7 +10,15 @@ import regex
 
 from sigmagraph.data.guessing.relatives import FAMILY, Rows, are_codes, columns_of, families
 from sigmagraph.data.io.rows import Row, texts_of
-from sigmagraph.data.text.notation import CONVENTIONS, MARKS, Sounds, answers_by, as_meant
+from sigmagraph.data.text.notation import (
+    CONVENTIONS,
+    MARKS,
+    Sounds,
+    answers_by,
+    as_meant,
+    with_spaces,
+    without_doubt,
+)
 from sigmagraph.data.text.spelling import LETTER, is_spaced, likeness
 
 log = logging.getLogger(__name__)
@@ -19,9 +27,10 @@ STRAY = "no word"
 ALIKE = 0.4  # the least `likeness` by which a word vouches for an odd one in its row
 UNUSUAL = 0.1  # of a column's cells
 # Between only two columns, a convention that more cells than this follow is what is to be learned.
-TASK = {"remarks": 1 / 3, "several answers": 0.6, "optional sounds": 0.6}
+TASK = {"remarks": 1 / 3, "a question mark": 1 / 3, "several answers": 0.6, "optional sounds": 0.6}
 _DIGIT, _CAPITAL = regex.compile(r"\d"), regex.compile(r"\p{Lu}")
 _PHRASE = regex.compile(r"\p{L}{3} +\p{L}|\p{L} +\p{Ll}{4}|\p{L}{2} +\p{L}{3}")
+_GLOTTAL = regex.compile(r"\p{L} ?\? ?\p{L}")  # a question mark that is a sound
 _NESTED = regex.compile(r"[([][^])]*[([]")
 
 
@@ -82,14 +91,15 @@ class Notation:
             read = (
                 f"is read as {' or '.join(map(repr, answers[:3]))}" if answers else "is left alone"
             )
+            cells = f"{len(changes):,} cells have" if changes[1:] else "one cell has"
             log.info(
-                f"{where}: {len(changes):,} cells have {convention}, so {text!r:.60} {read}. "
+                f"{where}: {cells} {convention}, so {text!r:.60} {read}. "
                 "If such cells are plain text, say `notation: false`."
             )
 
     def _strays(self, words: Mapping[str, list[str]]) -> list[str]:
         """The cells that are unlike their columns and unlike their rows, such as `12 words`."""
-        if are_codes([texts[0] for texts in words.values()]):
+        if len(words) > 1 and are_codes([texts[0] for texts in words.values()]):
             return list(words)
         bare = {name: _bare(texts[0], self.columns[name].sounds) for name, texts in words.items()}
         odd = [
@@ -97,7 +107,7 @@ class Notation:
             for name, text in bare.items()
             if not LETTER.search(text) or any(p.search(text) for p in self.columns[name].oddities)
         ]
-        vouching = [name for name in bare if not (name in odd and _DIGIT.search(bare[name]))]
+        vouching = [name for name, text in bare.items() if not (name in odd and text[0].isdigit())]
         return [
             a for a in odd if all(a == b or likeness(bare[a], bare[b]) < ALIKE for b in vouching)
         ]
@@ -120,6 +130,8 @@ def frequent_marks(rows: Rows[str]) -> Counter[str]:
             marks -= Counter({text: counts[text] for text in texts})
 
     def stands_apart(mark: str) -> bool:
+        if len(columns) < FAMILY and mark.isupper() and len(mark) > 2:
+            return False  # a label, such as FOREIGN, that is to be learned
         beside = [frozenset(row.values()) - {mark} for row in rows if mark in row.values()]
         alike = fmean(_fit([mark], list(others)) for others in beside)
         return len(set(beside)) > 0.8 * len(beside) and alike < 0.25
@@ -137,7 +149,8 @@ def _followed(name: str, rows: Rows[str], sounds: Sounds, columns: int) -> Itera
     cells = [[row[name]] for row in rows]
     if columns < FAMILY and _share(_NESTED, [row[name] for row in rows]) > 0.02:
         return
-    for convention in CONVENTIONS:
+    glottal = any(_GLOTTAL.search(row[name]) for row in rows)
+    for convention in (c for c in CONVENTIONS if not (glottal and CONVENTIONS[c] is without_doubt)):
         read = [answers_by(convention, texts, sounds) for texts in cells]
         gains = [
             _fit(after, others) - _fit(before, others)
@@ -146,7 +159,8 @@ def _followed(name: str, rows: Rows[str], sounds: Sounds, columns: int) -> Itera
             for others in [[text for other, text in row.items() if other != name]]
         ]
         task = columns < FAMILY and len(gains) > max(5, TASK.get(convention, 1) * len(rows))
-        if (sum(gains) >= 0 or CONVENTIONS[convention] is as_meant) and not task:
+        plain = CONVENTIONS[convention] in (as_meant, with_spaces)
+        if (plain or sum(gains) > 0 or (columns >= FAMILY and not gains)) and not task:
             cells = read
             yield convention
 

@@ -18,6 +18,7 @@ from sigmagraph.errors import UserError, unknown
 log = logging.getLogger(__name__)
 
 BOUNDARY = re.compile(r"(?<!\S)[+_#◦](?!\S)|\+")
+_NOTHING = re.compile(r"(?i)[-?0]|n/?a|nan|null|none|false|no")
 _HEADERS = {  # the preferred one first
     "language": "doculect, language id, language, language name, taxon, taxa, variety, dialect",
     "concept": "concept, parameter id, concept id, parameter, gloss, meaning",
@@ -61,18 +62,21 @@ class Long(Options):
         text = next(filter(None, map(cell, self.form)), "")
         written = [cells.get(header_key(header)) for header in self.form]
         guesses = [old.guess for old in written if isinstance(old, Guessed) and not text]
-        lent = cell(self.loan).lower() not in ("", "0", "false", "no", "n", "-")
         text, named = "".join(guesses[:1]) or text, (cell(self.language), cell(self.concept))
-        form = Form(place, *named, text, "", lent, bool(guesses))
-        texts, ids = BOUNDARY.split(text), re.findall(r"-?\w+", cell(self.morphemes))
+        lent, sets = (
+            "" if _NOTHING.fullmatch(value := cell(header)) else value
+            for header in (self.loan, self.morphemes or self.cognates)
+        )
+        form = Form(place, *named, text, "", bool(lent), bool(guesses))
+        numbered = self.morphemes or re.fullmatch(r"[-\d\s,;?]*", sets)
+        ids = re.findall(r"-?\w+", sets) if numbered else [sets]
+        texts = BOUNDARY.split(text) if self.morphemes else [text] * len(ids)
         if ids and len(ids) != len(texts):
-            log.warning(f"{place}: {len(ids)} sets for {len(texts)} morphemes, so they are ignored")
-        if len(ids) != len(texts):
-            sets = cell(self.cognates)
-            ids = re.findall(r"-?\d+", sets) if re.fullmatch(r"[-\d\s,;?]*", sets) else [sets]
-            texts = [text] * len(ids)
-        for name, part in list(zip(ids, texts, strict=True)) or [("", text)]:
-            loan = lent or name[:1] == "-"  # as LingPy marks one
+            log.warning(f"{place}: {len(ids)} sets for {len(texts)} morphemes, so it is in no set")
+        for name, part in (
+            zip(ids, texts, strict=True) if ids and len(ids) == len(texts) else [("", text)]
+        ):
+            loan = form.loan or name[:1] == "-"  # as LingPy marks one
             name = "" if name == "0" else name.removeprefix("-")
             yield form._replace(text=part, cognate_set=name, loan=loan)
 
@@ -116,7 +120,10 @@ class LongTable:
 
     @classmethod
     def of(cls, name: str, columns: Long, rows: Mapping[str, Mapping[str, str]]) -> "LongTable":
-        """From its rows."""
+        """From its rows. Sets of morphemes take the place of those of words, if it has any."""
+        morphemes = (row.get(header_key(columns.morphemes or "\0"), "") for row in rows.values())
+        if not any(map(str.strip, morphemes)):
+            columns = columns.model_copy(update={"morphemes": None})
         forms = [form for place in rows for form in columns.forms(place, rows[place])]
         for form in (form for form in forms if form.sounds and not form.language):
             raise UserError(f"{name}, {form.place}: the form {form.text!r:.60} has no language")
@@ -134,8 +141,10 @@ class LongTable:
     def sets(self) -> list[CognateSet]:
         """In the order of their first forms."""
         known = {(form.concept, form.cognate_set) for form in self.forms if form.cognate_set}
-        ids, concepts = {name for _, name in known}, {concept for concept, _ in known}
-        local = len(ids) <= len(concepts) or len(known) > 3 * len(ids)  # numbered in each concept
+        ids, concepts = Counter(name for _, name in known), {concept for concept, _ in known}
+        # Sets may be numbered within each concept, and then most concepts have the first.
+        first = max((ids[name] for name in "1aA"), default=0)
+        local = 2 * first > len(concepts) and (len(ids) <= len(concepts) or first > 2)
         groups: dict[object, list[Form]] = {}
         for number, form in enumerate(self.forms):
             key = (form.concept * (local or not known), form.cognate_set)

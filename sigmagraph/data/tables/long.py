@@ -19,7 +19,7 @@ def long_layout(
     path: Path, grids: Sequence[Grid], options: TableOptions, wanted: Collection[Column]
 ) -> tuple[Layout, Long] | None:
     """Where a grid has a row for each form, unless the `wanted` languages are its columns."""
-    found = None if options.stack else find_long(grids, options.long)
+    found = None if options.stack or options.long is False else find_long(grids, options.long)
     if options.long and not found:
         raise UserError(f"{path}: no header row has the column {options.long.language!r} of `long`")
     return found if found and (options.long or not _are_headers(wanted, found[0].places)) else None
@@ -34,7 +34,7 @@ def read_long(path: Path, layout: Layout, long: Long) -> LongTable:
             for key, [place] in places.items()
         }
         for row in data_records(path, layout)
-        if row.filled and not is_comment(row.cells)
+        if row.filled and not is_comment(row.cells, places.get("id") == [0])
     }
     return LongTable.of(str(path), long, rows)
 
@@ -44,7 +44,8 @@ def long_objects(
 ) -> LongTable | None:
     """The same for a data frame, or a file of objects. A list in a field is its segments."""
     keys = [key for key in leaves(next(iter(table.read()), [])) if isinstance(key, str)]
-    if not (long := options.long or (not _are_headers(wanted, keys) and Long.among(keys))):
+    guess = options.long is None and not _are_headers(wanted, keys)
+    if not (long := options.long or (guess and Long.among(keys))):
         return None
     _, rows = table.select({key: [key] for key in _headers_of(long, keys, table.name)}, ())
     cells = ({key: " ".join(texts) for key, texts in row.items()} for row in rows)

@@ -105,7 +105,8 @@ class LongSheet:
             send(self._as_grid(self._original, [row for row, _ in rows], stale, kind), path, force)
             return
         assert path
-        files = {path / name: data for name, data in self._original.files(rows, stale).items()}
+        written = self._original.files(rows, stale, [MARKS, PROBABILITY] * marked)
+        files = {path / name: data for name, data in written.items()}
         for file in files:
             file.parent.mkdir(parents=True, exist_ok=True)
         Writer("fill", force).write(files)
@@ -118,7 +119,7 @@ class LongSheet:
         return {name: header_key(id_) for name, id_ in self.ids.items()}
 
     def _new_rows(self, entries: Entries, marked: bool) -> Iterator[tuple[dict[str, str], str]]:
-        """Each entry's cells by their headers, and its cognate set."""
+        """Each entry's cells by their `header_key`, and its cognate set."""
         columns, original = self.words.columns, self._original
         key = original.column(cldf.FORMS, "id") if isinstance(original, cldf.Dataset) else "ID"
         ids = new_ids(self._column(key))
@@ -132,18 +133,20 @@ class LongSheet:
                 key: next(ids),
                 columns.language: self.ids[language],
                 columns.concept or "": concept,
-                columns.cognates or "": "0" if self._by_morpheme else name,
-                columns.morphemes or "": name * self._by_morpheme,
+                columns.cognates or "": "0" if columns.morphemes else name,
+                columns.morphemes or "": name,
+                "alignment": entry.text * phones,  # or LingPy would read it as gaps
                 **texts,
             }
             if marked:
                 mark = marks.of(dict(enumerate(texts.values())))
                 cells |= {MARKS: mark, PROBABILITY: f"{entry.confidence:.3f}"}
-            yield {header: text for header, text in cells.items() if header}, name
-
-    @cached_property
-    def _by_morpheme(self) -> bool:
-        return bool(self._column(self.words.columns.morphemes or "\0"))
+            cells = {header_key(header): text for header, text in cells.items() if header}
+            for old in (form for form in self._forms(row, language) if form.guessed):
+                own = dict(self.words.rows[old.place])  # with its id, and a user's remarks on it
+                own |= dict.fromkeys(own.keys() & map(header_key, (MARKS, PROBABILITY)), "")
+                cells = own | cells | {k: own[k] for k in own if k == header_key(key) and own[k]}
+            yield cells, name
 
     def _column(self, header: str) -> list[str]:
         key = header_key(header)
@@ -156,7 +159,7 @@ class LongSheet:
         assert isinstance(grid, Delimited | Worksheet)
         copy = DelimitedCopy(grid, first.line) if isinstance(grid, Delimited) else grid
         old, keys = copy.texts(), [header_key(str(cell)) for cell in first.cells]
-        more = [h for h in (MARKS, PROBABILITY) if any(h in r for r in rows[:1])]
+        more = [h for h in (MARKS, PROBABILITY) if any(header_key(h) in r for r in rows[:1])]
         more = [h.upper() if str(first.cell(0)).isupper() else h for h in more]
         more = [header for header in more if header_key(header) not in keys]
         cells = {Address(first.line, place): header for place, header in enumerate(more, len(keys))}
@@ -164,7 +167,7 @@ class LongSheet:
         lines = {int(place.split()[1]): place in stale for place in self.words.rows}
         for line in (line for line in lines if len(old[line]) < len(keys)):
             cells[Address(line, len(keys) - 1)] = ""  # LingPy wants every row whole
-        by_key = ({header_key(header): inert(row[header]) for header in row} for row in rows)
+        by_key = ({header: inert(text) for header, text in row.items()} for row in rows)
         new = [[row.get(key, "") for key in keys] for row in by_key]
         dropped = {line for line in lines if lines[line]}
         if isinstance(copy, DelimitedCopy) and kind == format_of(self.path, self._options):

@@ -1,6 +1,7 @@
 """The keys that say how a table is read."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import field_validator
 
@@ -41,7 +42,7 @@ class TableOptions(ReaderOptions):
     format: str | None = None
     header: bool | None = None  # for columns given by position
     stack: Stack | None = None
-    long: Long | None = None  # for a row for each form, under unusual headers
+    long: Long | Literal[False] | None = None  # a list with a row for each form: its headers
 
     @field_validator("format")
     @classmethod

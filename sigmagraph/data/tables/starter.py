@@ -42,6 +42,7 @@ from sigmagraph.errors import UserError
 log = logging.getLogger(__name__)
 
 FULLEST = 20  # columns, that are tried as those of the lemmas
+SHARED = 0.1  # of a long list's sets, which have several languages. Else a language is a remark.
 
 
 def write_graph_file(
@@ -104,6 +105,8 @@ def _graph_file(table: Path, folder: Path, options: TableOptions, missing: Seque
 
 def _as_long(table: Path, options: TableOptions, opened: Opened) -> tuple[TableOptions, Opened]:
     """The table as a long word list, if it is one, and the options by which training finds that."""
+    if options.long is False:
+        return options, opened
     if isinstance(opened, Objects):
         return options, long_objects(opened, options, ()) or opened
     if isinstance(opened, LongTable) or options.header is False or isinstance(opened[0], Lexicon):
@@ -115,7 +118,7 @@ def _as_long(table: Path, options: TableOptions, opened: Opened) -> tuple[TableO
         options = options.model_copy(update={"long": long})
         found = long_layout(table, opened, options, ())
     words = read_long(table, *found) if found else None
-    shared = words and any(len(cognates.forms) > 1 for cognates in words.sets)
+    shared = words and SHARED * len(words.sets) < sum(len(s.forms) > 1 for s in words.sets)
     return (
         (options, words)
         if words and shared
@@ -127,6 +130,8 @@ def _survey_long(words: LongTable) -> dict[Column, Finding]:
     names = [id_ if id_[0].isalpha() else words.names.get(id_) or id_ for id_ in words.languages]
     sets = "cognate sets" if any(cognates.name for cognates in words.sets) else "concepts"
     log.info(f"a row for each form: {len(words.rows):,} forms, in {len(words.sets):,} {sets}")
+    if words.columns.concept and not words.concepts:
+        log.info("if its columns are the languages instead, add --no-long")
     if loans := len({form.place for form in words.forms if form.loan}):
         log.info(f"{loans:,} of them are marked as loans, and so teach nothing")
     named = zip(words.languages, language_names(names), strict=True)

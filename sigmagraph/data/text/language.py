@@ -269,12 +269,7 @@ def _learn_together(
 ) -> dict[str, Language]:
     """Languages with one vocabulary. Those that ask for the same tokenizer train it jointly."""
 
-    signs = {name: _signs_of_words(map(group[name].fold, texts(name))) for name in group}
-    among = sum(signs.values(), Counter[str]())
-    for language in earlier.values():  # which goes on writing the signs that it has learned
-        among.update(dict.fromkeys("".join(language.vocabulary.tokens), among.total()))
-    alike = {name: look_alikes(signs[name], among) for name in group}
-    forms = {n: _form(n, group[n], partial(texts, n), earlier.get(n), alike[n]) for n in group}
+    forms = {n: _form(n, group[n], partial(texts, n), earlier.get(n)) for n in group}
 
     def folded(name: str) -> Iterator[str]:
         return map(forms[name], map(group[name].fold, filter(None, texts(name))))
@@ -330,7 +325,6 @@ def _form(
     options: LanguageOptions,
     texts: Callable[[], Iterable[str]],
     earlier: Language | None,
-    alike: dict[str, str],
 ) -> NormalForm:
     """The normal form of a language, with a warning where its text would change unasked."""
     if options.lowercase is True and any("ı" in text and "I" in text for text in texts()):
@@ -352,7 +346,11 @@ def _form(
             f"the usual way, so {example!a:.60} becomes {form(example)!a:.60}. To keep both, set "
             f"languages.{name}.normalize=none"
         )
-    alike = (earlier and earlier.form.look_alikes) or alike
+    signs = _signs_of_words(map(options.fold, texts()))
+    if earlier:  # which goes on writing the signs that it has learned
+        known = set("".join(set(earlier.vocabulary.tokens).difference(earlier.foreign)))
+        signs.update(dict.fromkeys(known.intersection(signs), signs.total()))
+    alike = look_alikes(signs) | (earlier.form.look_alikes if earlier else {})
     if alike:
         pairs = ", ".join(f"{a} (U+{ord(a):04X}) as {b} (U+{ord(b):04X})" for a, b in alike.items())
         log.info(

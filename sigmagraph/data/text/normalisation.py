@@ -81,15 +81,18 @@ class NormalForm(Options):
         return cls(base=form.base, exceptions={a: b for a, b in usual.items() if a != b})
 
 
-def look_alikes(signs: Counter[str], among: Counter[str]) -> dict[str, str]:
-    """Where a language has two signs that look alike, the one that is commoner `among` its kin.
+def look_alikes(signs: Counter[str]) -> dict[str, str]:
+    """Where a language has two signs that look alike, the commoner, or that of its own script.
 
-    >>> look_alikes(Counter("ɡag:"), Counter("ɡɡaɡg:ːː"))
+    >>> look_alikes(Counter("ɡaɡg:"))
     {'g': 'ɡ'}
     """
     others = "".join(signs.keys() - set("".join(_TWO_SCRIPTS)))
-    both_scripts = regex.search(r"\p{Latin}", others) and regex.search(r"\p{Cyrillic}", others)
-    groups = LOOK_ALIKES if both_scripts else LOOK_ALIKES + _TWO_SCRIPTS
-    used = ([sign for sign in group if signs[sign]] for group in groups)
-    usual = {sign: max(group, key=among.__getitem__) for group in used for sign in group}
+    latin, cyrillic = (regex.search(rf"\p{{{script}}}", others) for script in ("Latn", "Cyrl"))
+    used = ([sign for sign in group if signs[sign]] for group in LOOK_ALIKES)
+    usual = {sign: max(group, key=signs.__getitem__) for group in used for sign in group}
+    if bool(latin) != bool(cyrillic):
+        usual |= {
+            sign: pair[bool(cyrillic)] for pair in _TWO_SCRIPTS for sign in pair if signs[sign]
+        }
     return {sign: other for sign, other in usual.items() if sign != other}

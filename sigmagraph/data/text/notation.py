@@ -14,7 +14,7 @@ from sigmagraph.data.text.spelling import LETTER, likeness
 
 Sounds = frozenset[str]
 
-MARKS = regex.compile(r"[][(){},;/~\n]|\s['‘\"“„«]\S")
+MARKS = regex.compile(r"[][(){},;/~?\n]|\s['‘\"“„«]\S")
 MOST_OPTIONAL = 3  # parts of one word
 _BRACKETED = regex.compile(r"\(([^()]*)\)|\[([^][]*)\]|\{([^{}]*)\}")
 _GLOSS = regex.compile(r"(?<=\S)\s+['‘\"“„«]\S.*?\S['’\"”“»](?=\s*($|[,;]))")
@@ -30,6 +30,14 @@ def without_remarks(text: str, sounds: Sounds) -> list[str]:
     """
     bare = _BRACKETED.sub(lambda part: part[0] if _is_optional(part, sounds) else " ", text)
     return [regex.sub(r"^/([^/]+)/$", r"\1", _GLOSS.sub("", bare))]
+
+
+def without_doubt(text: str, sounds: Sounds) -> list[str]:
+    """
+    >>> without_doubt("gora?", Sounds())
+    ['gora']
+    """
+    return [text.strip("? ")]
 
 
 def as_variants(text: str, sounds: Sounds) -> list[str]:
@@ -82,6 +90,7 @@ def with_spaces(text: str, sounds: Sounds) -> list[str]:
 
 CONVENTIONS: dict[str, Callable[[str, Sounds], list[str]]] = {
     "remarks": without_remarks,
+    "a question mark": without_doubt,
     "several answers": as_variants,
     "optional sounds": with_and_without,
     "a spelling before a slash": as_meant,

@@ -41,6 +41,7 @@ def typed(rows, change, every=4):
         "({})",
         "{} [sic]",
         "{} (?)",
+        "{}?",
         "/{}/",
     ],
 )
@@ -97,7 +98,8 @@ def test_totals_and_rows_of_codes_are_no_words_but_a_name_is(rows):
         blank | {"Proto": "Collected by A. Kim"},
         dict.fromkeys(blank, "60"),
     ]
-    assert read([*rows, name, *footer]) == plain([*rows, name])
+    model = {n: text + " 747" for n, text in name.items()}
+    assert read([*rows, name, model, *footer]) == plain([*rows, name, model])
     codes = dict(zip(blank, "11L21", strict=True))
     assert read([line for row in rows for line in (row, codes)]) == plain(rows)
 
@@ -138,6 +140,7 @@ def test_notation_can_be_turned_off_and_is_reported(caplog):
     [
         (["ɡ aː", "ɡ a:", "g aː"], "g a:", "ɡ aː"),
         (["mata", "tama", "m\u0430t\u0430"], "t\u0430m\u0430", "tama"),  # Cyrillic letters
+        (["снiг", "ліс", "він"], "нiж", "ніж"),
         (["борис", "boris", "рак"], "рак", "рак"),
         (["g a m i", "n u p e"], "ga", "g a"),
         (["tʃ a t u", "m i n e"], "matʃa", "m a tʃ a"),
@@ -166,3 +169,9 @@ def test_columns_are_languages_by_their_cells_and_not_by_their_headers(rows, com
     assert command("init", write_table(Path("words.tsv"), table)).code == 0
     languages = yaml.safe_load(Path("words.yaml").read_text())["languages"]
     assert list(languages) == ["Standard_speech", "Alto", "Bajo", "Notes"]
+
+
+def test_rare_punctuation_in_a_long_lexicon_is_judged_too():
+    rows = [{"x": row["Proto"].replace(" ", ""), "y": row["Bajo"]} for row in family(4100, 3)]
+    rows[1], rows[2] = {"x": "km/u", "y": "k m u"}, {"x": "lada (old)", "y": "l a d a"}
+    assert [row["x"] for row in read(rows)[1:3]] == [["km/u"], ["lada"]]

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -111,15 +112,14 @@ class Dataset:
         return replace(table, forms=[*self._in_sets(table.forms)], concepts=concepts, names=names)
 
     def files(
-        self, rows: Sequence[tuple[Fields, str]], without: Collection[str]
+        self, rows: Sequence[tuple[Fields, str]], without: Collection[str], added: Sequence[str]
     ) -> dict[str, bytes]:
-        """A copy with these new forms, each in its set, and without those at some places."""
+        """A copy with these new forms, each in its set, without those at some places, and wider."""
         import pycldf
 
         new = {FORMS: [row for row, _ in rows], COGNATES: [*self._judgements(rows)]}
         with tempfile.TemporaryDirectory() as folder, self._reading():
             copy = pycldf.Dataset.from_metadata(self._cldf.copy(folder))
-            added = dict.fromkeys(header for row in new[FORMS][:1] for header in row)
             copy.add_columns(FORMS, *(header for header in added if (FORMS, header) not in copy))
             for name, old in self.items.items():
                 items = [item for item in old if self._place(name, item) not in without]
@@ -143,7 +143,8 @@ class Dataset:
         for row, cognates in rows:
             if cognates:
                 judged = {"Doubt": "true", "Cognate_Detection_Method": "guessed by sigmagraph"}
-                yield judged | {key: next(ids), owner: row[forms], name: cognates}
+                judged |= {key: next(ids), owner: row[header_key(forms)], name: cognates}
+                yield {header_key(header): text for header, text in judged.items()}
 
     def _in_sets(self, forms: Sequence[Form]) -> Iterator[Form]:
         name, stretch = (self.column(COGNATES, t) for t in ("cognatesetReference", "segmentSlice"))
@@ -152,8 +153,15 @@ class Dataset:
             judgement = _text(item.get(name)), _text(item.get(stretch)).split()
             judged.setdefault(self._place(COGNATES, item), []).append(judgement)
         # Lexibank numbers the morphemes where the standard would number the segments.
-        every = (" ".join(slices) for sets in judged.values() for _, slices in sets)
-        by_morpheme = all(map(str.isdecimal, filter(None, every)))
+        sizes = {form.place: len(BOUNDARY.split(form.text)) for form in forms}
+        numbers = (
+            (n, place)
+            for place in judged
+            for _, s in judged[place]
+            for n in re.findall(r"\d+", " ".join(s))
+        )
+        beyond = [int(end) > sizes.get(place, 0) for end, place in numbers]
+        by_morpheme = 10 * sum(beyond) < len(beyond)
         for form in forms:
             units = BOUNDARY.split(form.text) if by_morpheme else form.text.split()
             for cognates, slices in judged.get(form.place, [(form.cognate_set, [])]):
@@ -179,9 +187,9 @@ def _typed(rows: Sequence[Fields], columns: Sequence[Any]) -> list[Item]:
     """The rows as pycldf has them. A column that they lack, such as a source, becomes optional."""
     values: list[Item] = [{} for _ in rows]
     for column in columns:
-        typed = lru_cache(None)(column.read)
+        typed, key = lru_cache(None)(column.read), header_key(column.name)
         for row, item in zip(rows, values, strict=True):
-            if text := row.get(column.name):
+            if text := row.get(key):
                 item[column.name] = typed(text)
             elif column.required:
                 column.required = False
