@@ -93,7 +93,10 @@ def metric(
 @metric("sentences", scores=["text", "trees"])
 def sentence_accuracy(outputs: Outputs) -> Statistics:
     """Exact match with any reference, whatever the spacing."""
-    same = outputs.language.options.comparable
+
+    def same(text: str) -> str:
+        return outputs.language.options.comparable(outputs.language.written(text))
+
     return _by_closest(outputs, max, lambda text, right: (same(text) == same(right), 1))
 
 

@@ -43,9 +43,11 @@ class Regularity:
 
     def _links(self, row: Mapping[str, str], text: str) -> list[tuple[str, str, str]]:
         tokens = self._languages[self._name].split(text)
-        return [
-            (relative, old, new)
-            for relative, cell in row.items()
-            if relative in self._relatives
-            for _, old, new in aligned(self._languages[relative].split(cell), tokens)
-        ]
+        links: list[tuple[str, str, str]] = []
+        for relative in sorted(self._relatives & row.keys()):
+            for place, old, new in aligned(self._languages[relative].split(row[relative]), tokens):
+                if place and not old:  # it goes with the symbol before, as a length mark does
+                    _, old, earlier = links.pop()
+                    new = earlier + new
+                links.append((relative, old, new))
+        return links

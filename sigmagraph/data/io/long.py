@@ -156,7 +156,7 @@ class LongTable:
             for form in forms:
                 by_language.setdefault(header_key(form.language), []).append(form)
             concept = Counter(f.concept for f in forms if not f.guessed).most_common(1)
-            is_open = isinstance(group, tuple)
+            is_open = isinstance(group, tuple) and not all(form.loan for form in forms)
             sets += [CognateSet(c, forms[0].cognate_set, by_language, is_open) for c, _ in concept]
         return sets
 
