@@ -12,18 +12,21 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from importlib import import_module
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from sigmagraph import Failure, UserError
 
 if TYPE_CHECKING:
     from sigmagraph import Decoding, Run
+    from sigmagraph.runs.reading import OpenSheet
 
 COMMANDS = (
     "init",
     "train",
     "translate",
     "fill",
+    "cognates",
     "evaluate",
     "compare",
     "inspect",
@@ -145,6 +148,24 @@ def open_run(args: argparse.Namespace) -> "Run":
         args.until_the_end.enter_context(batch_threads(torch.get_num_threads()))
         torch.set_num_threads(1)
     return trained
+
+
+def open_table(args: argparse.Namespace) -> "OpenSheet":
+    """The table that the arguments name, read as the run read its own."""
+    from sigmagraph.config.imports import import_plugins
+    from sigmagraph.config.overrides import Override
+    from sigmagraph.runs.folder import RunFolder
+    from sigmagraph.runs.reading import open_sheet
+
+    block: dict[str, Any] = {"table": args.table}
+    for text in args.corpus:
+        Override.parse(text).apply(block)
+    if "missing" in block:
+        raise UserError("name the cells to fill with --missing MARK")
+    (folder := RunFolder(Path(args.run).expanduser())).info()
+    if args.trust_code:
+        import_plugins(folder.plugins())
+    return open_sheet(block, folder)
 
 
 def search_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":

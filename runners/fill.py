@@ -19,7 +19,7 @@ import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from runners import cli
 from sigmagraph import UserError
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
 
     if min(args.ask, args.check) < 0:
         raise UserError("--ask and --check take a number of cells")
-    opened, marks = _opened(args), args.missing or []
+    opened, marks = cli.open_table(args), args.missing or []
     explains = args.explain is not None
     writes = args.out or not (args.ask or args.check or args.json or explains or args.retrain)
     if writes:
@@ -95,23 +95,6 @@ def run(args: argparse.Namespace) -> None:
         (listing.print_json if args.json else listing.print)(kind, listed, evidence)
 
 
-def _opened(args: argparse.Namespace) -> "OpenSheet":
-    from sigmagraph.config.imports import import_plugins
-    from sigmagraph.config.overrides import Override
-    from sigmagraph.runs.folder import RunFolder
-    from sigmagraph.runs.reading import open_sheet
-
-    block: dict[str, Any] = {"table": args.table}
-    for text in args.corpus:
-        Override.parse(text).apply(block)
-    if "missing" in block:
-        raise UserError("name the cells to fill with --missing MARK")
-    (folder := RunFolder(Path(args.run).expanduser())).info()
-    if args.trust_code:
-        import_plugins(folder.plugins())
-    return open_sheet(block, folder)
-
-
 def _write(args: argparse.Namespace, opened: "OpenSheet", guesses: Sequence["Guess"]) -> None:
     """Save the guesses that can be written. A warning names the cells of the others."""
     from sigmagraph.data.io.grid import Entry
@@ -135,6 +118,8 @@ def _write(args: argparse.Namespace, opened: "OpenSheet", guesses: Sequence["Gue
 def _note(guess: "Guess") -> str:
     others = [f"{text}  ({chance:.0%})" for text, chance in guess.alternatives if chance >= 0.01]
     lines = [f"{guess.probability:.0%} likely.", *["Or:"] * bool(others), *others, guess.note]
+    if guess.has_cognate is not None:
+        lines.append(f"That assumes a cognate, which is {guess.has_cognate:.0%} likely.")
     return "\n".join(filter(None, lines))
 
 

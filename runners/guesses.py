@@ -23,7 +23,7 @@ OTHERS = 4  # cells of a row, in a table
 def named(names: Sequence[str], table: ParsedTable) -> Callable[[int, str], bool]:
     """Whether a cell is in one of the named languages, and in a row of a named concept or set."""
     languages = {name for row in table.known for name in row} | {name for _, name in table.gaps}
-    labels = {text for label in table.labels for text in label if text}
+    labels = {text for label in table.labels for text in label[:2] if text}
     keys = set(map(header_key, names))
     chosen, rows = ({n for n in some if header_key(n) in keys} for some in (languages, labels))
     for name in names:
@@ -31,7 +31,7 @@ def named(names: Sequence[str], table: ParsedTable) -> Callable[[int, str], bool
             known = [*sorted(languages), *sorted(labels, key=str.isdecimal)]
             raise UserError(f"--explain: {unknown('name', name, known)}")
     return lambda row, name: (
-        name in (chosen or languages) and (not rows or not rows.isdisjoint(table.labels[row]))
+        name in (chosen or languages) and (not rows or not rows.isdisjoint(table.labels[row][:2]))
     )
 
 
@@ -74,6 +74,8 @@ class Listing:
         had = self.earlier[cell] if kind == "changed" else self.sheet.text(*cell)
         shown = guess.text if kind == "check" else f"{guess.text} ({guess.probability:.0%})"
         beside = " | ".join(f"{name}: {text}" for name, text in others[:OTHERS])
+        shown += f" ({guess.verdict})" * bool(guess.verdict)
+        shown += "" if guess.has_cognate is None else f", if cognate ({guess.has_cognate:.0%})"
         named = self.sheet.place(*cell), guess.concept, guess.cognate_set, guess.language
         return [*named, had, shown, beside + " | …" * bool(others[OTHERS:])]
 

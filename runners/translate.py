@@ -4,6 +4,7 @@ examples:
   translate RUN --from english --to german < in.txt > out.txt
   translate RUN --from english --to german --via digits --show-route
   translate RUN --from english --to german --beam 5 --n-best 3 --input in.txt
+  translate RUN --from cyrillic --to latin --among names.txt < in.txt
   translate RUN --from english --from digits --to german < cells.tsv
 """
 
@@ -39,6 +40,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--to", dest="target", required=True, metavar="LANGUAGE")
     add("--input", type=Path, metavar="FILE", help="read this, not standard input")
     add("--encoding", help="of the input, if it is not UTF-8 and has no byte-order mark")
+    add("--among", type=Path, metavar="FILE", help="answer with a line of this file, or with none")
 
     route = parser.add_argument_group(
         "route (by default the shortest, unless validation found a better)"
@@ -89,6 +91,14 @@ def run(args: argparse.Namespace) -> None:
     else:  # not sys.stdin, whose lock the reading thread would still hold at exit
         stdin = open(sys.stdin.fileno(), "rb", buffering=0, closefd=False)  # noqa: SIM115
         lines = stream_lines(stdin, "standard input", args.encoding)
+
+    if args.among:
+        sources, among = list(lines), list(read_lines(args.among, args.encoding))
+        for source, answer in zip(sources, trained.link(sources, among, *request), strict=True):
+            record = {"source": source, "route": name, "translation": answer.text}
+            chance = {"probability": round(answer.probability, 6)}
+            cli.print_json(record | chance) if args.json else print(answer.text)
+        return
 
     if args.score:
         sources, targets = list(lines), list(read_lines(args.score, args.encoding))
@@ -144,8 +154,12 @@ def _check(args: argparse.Namespace) -> None:
         raise UserError("--temperature, --top-k and --seed apply only with --samples N")
     if args.vote and args.score:
         raise UserError("--score takes one route, so it cannot go with --vote")
-    if sum(map(bool, (args.samples, args.n_best, args.score))) > 1:
-        raise UserError("choose one of --samples, --n-best and --score")
+    if sum(map(bool, (args.samples, args.n_best, args.score, args.among))) > 1:
+        raise UserError("choose one of --samples, --n-best, --score and --among")
+    if args.among and (args.vote or args.beam or args.show_route):
+        raise UserError(
+            "--among chooses from its file, so it takes no --beam, --vote or --show-route"
+        )
 
 
 if __name__ == "__main__":

@@ -38,12 +38,22 @@ def reflex(word, language):
     return " ".join(filter(None, sounds))
 
 
-def family(count, seed, mess=0.0):
-    """Rows of cognates. A share of the daughters' cells is `mess` in each of three ways."""
+def family(count, seed, mess=0.0, skew=0):
+    """Rows of cognates. A share of the daughters' cells is `mess` in each of three ways.
+
+    With a `skew`, some sounds are commoner than others, as in any real language.
+    """
     rng, rows = Random(seed), []
 
+    def sound(sounds):
+        weights = [rank**-skew for rank in range(1, len(sounds) + 1)]
+        return rng.choices(sounds, weights)[0] if skew else rng.choice(sounds)
+
     def word():
-        syllables = (rng.choice(CONSONANTS) + rng.choice(VOWELS) for _ in range(rng.randint(2, 3)))
+        syllables = (
+            sound(CONSONANTS) + sound(VOWELS)
+            for _ in range(rng.randint(2, 3) + 2 * skew * (rng.random() < 0.7))
+        )
         return "".join(syllables) + rng.choice("nskt") * (rng.random() < 0.3)
 
     for _ in range(count):
@@ -55,3 +65,19 @@ def family(count, seed, mess=0.0):
             row[name] = reflex(odd[int(draw / mess)] if draw < 3 * mess else old, name)
         rows.append(row)
     return rows
+
+
+def syllabic(word):
+    """A sign for each consonant with its vowel. A last consonant is not written."""
+    return tuple((a + b).upper() for a, b in zip(word[::2], word[1::2], strict=False))
+
+
+def by_concept(count, seed):
+    """Rows and their sets. Cabo and Duna often share another word, and Alto may have its own."""
+    rng, roots, rows, sets = Random(seed), family(3 * count, seed), [], []
+    for number in range(count):
+        second, third = int(rng.random() < 0.5), 2 * (rng.random() < 0.2)
+        sets.append({"Proto": 0, "Alto": third, "Bajo": 0, "Cabo": second, "Duna": second})
+        words = {name: roots[3 * number + root][name] for name, root in sets[-1].items()}
+        rows.append({"Concept": f"meaning {number}", **words})
+    return rows, sets

@@ -81,7 +81,7 @@ def _support(
     for other in close[np.argsort(-alike[close].sum(1), kind="stable")]:
         row, _ = comparison.sites[others[other]]
         names = (comparison.languages[n] for n in (target, witnesses[other].argmax()))
-        concept, cognate_set = labels[row]
+        concept, cognate_set, _ = labels[row]
         parallel = Parallel(row, concept, cognate_set, {n: comparison.texts[row][n] for n in names})
         (agreeing if sites[other, target] == site[target] else disagreeing).setdefault(
             row, parallel

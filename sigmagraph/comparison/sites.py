@@ -1,5 +1,6 @@
 """The words of each row, aligned so that a column, or site, holds sounds that correspond."""
 
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from statistics import fmean
@@ -9,7 +10,9 @@ import torch
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
+from sigmagraph.data.text.language import LanguageOptions
 from sigmagraph.data.text.spelling import LETTER, romanised
+from sigmagraph.data.text.tokenizers import Pattern, Words
 from sigmagraph.data.text.vocabulary import Vocabulary
 from sigmagraph.edges.counts.alignment import Alignment
 from sigmagraph.graph.budget import spaced
@@ -38,11 +41,28 @@ def splitter(texts: Sequence[str]) -> Split | None:
         return None
     parted = len(pieces) > 1.5 * len(texts) and fmean(map(len, pieces)) < 2.5
     sound = regex.compile(r"[^\s+]+" if parted else r"(?!\+)\X")  # `+` parts morphemes
-    words = list(map(sound.findall, spaced(texts, FITTED)))
+
+    def split(text: str) -> Word:
+        signs = sound.findall(unicodedata.normalize("NFC", text))
+        return tuple(letter for sign in signs for letter in _letters(sign))
+
+    words = list(map(split, spaced(texts, FITTED)))
     if fmean(map(len, words)) > LONGEST or len(set().union(*words)) > MOST_SOUNDS:
         return None
     whole = parted or len(pieces) <= MOST_WORDS * len(texts)
-    return (lambda text: tuple(sound.findall(text))[: 4 * LONGEST]) if whole else None
+    return (lambda text: split(text)[: 4 * LONGEST]) if whole else None
+
+
+def symbols_of(options: LanguageOptions, texts: Sequence[str]) -> Split | None:
+    """What cuts a language's words into the signs that are matched, unless it has sentences."""
+    if not (split := splitter(texts)):
+        return None
+    own = options.tokenizer if isinstance(options.tokenizer, Words | Pattern) else None
+    # A capital only marks a name's beginning, unless it is a sign of its own.
+    fold = str.lower if 2 * sum(map(str.istitle, texts)) > len(texts) else options.fold
+    if own and fmean(len(own.split(text)) for text in texts[:100]) > MOST_WORDS:
+        return lambda text: tuple(own.split(fold(text)))
+    return lambda text: split(fold(text))
 
 
 def words_of(rows: Sequence[Mapping[str, str]]) -> list[dict[str, Word]]:
@@ -69,6 +89,11 @@ def aligned(rows: Sequence[Row]) -> list[dict[str, Word]]:
     pairs = {(c, word): None for c, row in zip(centres, rows, strict=True) for word in row.values()}
     moves = _moves(sorted((pair for pair in pairs if pair[0] != pair[1]), key=lambda p: len(p[0])))
     return [_joined(centre, row, moves) for centre, row in zip(centres, rows, strict=True)]
+
+
+def _letters(sign: str) -> Sequence[str]:
+    """A syllable of Hangul is written in letters."""
+    return unicodedata.normalize("NFD", sign) if "가" <= sign <= "힣" else [sign]
 
 
 def _centre(row: Row) -> Word:

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from os import PathLike
@@ -108,11 +108,12 @@ def read_corpus(
     data_dir: Path | None = None,
     grouping: Grouping | None = None,
     words: Collection[str] | None = None,
+    in_sets: Callable[[Corpus], Corpus] = lambda corpus: corpus,
 ) -> list[Corpus]:
     """The corpus that `options` describe, or its parts if it is divided or has unpaired rows.
 
     `grouping` tells which languages the graph translates from, and `words` which of them a
-    trained run knows to be plain words.
+    trained run knows to be plain words. `in_sets` may part the rows of a list by concept.
     """
     counter, in_answers, named = MarkCounter(), MarkCounter(), options.missing or []
     try:
@@ -141,7 +142,7 @@ def read_corpus(
             f"If it is text, say `missing: []` in corpora.{name}."
         )
         marked = options.model_copy(update={"missing": list(marks)})
-        return read_corpus(name, marked, languages, data_dir, grouping, words)
+        return read_corpus(name, marked, languages, data_dir, grouping, words, in_sets)
     if others := {mark: n for mark, n in (counter.marks() | unusual).items() if mark not in named}:
         log.warning(
             f"corpus '{name}': {_counted(others)}, which is read as text. If they are gaps, say "
@@ -149,6 +150,8 @@ def read_corpus(
         )
     if options.notation and some:
         corpus = _as_meant(corpus, table, notation_of(_typed(corpus, some), table, options, words))
+    if (sets := in_sets(corpus)) is not corpus:  # a word with no cognate is no fault of the list
+        corpus = sets if options.single_cells else sets.take(np.flatnonzero(sets.filled() > 1))
     corpus = replace(corpus, split=options.split, weight=options.weight, missing=named)
     corpus = replace(corpus, grouping=_grouping(corpus, options, grouping or Grouping()))
     _report_other_answers(corpus, options)

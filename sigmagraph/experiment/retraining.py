@@ -73,7 +73,7 @@ def _same_rows(old: ParsedTable, new: ParsedTable) -> list[int]:
     """For each new row, the old one that shares the most with it, since rows may have moved."""
 
     def cells(table: ParsedTable, row: int) -> list[object]:
-        return [*table.known[row].items(), *[table.labels[row]] * any(table.labels[row])]
+        return [*table.known[row].items(), *filter(any, [table.labels[row][:2]])]
 
     having: dict[object, list[int]] = {}
     for row in range(len(old.known)):

@@ -51,6 +51,8 @@ class Guess:
     note: str = ""  # why it was chosen, if one of those is likelier
     concept: str = ""  # of its row, if the table says
     cognate_set: str = ""
+    has_cognate: float | None = None  # the chance that the language has one, if the list can tell
+    verdict: str = ""  # on a filled cell: a `typing mistake`, or `unrelated` and perhaps a loan
 
 
 def guesses_for(
@@ -159,7 +161,9 @@ def doubts_about(
                 continue
             if (odds := merits[rivals[0]] - merit) > LEAST_ODDS:
                 edits = OSA.distance(split(rivals[0].text), split(text))
-                ranked.append((min(odds, odds / edits), _guess((number, name), rivals, REGULAR)))
+                verdict = "unrelated" if edits > max(1, len(split(text)) / 3) else "typing mistake"
+                doubt = replace(_guess((number, name), rivals, REGULAR), verdict=verdict)
+                ranked.append((min(odds, odds / edits), doubt))
     return [guess for _, guess in sorted(ranked, key=lambda doubt: -doubt[0])]
 
 

@@ -47,6 +47,7 @@ class TrainOptions(Options):
     rename: bool | Share = False  # how often what is only copied gets other names
     strays: BelowOne = 0  # of the sources that are read together: those that are unrelated words
 
+    match: bool | None = None  # find pairs in two lists, and cognate sets; by default if needed
     hold_out: BelowOne = 0.1  # of the pairs, where no corpus is for validation
     validate_every: Amount = 0.05
     validate_rows: Positive = 500  # at most, for each direction

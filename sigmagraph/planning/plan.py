@@ -30,11 +30,12 @@ from sigmagraph.graph.grounding import grounded_by, learned_hops
 from sigmagraph.graph.paths import Hop, Walk, name_of
 from sigmagraph.graph.routes import Route
 from sigmagraph.inference.routing import listed
-from sigmagraph.planning.choices import Choice, with_choices
+from sigmagraph.planning.choices import Choice, open_choices, with_choices
 from sigmagraph.planning.config import Experiment
 from sigmagraph.planning.defaults import choose
 from sigmagraph.planning.defaults.profile import Profile
 from sigmagraph.planning.estimation import assign_estimators, check_options_act
+from sigmagraph.planning.pairing import KEY, Pairing
 from sigmagraph.planning.stages import Stages
 from sigmagraph.planning.warm_start import WarmStart
 
@@ -87,10 +88,18 @@ class Plan:
     ) -> "Plan":
         """Read the corpora, choose what the graph file leaves open, and derive the routes."""
         conventions = settled.conventions if settled else Conventions()
-        corpora, missing = _corpora(experiment, settled)
-        experiment = experiment.with_missing(missing)
+        # A run that is taken up again looks for pairs only if it had found some.
+        begun = settled and not any(choice.keys == KEY for choice in settled.choices)
+        wanted = experiment.train.match
+        pairing = Pairing(experiment, bool(wanted) if begun or experiment.freeze else wanted)
+        corpora, missing = _corpora(experiment, settled, pairing)
+        found = [] if settled else open_choices(experiment, pairing.choices)
+        for choice in (choice for choice in pairing.choices if choice.keys == KEY and wanted):
+            log.info(choice.reason)
+        experiment = with_choices(experiment.with_missing(missing), found)
         old = list(warm_start.network.languages) if warm_start else []
         profile, ways = (None, [settled.choices]) if settled else choose(experiment, corpora, old)
+        ways = [[*found, *choices] for choices in ways]
         data = _dataset(with_choices(experiment, ways[0]), corpora, settled, warm_start)
         by_ends = {(a, b): data.examples(a, b) for a, b in product(data.languages, repeat=2)}
         examples = {ends: rows for ends, rows in by_ends.items() if rows}
@@ -243,7 +252,7 @@ class Plan:
 
 
 def _corpora(
-    experiment: Experiment, settled: Settled | None
+    experiment: Experiment, settled: Settled | None, pairing: Pairing
 ) -> tuple[list[Corpus], dict[str, Sequence[str]]]:
     """The parts of all corpora, and the marks that each corpus has for a gap."""
     languages, corpora, missing = experiment.languages, list[Corpus](), {}
@@ -253,9 +262,10 @@ def _corpora(
             options = options.model_copy(update={"missing": list(settled.missing.get(name, ()))})
         if settled:
             options = options.model_copy(update=settled.conventions.corpora.get(name))
-        corpora += read_corpus(name, options, languages, experiment.data_dir, grouping)
+        folder = experiment.data_dir
+        corpora += read_corpus(name, options, languages, folder, grouping, None, pairing.in_sets)
         missing[name] = corpora[-1].missing
-    return corpora, missing
+    return pairing.with_pairs(corpora), missing
 
 
 def _lemma(experiment: Experiment, corpora: Sequence[Corpus]) -> str | None:

@@ -22,11 +22,13 @@ from sigmagraph.edges.network import Network, choose_device
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.report import Report, as_report, covered_by, evaluate
 from sigmagraph.graph.paths import Path
+from sigmagraph.inference.by_concept import Sets
 from sigmagraph.inference.calibration import Calibration
 from sigmagraph.inference.filling import Guess, applicable, doubts_about, guesses_for, worth_asking
 from sigmagraph.inference.flags import Tally
 from sigmagraph.inference.hypothesis import GREEDY, Beam, Decoding, Hypothesis, Input
 from sigmagraph.inference.inputs import Inputs, Line, ParsedTable
+from sigmagraph.inference.linking import NONE, Linking
 from sigmagraph.inference.routing import Via
 from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import Translator
@@ -34,6 +36,7 @@ from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.graphs import scored_graph, to_dgl
 from sigmagraph.runs.reading import OpenSheet, first_that_reads, open_sheet, readings
 from sigmagraph.runs.systems import open_system
+from sigmagraph.runs.words import WORDS, saved_words
 from sigmagraph.training.validation import calibrate
 
 log = logging.getLogger(__name__)
@@ -127,6 +130,37 @@ class Run:
         if warn:
             _warn_of_flags(beams, first_line)
         return beams
+
+    def link(
+        self,
+        lines: Iterable[Line],
+        among: Iterable[str],
+        source: Sources,
+        target: str,
+        via: Via = None,
+    ) -> list[Hypothesis]:
+        """For each line, the text `among` the given ones that it translates to, or an empty one.
+
+        The lines are judged together, since a text is seldom the answer to two of them.
+        """
+        path = self._router.route(names := _names(source), target, via)
+        inputs = [_input(row, path) for row in self._inputs.rows(lines, names)]
+        among = list(among) if isinstance(among, Iterator) else among
+        listed: dict[str, str] = {}  # as the run spells them, and as they were given
+        for row, text in zip(self._inputs.rows(among, [target]), among, strict=True):
+            listed |= {row[target]: text.strip()} if row and row[target] not in listed else {}
+        if not listed:
+            raise UserError("there are no lines to choose among")
+        texts, spec = list(dict.fromkeys(filter(None, inputs))), self._router.spec
+        taught = self._folder.info().supervision_ratio or spec.structured or spec.teachers
+        translator = Translator(self._system, router=self._router)
+        found = (
+            Linking(translator, texts, list(listed), path, bool(taught)).answers() if texts else []
+        )
+        answers = dict(
+            zip(texts, (replace(h, text=listed.get(h.text, "")) for h in found), strict=True)
+        )
+        return [answers.get(text, NONE) for text in inputs]
 
     def stream(
         self,
@@ -226,9 +260,18 @@ class Run:
         lemma gets only the forms that others of its kind have.
         """
         table = self.parsed(rows, _names(missing) or [""])
-        known, gaps = table.known, table.gaps
-        gaps = gaps if every_cell else applicable(self._system, self._router, known, gaps)
-        guesses = guesses_for(self.calibrated, self._router, known, gaps)
+        gaps = table.gaps
+        gaps = gaps if every_cell else applicable(self._system, self._router, table.known, gaps)
+        sets = self._sets(table)
+        asked = {gap: found for gap in gaps if (found := sets.likeliest(*gap))}
+        places = list(dict.fromkeys((found[0], gap[1]) for gap, found in asked.items()))
+        each = guesses_for(self.calibrated, self._router, sets.known, places)
+        made = {(guess.row, guess.language): guess for guess in each}
+        guesses = [
+            replace(made[number, name], row=row, has_cognate=chance)
+            for (row, name), (number, chance) in asked.items()
+            if (number, name) in made
+        ]
         if left := len(gaps) - len(guesses):
             log.warning(f"{left:,} gaps stay, since no cell of their rows leads to their language")
         return _labelled(guesses, table)
@@ -252,19 +295,19 @@ class Run:
     def check(self, rows: Any, missing: str | Sequence[str] = ()) -> list[Guess]:
         """Guesses for the filled cells that their rows contradict, the likeliest mistake first."""
         table = self.parsed(rows, _names(missing))
-        return _labelled(doubts_about(self.calibrated, self._router, table.answers), table)
+        sets = self._sets(table)
+        doubts = doubts_about(self.calibrated, self._router, sets.to_check())
+        return _labelled(list(sets.in_the_table(doubts)), table)
 
     def explain(
         self, rows: Any, guesses: Sequence[Guess], missing: str | Sequence[str] = ()
     ) -> list[Evidence]:
         """For each guess about these rows, its row aligned, and the others that support it."""
-        table, cells = (
-            self.parsed(rows, _names(missing)),
-            [(g.row, g.language, g.text) for g in guesses],
-        )
         if any(self._router.inflection(guess.language) for guess in guesses):
             raise UserError("only a guess from related words can be explained, and no inflection")
-        return list(evidence_for(table.known, table.labels, cells)) if cells else []
+        sets = self._sets(self.parsed(rows, _names(missing)))
+        cells = [(*sets.place(guess), guess.text) for guess in guesses]
+        return list(evidence_for(sets.known, sets.labels, cells)) if cells else []
 
     def parsed(self, rows: Any, marks: Sequence[str]) -> ParsedTable:
         """Rows in memory, a table's path or an open sheet, with gaps that hold one of the marks."""
@@ -283,6 +326,13 @@ class Run:
         Edges have `grounded` and each metric of `results.json`, NaN where it was not measured.
         """
         return to_dgl(self.graph)
+
+    def _sets(self, table: ParsedTable) -> Sets:
+        """A run that has found the sets of its own rows finds those of any table."""
+        matched = self._folder.read("config.json").get("train", {}).get("match")
+        return Sets(
+            table, saved_words(self._folder) if matched and self._folder.has(WORDS) else None
+        )
 
     def _open(self, validated: bool = False) -> System:
         with torch.random.fork_rng([]):
@@ -327,7 +377,8 @@ class Run:
 
 
 def _labelled(guesses: Sequence[Guess], table: ParsedTable) -> list[Guess]:
-    return [replace(guess, **table.labels[guess.row]._asdict()) for guess in guesses]
+    named = ((guess, table.labels[guess.row]) for guess in guesses)
+    return [replace(guess, concept=of.concept, cognate_set=of.cognate_set) for guess, of in named]
 
 
 def _checked(decoding: object) -> Decoding:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sigmagraph.data.corpus import Corpus
-from sigmagraph.data.io.rows import Label, Row
+from sigmagraph.data.io.rows import Label
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.systems import PAIRS
 
@@ -14,14 +14,14 @@ def save_words(folder: RunFolder, corpora: Sequence[Corpus]) -> None:
     """Write the parallel rows that were given for training, with their labels."""
     given = [c for c in corpora if len(c.texts) > 1 and (c.split == "train" or c.held_out)]
     rows = [
-        {**label._asdict(), "words": row}
+        {"concept": label.concept, "cognate_set": label.cognate_set, "words": row}
         for corpus in given
         for label, row in zip(corpus.labels or [Label()] * len(corpus), corpus.rows(), strict=True)
     ]
     folder.write(WORDS, rows, indent=None)
 
 
-def saved_words(folder: RunFolder) -> list[tuple[Label, Row]]:
+def saved_words(folder: RunFolder) -> list[tuple[Label, dict[str, list[str]]]]:
     """Those rows. A run without them has its pairs to look up, or at least the scored rows."""
     if folder.has(WORDS):
         with folder.reading(WORDS):

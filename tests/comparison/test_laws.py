@@ -84,7 +84,7 @@ def test_aligning_loses_no_sound_and_gives_one_width():
 
 def test_only_words_are_cut_into_sounds():
     assert splitter(["tʰ a + ŋ", "m a"])("tʰ a + ŋ") == ("tʰ", "a", "ŋ")
-    assert splitter(["mãta"])("ma\u0303") == ("m", "a\u0303")
+    assert splitter(["mãta"])("ma\u0303") == ("m", "\xe3")
     assert splitter(["these words make up a sentence"]) is None
 
 

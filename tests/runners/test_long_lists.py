@@ -84,7 +84,7 @@ def test_every_long_format_gives_the_rows_of_the_wide_table(command):
         assert command("init", table, "--out=graph.yaml").code == 0
         assert yaml.safe_load(Path("graph.yaml").read_text())["languages"].keys() == CHANGES.keys()
     [corpus] = read_corpus("main", CorpusOptions(rows=frame), list(CHANGES))
-    assert list(corpus.rows()) == CLEAN and corpus.labels[3] == ("c3", "103")
+    assert list(corpus.rows()) == CLEAN and corpus.labels[3][:2] == ("c3", "103")
 
 
 def test_unknown_headers_are_told_by_their_cells(command):

@@ -160,7 +160,7 @@ def _followed(name: str, rows: Rows[str], sounds: Sounds, columns: int) -> Itera
         ]
         task = columns < FAMILY and len(gains) > max(5, TASK.get(convention, 1) * len(rows))
         plain = CONVENTIONS[convention] in (as_meant, with_spaces)
-        if (plain or sum(gains) > 0 or (columns >= FAMILY and not gains)) and not task:
+        if (plain or sum(gains) > 0 or (columns >= FAMILY and not any(gains))) and not task:
             cells = read
             yield convention
 

@@ -162,7 +162,10 @@ class LongTable:
 
     def labels(self) -> list[Label]:
         """Of the sets."""
-        return [Label(self.concepts.get(s.concept) or s.concept, s.name) for s in self.sets]
+        return [
+            Label(self.concepts.get(s.concept) or s.concept, s.name, {"": s.name})
+            for s in self.sets
+        ]
 
     def ids(self, columns: Columns, languages: Collection[str]) -> dict[str, str]:
         """The list's id for each of these languages that it has."""

@@ -15,6 +15,15 @@ class Label(NamedTuple):
 
     concept: str = ""
     cognate_set: str = ""
+    codes: Mapping[
+        str, str
+    ] = {}  # by language, the set that its cell is marked as being in; "" for all
+
+    def code(self, language: str, answer: int) -> str:
+        """That of one of a cell's answers. `L` is a loan, which is in a set of its own."""
+        codes = self.codes.get(language, self.codes.get("", "")).split(",")
+        code = codes[min(answer, len(codes) - 1)].strip()
+        return f"L {language}" if code == "L" else code
 
     def __str__(self) -> str:
         named = f"set {self.cognate_set}" * bool(self.cognate_set)

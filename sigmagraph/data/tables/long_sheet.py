@@ -11,7 +11,6 @@ from sigmagraph.data.guessing.quoting import guess_quotes
 from sigmagraph.data.io.formats import cldf, delimited_writer
 from sigmagraph.data.io.formats.delimited import Delimited
 from sigmagraph.data.io.formats.delimited_writer import DelimitedCopy, inert
-from sigmagraph.data.io.formats.xlsx import writer as xlsx_writer
 from sigmagraph.data.io.formats.xlsx.reader import Worksheet
 from sigmagraph.data.io.grid import Address, Columns, header_key
 from sigmagraph.data.io.guess_marks import GuessMarks
@@ -20,7 +19,7 @@ from sigmagraph.data.io.outputs import Writer
 from sigmagraph.data.tables.long import long_layout, read_long, wanted_of
 from sigmagraph.data.tables.options import TableOptions, open_table
 from sigmagraph.data.tables.reading import Table
-from sigmagraph.data.tables.sheet import Entries, check_output, format_of, send
+from sigmagraph.data.tables.sheet import Entries, check_output, format_of, send, written_anew
 from sigmagraph.data.text.spelling import is_spaced
 from sigmagraph.errors import UserError
 
@@ -81,17 +80,17 @@ class LongSheet:
     def unfillable(self, row: int, language: str) -> None:
         """A new row can always be added."""
 
-    def check_output(self, out: Path | None, force: bool) -> str:
+    def check_output(self, out: Path | None, force: bool, command: str = "fill") -> str:
         """The format in which a copy goes to `out`, or a UserError if it cannot go there."""
         if not isinstance(self._original, cldf.Dataset):
-            return check_output(self.path, out, self._options, force)
+            return check_output(self.path, out, self._options, force, command)
         if out is None or out.is_file() or out.suffix.lower() in (".csv", ".tsv", ".xlsx", ".json"):
             raise UserError("a CLDF data set is written as a folder, so add --out FOLDER")
         if Path(os.path.realpath(out)) == self._original.folder:
             raise UserError(f"{out} is the data set itself, which is never written over")
         inside = [file for file in out.glob("*") if file.is_file() and file.name[0] != "."]
         own = [file for file in inside if (self._original.folder / file.name).exists()]
-        Writer("fill", force).check(*own if out.is_dir() else [out])
+        Writer(command, force).check(*own if out.is_dir() else [out])
         return "cldf"
 
     def save(
@@ -102,14 +101,24 @@ class LongSheet:
         stale = {f.place for cell in old for f in self._forms(*cell) if f.guessed}
         rows = list(self._new_rows(entries, marked))
         if not isinstance(self._original, cldf.Dataset):
-            send(self._as_grid(self._original, [row for row, _ in rows], stale, kind), path, force)
+            more, new = [MARKS, PROBABILITY] * (marked and bool(rows)), [row for row, _ in rows]
+            send(
+                self._as_grid(self._original, kind, more, new, set(map(_line, stale))), path, force
+            )
             return
-        assert path
-        written = self._original.files(rows, stale, [MARKS, PROBABILITY] * marked)
-        files = {path / name: data for name, data in written.items()}
-        for file in files:
-            file.parent.mkdir(parents=True, exist_ok=True)
-        Writer("fill", force).write(files)
+        files = self._original.files(rows, stale, [MARKS, PROBABILITY] * marked)
+        _write_folder(files, path, Writer("fill", force))
+
+    def save_sets(self, path: Path | None, sets: Mapping[str, str], force: bool) -> None:
+        """Write the list with a cognate set for the forms at these places."""
+        kind = self.check_output(path, force, "cognates")
+        if isinstance(self._original, cldf.Dataset):
+            _write_folder(self._original.with_sets(sets), path, Writer("cognates", force))
+            return
+        header = self.words.columns.cognates or "COGID"
+        cells = {_line(place): {header_key(header): name} for place, name in sets.items()}
+        content = self._as_grid(self._original, kind, [header], changed=cells)
+        send(content, path, force, "cognates")
 
     def _forms(self, row: int, language: str) -> Sequence[Form]:
         return self.words.sets[row].forms.get(self._keys[language], ())
@@ -153,28 +162,39 @@ class LongSheet:
         return [text for row in self.words.rows.values() if (text := row.get(key, "").strip())]
 
     def _as_grid(
-        self, layout: Layout, rows: Sequence[Mapping[str, str]], stale: Collection[str], kind: str
+        self,
+        layout: Layout,
+        kind: str,
+        headers: Sequence[str],
+        added: Sequence[Mapping[str, str]] = (),
+        dropped: Collection[int] = (),
+        changed: Mapping[int, Mapping[str, str]] = {},
     ) -> bytes:
+        """The file with these headers too. Rows go by their lines, and cells by `header_key`."""
         grid, first = guess_quotes(layout.grid), layout.first
         assert isinstance(grid, Delimited | Worksheet)
         copy = DelimitedCopy(grid, first.line) if isinstance(grid, Delimited) else grid
         old, keys = copy.texts(), [header_key(str(cell)) for cell in first.cells]
-        more = [h for h in (MARKS, PROBABILITY) if any(header_key(h) in r for r in rows[:1])]
-        more = [h.upper() if str(first.cell(0)).isupper() else h for h in more]
+        more = [h.upper() if str(first.cell(0)).isupper() else h for h in headers]
         more = [header for header in more if header_key(header) not in keys]
         cells = {Address(first.line, place): header for place, header in enumerate(more, len(keys))}
         keys += map(header_key, more)
-        lines = {int(place.split()[1]): place in stale for place in self.words.rows}
-        for line in (line for line in lines if len(old[line]) < len(keys)):
+        for line in (line for line in map(_line, self.words.rows) if len(old[line]) < len(keys)):
             cells[Address(line, len(keys) - 1)] = ""  # LingPy wants every row whole
-        by_key = ({header: inert(text) for header, text in row.items()} for row in rows)
-        new = [[row.get(key, "") for key in keys] for row in by_key]
-        dropped = {line for line in lines if lines[line]}
+        cells |= {Address(n, keys.index(k)): t for n in changed for k, t in changed[n].items()}
+        new = [[row.get(key, "") for key in keys] for row in added]
         if isinstance(copy, DelimitedCopy) and kind == format_of(self.path, self._options):
-            return copy.replaced(cells, new, dropped)
-        kept = delimited_writer.with_texts(old, cells)
-        table = [row for line, row in kept.items() if line not in dropped]
-        if kind == "xlsx":
-            new = [[text.lstrip() for text in row] for row in new]
-            return xlsx_writer.write(table + new, list(kept).index(first.line) + 1, {})
-        return delimited_writer.write([list(map(inert, row)) for row in table] + new, kind)
+            return copy.replaced(cells, [list(map(inert, row)) for row in new], dropped)
+        rows = delimited_writer.with_texts(old, cells) | dict(enumerate(new, max(old) + 1))
+        return written_anew({n: rows[n] for n in rows if n not in dropped}, first.line, kind)
+
+
+def _line(place: str) -> int:
+    return int(place.removeprefix("line "))
+
+
+def _write_folder(files: Mapping[str, bytes], folder: Path | None, writer: Writer) -> None:
+    assert folder
+    for name in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    writer.write({folder / name: content for name, content in files.items()})

@@ -78,7 +78,8 @@ def read_table(
         return {name: list(map(row.text, indices)) for name, indices in places.items()}
 
     def labels() -> list[Label]:
-        return labels_of(first, list(data_records(path, layout)), {*chain(*places.values())})
+        used, firsts = {*chain(*places.values())}, {name: places[name][0] for name in places}
+        return labels_of(first, list(data_records(path, layout)), used, firsts)
 
     if not options.stack:
         return Table(list(places), map(cells, records), labels)

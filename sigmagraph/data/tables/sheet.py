@@ -9,7 +9,7 @@ from pathlib import Path
 
 from openpyxl.utils import get_column_letter
 
-from sigmagraph.data.guessing.labels import labels_of
+from sigmagraph.data.guessing.labels import CODES, code_cells, labels_of
 from sigmagraph.data.guessing.layout import Layout, Turned, find_columns, guess_format
 from sigmagraph.data.guessing.quoting import guess_quotes
 from sigmagraph.data.io.formats import FORMATS, delimited_writer
@@ -79,9 +79,8 @@ class Sheet:
             cells = stack.cells(layout).items()
             parts = [(own | {stack.cell: at}, {stack.header: text}) for at, text in cells]
         rows = [(record, *part) for record in records for part in parts]
-        labels = labels_of(
-            layout.first, records, {place for at, _ in parts for place in at.values()}
-        )
+        used = {place for at, _ in parts for place in at.values()}
+        labels = labels_of(layout.first, records, used, {} if stack else own)
         turned = layout.grid if isinstance(layout.grid, Turned) else None
         layout = turned.upright if turned else layout
         grid = guess_quotes(layout.grid)
@@ -122,9 +121,9 @@ class Sheet:
         """What a cell holds, as it was typed."""
         return self.rows[row][language]
 
-    def check_output(self, out: Path | None, force: bool) -> str:
+    def check_output(self, out: Path | None, force: bool, command: str = "fill") -> str:
         """The format in which a copy goes to `out`, or a UserError if it cannot go there."""
-        return check_output(self.path, out, self._options, force)
+        return check_output(self.path, out, self._options, force, command)
 
     def unfillable(self, row: int, language: str) -> str | None:
         """Why no guess can be written in a cell, if none can."""
@@ -149,6 +148,33 @@ class Sheet:
         else:
             content = self._as_text({at: entry.text for at, entry in placed.items()}, kind, marked)
         send(content, path, force)
+
+    def save_sets(
+        self, path: Path | None, codes: Mapping[tuple[int, str], str], force: bool
+    ) -> None:
+        """Write the table with a code beside each of these cells, unless it has one."""
+        kind, first = self.check_output(path, force, "cognates"), self._layout.first
+        own = {name: at.place for row in self._addresses[:1] for name, at in row.items()}
+        if len(set(own.values())) < len(own) or not self._layout.header:
+            raise UserError(f"{self.path}: codes need a column for each language, under a header")
+        old, rows = code_cells(first, self._records, own.values(), own), self._original.texts()
+        lacking = [name for name in own if not any(name in row for row in old)]
+        new = {name: place for place, name in enumerate(lacking, max(map(len, rows.values())))}
+        texts = {Address(first.line, new[n]): inert(CODES.format(first.cell(own[n]))) for n in new}
+        for (row, name), code in codes.items():
+            line = self._records[row].line
+            at = Address(line, new[name]) if name in new else old[row].get(name)
+            if at and not self._labels[row].codes.get(name):
+                texts[at] = code
+        if isinstance(self._original, Worksheet) and kind == "xlsx":
+            content = xlsx_writer.replaced(self._original, {}, texts)
+        elif isinstance(self._original, DelimitedCopy) and kind == format_of(
+            self.path, self._options
+        ):
+            content = self._original.replaced(texts)
+        else:
+            content = written_anew(with_texts(rows, texts), first.line, kind)
+        send(content, path, force, "cognates")
 
     def _address(self, row: int, language: str) -> Address:
         return self._addresses[row][language]
@@ -214,10 +240,17 @@ class Sheet:
         return delimited_writer.write(list(with_texts(rows, texts).values()), kind)
 
 
-def send(content: bytes, path: Path | None, force: bool) -> None:
+def written_anew(rows: Rows, header: int, kind: str) -> bytes:
+    """A table in another format than it had. `header` is the line of that row."""
+    if kind == "xlsx":
+        return xlsx_writer.write(list(rows.values()), list(rows).index(header) + 1, {})
+    return delimited_writer.write([list(map(inert, row)) for row in rows.values()], kind)
+
+
+def send(content: bytes, path: Path | None, force: bool, command: str = "fill") -> None:
     """Write a filled table to a file, or to standard output."""
     if path:
-        Writer("fill", force).write({path: content})
+        Writer(command, force).write({path: content})
     else:
         sys.stdout.flush()
         sys.stdout.buffer.write(content)
@@ -225,7 +258,11 @@ def send(content: bytes, path: Path | None, force: bool) -> None:
 
 
 def check_output(
-    table: Path, out: Path | None, options: TableOptions | None = None, force: bool = False
+    table: Path,
+    out: Path | None,
+    options: TableOptions | None = None,
+    force: bool = False,
+    command: str = "fill",
 ) -> str:
     """The format in which a copy of `table` goes to `out`, or a UserError if it cannot go there."""
     kind = format_of(table, options or TableOptions())
@@ -238,7 +275,7 @@ def check_output(
     )
     if out.suffix.lower() not in _WRITTEN and not alike:  # UniMorph's files have no suffix
         raise UserError(f"{out}: the name of the output must end in .csv, .tsv or .xlsx")
-    Writer("fill", force).check(out)
+    Writer(command, force).check(out)
     return kind if alike else _WRITTEN[out.suffix.lower()]
 
 

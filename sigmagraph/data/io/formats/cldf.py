@@ -4,7 +4,7 @@ import csv
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -16,7 +16,8 @@ from sigmagraph.data.io.guess_marks import GuessMarks
 from sigmagraph.data.io.long import BOUNDARY, Form, Long, LongTable, new_ids
 from sigmagraph.errors import UserError
 
-FORMS, COGNATES = "FormTable", "CognateTable"
+FORMS, COGNATES, SETS = "FormTable", "CognateTable", "CognatesetTable"
+JUDGEMENT, METHOD = ("id", "formReference", "cognatesetReference"), "Cognate_Detection_Method"
 TERMS = "http://cldf.clld.org/v1.0/terms.rdf#"
 Item = dict[str, Any]
 Fields = Mapping[str, str]
@@ -68,8 +69,7 @@ class Dataset:
 
     def column(self, table: str, term: str) -> str:
         """The header of the column that has a property, if there is one."""
-        columns = self._cldf[table].tableSchema.columns if table in self._cldf else ()
-        return next((c.name for c in columns if str(c.propertyUrl) == TERMS + term), "")
+        return _column(self._cldf, table, term)
 
     @cached_property
     def items(self) -> dict[str, list[Item]]:
@@ -115,16 +115,48 @@ class Dataset:
         self, rows: Sequence[tuple[Fields, str]], without: Collection[str], added: Sequence[str]
     ) -> dict[str, bytes]:
         """A copy with these new forms, each in its set, without those at some places, and wider."""
-        import pycldf
-
         new = {FORMS: [row for row, _ in rows], COGNATES: [*self._judgements(rows)]}
-        with tempfile.TemporaryDirectory() as folder, self._reading():
-            copy = pycldf.Dataset.from_metadata(self._cldf.copy(folder))
+
+        def change(copy: Any) -> None:
             copy.add_columns(FORMS, *(header for header in added if (FORMS, header) not in copy))
             for name, old in self.items.items():
-                items = [item for item in old if self._place(name, item) not in without]
-                items += _typed(new[name], copy[name].tableSchema.columns)
-                copy[name].common_props["dc:extent"] = copy[name].write(items)
+                _write(
+                    copy[name], [i for i in old if self._place(name, i) not in without], new[name]
+                )
+
+        return self._copy(change)
+
+    def with_sets(self, sets: Mapping[str, str]) -> dict[str, bytes]:
+        """A copy whose table of cognates also has the sets of the forms at these places."""
+
+        def change(copy: Any) -> None:
+            if COGNATES not in copy:
+                copy.add_component(COGNATES)
+            key, owner, name = (_column(copy, COGNATES, term) for term in JUDGEMENT)
+            old = self.items.get(COGNATES, [])
+            ids = new_ids([_text(item.get(key)) for item in old])
+            # Sets that stood beside the forms move too, since this table overrules them.
+            own = {} if old else {f.place: f.cognate_set for f in self.table.forms if f.cognate_set}
+            rows = [
+                {key: next(ids), owner: place.removeprefix("form "), name: cognates}
+                | {METHOD: "sigmagraph" * (place in sets)}
+                for place, cognates in (own | dict(sets)).items()
+            ]
+            _write(copy[COGNATES], old, [{header_key(k): r[k] for k in r} for r in rows])
+            if SETS in copy:
+                key, listed = _column(copy, SETS, "id"), list(copy[SETS])
+                new = dict.fromkeys(row[name] for row in rows).keys() - {
+                    str(i[key]) for i in listed
+                }
+                _write(copy[SETS], listed, [{header_key(key): name} for name in sorted(new)])
+
+        return self._copy(change)
+
+    def _copy(self, change: Callable[[Any], None]) -> dict[str, bytes]:
+        import pycldf
+
+        with tempfile.TemporaryDirectory() as folder, self._reading():
+            change(copy := pycldf.Dataset.from_metadata(self._cldf.copy(folder)))
             copy.write_metadata()
             files = sorted(file for file in Path(folder).rglob("*") if file.is_file())
             return {str(file.relative_to(folder)): file.read_bytes() for file in files}
@@ -142,7 +174,7 @@ class Dataset:
         forms, owner = self._form_columns.values()
         for row, cognates in rows:
             if cognates:
-                judged = {"Doubt": "true", "Cognate_Detection_Method": "guessed by sigmagraph"}
+                judged = {"Doubt": "true", METHOD: "guessed by sigmagraph"}
                 judged |= {key: next(ids), owner: row[header_key(forms)], name: cognates}
                 yield {header_key(header): text for header, text in judged.items()}
 
@@ -183,17 +215,22 @@ class Dataset:
             raise UserError(f"{self.path} is no valid CLDF: {error}") from None
 
 
-def _typed(rows: Sequence[Fields], columns: Sequence[Any]) -> list[Item]:
-    """The rows as pycldf has them. A column that they lack, such as a source, becomes optional."""
-    values: list[Item] = [{} for _ in rows]
-    for column in columns:
+def _column(dataset: Any, table: str, term: str) -> str:
+    columns = dataset[table].tableSchema.columns if table in dataset else ()
+    return next((c.name for c in columns if str(c.propertyUrl) == TERMS + term), "")
+
+
+def _write(table: Any, old: list[Item], rows: Sequence[Fields]) -> None:
+    """Write a table with more rows. A column that they lack, such as a source, becomes optional."""
+    new: list[Item] = [{} for _ in rows]
+    for column in table.tableSchema.columns:
         typed, key = lru_cache(None)(column.read), header_key(column.name)
-        for row, item in zip(rows, values, strict=True):
+        for row, item in zip(rows, new, strict=True):
             if text := row.get(key):
                 item[column.name] = typed(text)
             elif column.required:
                 column.required = False
-    return values
+    table.common_props["dc:extent"] = table.write(old + new)
 
 
 def _text(value: Any) -> str:
