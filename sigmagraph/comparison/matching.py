@@ -16,6 +16,7 @@ from sigmagraph.errors import UserError
 
 REALIGNED, REWEIGHED = 2, 6  # rounds
 SHARED = 0.002  # the odds that a word which has a partner takes another, as a homograph does
+SIGN = 10  # pairs of words, that a known sign is worth
 MOST_PAIRS = 2_000_000_000
 
 Judge = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -98,7 +99,7 @@ def match(
         sites = aligned_sites(pairs + given, [pairs[n] for n in likeliest] + given, symbols, False)
         channels = [Channel(sites[:, way], owners, None) for way in ([0, 1, 2], [0, 2, 1])]
         for _ in range(REWEIGHED):
-            weights = np.r_[chances, np.ones(len(given))]
+            weights = np.r_[chances, [SIGN if min(map(len, pair)) == 1 else 1 for pair in given]]
             there, back = (channel.log_probs(weights)[: len(pairs)] for channel in channels)
             there = np.logaddexp(there, np.where(np.isnan(judged), there, judged)) - np.log(2)
             chances = candidates.chances((there + back - alone) / 2)

@@ -107,7 +107,8 @@ def is_unlike(sound: str, other: str) -> bool:
     >>> is_unlike("м", "m"), is_unlike("ʃ", "s"), is_unlike("ə", "e")
     (False, True, True)
     """
-    scripts = {unicodedata.name(text[0], "").split(" ")[0] for text in (sound, other) if text}
+    letters = (text[0] for text in (sound, other) if text and text[0] not in "βθχ")  # the IPA's
+    scripts = {unicodedata.name(letter, "").split(" ")[0] for letter in letters}
     return sound != other and (len(scripts) < 2 or romanised(sound) != romanised(other))
 
 

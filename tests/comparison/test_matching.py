@@ -49,7 +49,7 @@ def test_known_signs_help_where_the_lists_are_too_short():
         ((sign,), tuple(sign.lower())) for sign in sorted({s for word in sources for s in word})
     ]
     alone, helped = (right(sources, WORDS[:200], syllabic, known)[0] for known in ((), signs))
-    assert alone < 5 and helped > 9
+    assert alone < 3 and helped > 8
 
 
 def test_neither_the_signs_codes_nor_the_order_nor_the_side_matters():

@@ -262,3 +262,11 @@ def test_a_lexicon_with_a_column_of_languages_is_no_long_list(command):
             "lexicon.tsv", [row | {"gloss": f"g{n // shared}"} for n, row in enumerate(rows)]
         )
         assert "languages: word, ipa" in command("init", "lexicon.tsv", *flags).err
+
+
+@pytest.mark.parametrize("written", ["1,{}", "1\u202f{}", "1{}.0", "１{}"])
+def test_a_sets_number_is_one_however_a_spreadsheet_writes_it(written):
+    forms = [
+        f | {"set": (written if n % 2 else "1{}").format(f["set"])} for n, f in enumerate(FORMS)
+    ]
+    assert rows_of(lingpy_file(forms)) == CLEAN

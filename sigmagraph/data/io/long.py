@@ -13,12 +13,15 @@ from sigmagraph.config.options import Options
 from sigmagraph.data.io.grid import Columns, Guessed, OneOrMore, header_key
 from sigmagraph.data.io.rows import Label, Row
 from sigmagraph.data.text.normalisation import clean
+from sigmagraph.data.text.twins import plain
 from sigmagraph.errors import UserError, unknown
 
 log = logging.getLogger(__name__)
 
 BOUNDARY = re.compile(r"(?<!\S)[+_#◦](?!\S)|\+")
-_NOTHING = re.compile(r"(?i)[-?0]|n/?a|nan|null|none|false|no")
+_NOTHING = re.compile(r"(?i)[-?0]|n/?a|nan|null|none|false|no|#\S+")
+# What a spreadsheet makes of one number: 1,380, or 1380.0.
+_FORMATTED = re.compile(r"-?\d{1,3}([,. ]\d{3})+|-?\d+[.,]0+")
 _HEADERS = {  # the preferred one first
     "language": "doculect, language id, language, language name, taxon, taxa, variety, dialect",
     "concept": "concept, parameter id, concept id, parameter, gloss, meaning",
@@ -67,6 +70,8 @@ class Long(Options):
             "" if _NOTHING.fullmatch(value := cell(header)) else value
             for header in (self.loan, self.morphemes or self.cognates)
         )
+        if _FORMATTED.fullmatch(sets := plain(sets)) and not self.morphemes:
+            sets = re.sub(r"[.,]0{1,2}$|[,. ]", "", sets)
         form = Form(place, *named, text, "", bool(lent), bool(guesses))
         numbered = self.morphemes or re.fullmatch(r"[-\d\s,;?]*", sets)
         ids = re.findall(r"-?\w+", sets) if numbered else [sets]
