@@ -152,7 +152,7 @@ def filled(table: Path, folder: Path) -> str:
     _write([row for row in rows if (row["CONCEPT"], row["DOCULECT"]) not in answers], folder)
     command("init", "words.tsv", folder=folder)
     figures = []
-    for name, settings in ("sets", []), ("rows", ["train.match=false"]):
+    for name, settings in ("sets", []), ("rows", ["train.match=false", "preset=word_list"]):
         command("train", "words.yaml", f"out={name}", *settings, folder=folder)
         command("fill", name, "words.tsv", f"--out={name}.tsv", folder=folder)
         guesses = {

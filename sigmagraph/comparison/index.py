@@ -14,9 +14,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from sigmagraph.data.text.vocabulary import EOS
+
 Ids = tuple[int, ...]
 
 ROUNDS = 50
+ALPHABET = 64  # symbols, up to which EM has a start from which ones are neighbours
+START = 0.7  # the weight of that start
 BLOCK = 4_000_000  # pairs that one round weighs
 SPREAD = 0.45  # of the places that a symbol may come from
 UNEXPLAINED = 0.05  # the share of the symbols that come from none
@@ -45,6 +49,8 @@ class Index:
         counts = written.bincount(minlength=symbols) + 0.01
         self._usual = counts / counts.sum()
         self._table = self._usual.repeat(symbols, 1)
+        if symbols <= ALPHABET:
+            self._table.lerp_(_by_neighbours(sources, targets, symbols), START)
         self._lengths = [
             _standard([*map(len, words), *(len(pair[side]) for pair in known if pair[0][1:])])[
                 : len(words)
@@ -60,7 +66,7 @@ class Index:
 
     def _fit(self, known: Sequence[tuple[Ids, Ids]]) -> None:
         """Learn which symbols go together. Long lists take turns, a block in each round."""
-        counts, step = torch.zeros_like(self._table), max(0.5, 1 / len(self._blocks))
+        counts, step = torch.zeros_like(self._table), max(0.25, 1 / len(self._blocks))
         for turn in range(ROUNDS):
             with torch.enable_grad():
                 self._table.requires_grad_()
@@ -119,6 +125,28 @@ class Index:
             rows = 1 / (1 + weights @ free)
             self._taken[block] = rows @ weights
         return weights.mul_(rows[:, None]).div_(1 + self._taken.sum(0))
+
+
+def _by_neighbours(sources: Sequence[Ids], targets: Sequence[Ids], symbols: int) -> Tensor:
+    """[symbols, symbols]: the cipher that best turns the targets' bigrams into the sources'.
+
+    In long lists any table finds near matches, so EM on the pairs needs a start. This one has
+    poor optima too, but is so cheap that it is tried many times.
+    """
+    seen, usual = (_bigrams(words, symbols) for words in (sources, targets))
+    counts = torch.rand(64, symbols, symbols, generator=torch.Generator().manual_seed(0)) ** 2
+    counts[:, EOS], counts[:, :, EOS], counts[:, EOS, EOS] = 0, 0, 1
+    for _ in range(200):
+        keys = F.normalize(counts, 1, 2)
+        made = keys.mT @ usual @ keys + 1e-9
+        counts = keys * (usual @ keys @ (seen / made).mT + usual.T @ keys @ (seen / made)) + 1e-12
+    return F.normalize(counts[(seen * made.log()).sum((1, 2)).argmax()].T, 1)
+
+
+def _bigrams(words: Sequence[Ids], symbols: int) -> Tensor:
+    ids = torch.tensor([EOS, *chain.from_iterable((*word, EOS) for word in words)])
+    counts = (ids[:-1] * symbols + ids[1:]).bincount(minlength=symbols**2)
+    return counts.view(symbols, symbols) / counts.sum()
 
 
 @cache

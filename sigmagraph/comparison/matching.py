@@ -14,9 +14,13 @@ from sigmagraph.comparison.sites import Word
 from sigmagraph.data.text.vocabulary import Vocabulary
 from sigmagraph.errors import UserError
 
-REALIGNED, REWEIGHED = 2, 6  # rounds
+# For each alignment, the share of the words that is taken to have a partner. Rough counts explain
+# little, so without some hope at first, EM would give up on a faint relation.
+HOPES = 0.5, 0.1
+REWEIGHED = 6  # rounds
 SHARED = 0.002  # the odds that a word which has a partner takes another, as a homograph does
 SIGN = 10  # pairs of words, that a known sign is worth
+MOST_KNOWN = 2000  # pairs, that a caller need give
 MOST_PAIRS = 2_000_000_000
 
 Judge = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -38,8 +42,11 @@ class Candidates(NamedTuple):
     targets: np.ndarray
     sizes: tuple[int, int]
 
-    def chances(self, log_odds: np.ndarray) -> np.ndarray:
-        """Each pair's, by belief propagation, while EM finds how many words have a partner."""
+    def chances(self, log_odds: np.ndarray, least: float = 0) -> np.ndarray:
+        """Each pair's, by belief propagation, while EM finds how many words have a partner.
+
+        At `least` that share of the shorter list is expected to have one.
+        """
         odds, (rows, columns) = np.exp(log_odds.clip(-30, 30)), self.sizes
         matched, free = min(self.sizes) / 2, np.ones(len(odds))
         for _ in range(60):
@@ -48,7 +55,7 @@ class Candidates(NamedTuple):
             offers = weights / _rivals(self.sources, weights * free)
             free = SHARED + (1 - SHARED) / _rivals(self.targets, offers)
             chances = offers * free / (1 + offers * free)
-            matched = min(chances.sum(), *self.sizes)
+            matched = np.clip(chances.sum(), least * min(self.sizes), min(self.sizes))
         return chances
 
     def best(self, chances: np.ndarray) -> list[Match]:
@@ -94,7 +101,7 @@ def match(
     owners = np.array([places[word] for word, _ in pairs + given])
     alone = sum(side.alone[n] for side, n in zip(sides, numbers, strict=True))
     judged = judge(*numbers) if judge else np.full(len(pairs), np.nan)
-    for _ in range(REALIGNED):
+    for least in HOPES:
         likeliest = np.argsort(-chances, kind="stable")[: max(20, round(chances.sum()))]
         sites = aligned_sites(pairs + given, [pairs[n] for n in likeliest] + given, symbols, False)
         channels = [Channel(sites[:, way], owners, None) for way in ([0, 1, 2], [0, 2, 1])]
@@ -102,8 +109,8 @@ def match(
             weights = np.r_[chances, [SIGN if min(map(len, pair)) == 1 else 1 for pair in given]]
             there, back = (channel.log_probs(weights)[: len(pairs)] for channel in channels)
             there = np.logaddexp(there, np.where(np.isnan(judged), there, judged)) - np.log(2)
-            chances = candidates.chances((there + back - alone) / 2)
-    return candidates.best(chances)
+            chances = candidates.chances((there + back - alone) / 2, least)
+    return candidates.best(chances * (sides[0].legible[numbers[0]] & sides[1].legible[numbers[1]]))
 
 
 class _Side:
@@ -117,6 +124,9 @@ class _Side:
         self.order = sorted(range(len(words)), key=lambda n: (len(words[n]), self.words[n]))
         self.bits = scipy.stats.entropy(list(counts.values()))  # of a symbol
         self.every = list(dict.fromkeys(self.words + self.given))
+        spread = Counter(symbol for word in self.every for symbol in set(word))
+        # Nothing can be known of a word whose signs no other has.
+        self.legible = np.array([any(spread[s] > 1 for s in word) for word in self.words])
         self.alone = log_probs_alone(self.every, [0] * len(self.every))
 
 

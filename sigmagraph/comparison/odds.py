@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sigmagraph.comparison.index import Ids
+from sigmagraph.comparison.sites import BATCH, FITTED
 from sigmagraph.data.text.vocabulary import EOS, PAD
 from sigmagraph.edges.counts.alignment import Alignment
 from sigmagraph.graph.budget import spaced
@@ -17,7 +18,7 @@ from sigmagraph.structure.lattice import ADD, DROP
 
 Pairs = Sequence[tuple[Ids, Ids]]
 
-FITTED, BATCH = 3000, 1000  # pairs
+RAREST = 0.1  # of an even share
 # The count that a coarser context is worth in a finer one: in a word alone, and beside another.
 ALONE, BESIDE = (5, 10, 20, 40, 80), 15.0
 
@@ -45,15 +46,24 @@ class HeldOut:
 
 
 def log_probs_alone(words: Sequence[Ids], languages: Sequence[int]) -> np.ndarray:
-    """[words]: under a trigram model of the other words of each one's language."""
-    ids = Symbols.of(words).ids.numpy()
-    rows, places = np.nonzero(ids != PAD)
-    padded, language = np.pad(ids, ((0, 0), (2, 0))), np.array(languages)[rows]
-    last, before = padded[rows, places + 1], padded[rows, places]
-    contexts = [[language], [language, last], [language, last, before]]
-    events = HeldOut(ids[rows, places], contexts, rows)
-    fits = (events.chances(np.ones(len(rows)), 1 / len(np.unique(ids)), way) for way in ALONE)
-    return np.bincount(rows, max(map(np.log, fits), key=np.sum))
+    """[words]: of each one's length, and its symbols in threes, by its language's other words.
+
+    No surprise counts in full, or any two odd words would seem to explain each other.
+    """
+    ids, language = Symbols.of(words).ids.numpy(), np.array(languages)
+    lengths, (rows, places) = np.array(list(map(len, words))), np.nonzero(ids > EOS)
+    padded, own = np.pad(ids, ((0, 0), (2, 0))), language[rows]
+    last, before, final = (
+        padded[rows, places + 1],
+        padded[rows, places],
+        places + 1 == lengths[rows],
+    )
+    contexts = [[own], [own, last], [own, last, final], [own, last, final, before]]
+    events, even = HeldOut(ids[rows, places], contexts, rows), 1 / len(np.unique(ids))
+    fits = (np.log(events.chances(np.ones(len(rows)), even, strength)) for strength in ALONE)
+    symbols = np.bincount(rows, max(fits, key=np.sum).clip(min=np.log(RAREST * even)))
+    sizes = HeldOut(lengths, [[language]], np.arange(len(words)))
+    return symbols + np.log(sizes.chances(np.ones(len(words)), RAREST, 5).clip(min=RAREST**2))
 
 
 def aligned_sites(pairs: Pairs, taught: Pairs, symbols: int, copies: bool) -> np.ndarray:

@@ -150,17 +150,21 @@ def read_corpus(
         )
     if options.notation and some:
         corpus = _as_meant(corpus, table, notation_of(_typed(corpus, some), table, options, words))
-    if (sets := in_sets(corpus)) is not corpus:  # a word with no cognate is no fault of the list
-        corpus = sets if options.single_cells else sets.take(np.flatnonzero(sets.filled() > 1))
+    alone = []  # the words that have no cognate, which show only how often that is so
+    if options.split == "train" and (sets := in_sets(corpus)) is not corpus:
+        corpus, lone = (
+            sets.take(np.flatnonzero(some)) for some in (sets.filled() > 1, sets.filled() == 1)
+        )
+        alone = [replace(lone, name=f"{name}.alone", split="unused")] * bool(len(lone))
     corpus = replace(corpus, split=options.split, weight=options.weight, missing=named)
     corpus = replace(corpus, grouping=_grouping(corpus, options, grouping or Grouping()))
     _report_other_answers(corpus, options)
     if options.single_cells and options.split == "train" and not options.divide:
-        return _with_single_cells(corpus)
+        return [*alone, *_with_single_cells(corpus)]
     if options.single_cells:
         log.warning(f"corpus '{name}': `single_cells` acts only on training rows without `divide`")
     corpus = _without_blanks(corpus)
-    return list(options.divide.apply(corpus)) if options.divide else [corpus]
+    return [*alone, *(options.divide.apply(corpus) if options.divide else [corpus])]
 
 
 def notation_of(

@@ -17,7 +17,7 @@ class Sets:
     """A table's cognate sets: its rows, or those found in them with the `teaching` rows' help."""
 
     def __init__(self, table: ParsedTable, teaching: Sequence[tuple[Label, Cells]] | None) -> None:
-        self._table, labels = table, table.labels
+        self._table, self._teaching, labels = table, teaching or (), table.labels
         parts = [([number], row) for number, row in enumerate(table.answers)]
         if teaching is not None:
             parts = [part[:2] for part in sets_of(table.answers, labels, teaching)]
@@ -60,7 +60,9 @@ class Sets:
         """Doubts about those sets, with the rows in which their words stand."""
         for doubt in doubts:
             rows = (n for n in self._origins[doubt.row] if doubt.language in self._table.answers[n])
-            yield replace(doubt, row=next(rows, self._origins[doubt.row][0]))
+            member = self._is_list and doubt.language in self.answers[doubt.row]
+            verdict = "irregular" if member and doubt.verdict == "unrelated" else doubt.verdict
+            yield replace(doubt, row=next(rows, self._origins[doubt.row][0]), verdict=verdict)
 
     def place(self, guess: Guess) -> Place:
         """The set that a guess about the table was made from: of a doubted word, the largest."""
@@ -74,6 +76,12 @@ class Sets:
     @cached_property
     def _membership(self) -> Membership | None:
         concepts = [[set(self.answers[n]) for n in sets] for sets in self._of_concepts.values()]
+        others: dict[str, list[set[str]]] = {}
+        for label, words in (
+            row for row in self._teaching if row[0].concept not in self._of_concepts
+        ):
+            others.setdefault(label.concept, []).append(set(words))
+        concepts += [sets for concept, sets in others.items() if concept]
         several = sum(len(sets) > 1 for sets in concepts)
         return (
             Membership(concepts) if self._is_list and several > REPLACED * len(concepts) else None

@@ -52,7 +52,7 @@ class Guess:
     concept: str = ""  # of its row, if the table says
     cognate_set: str = ""
     has_cognate: float | None = None  # the chance that the language has one, if the list can tell
-    verdict: str = ""  # on a filled cell: a `typing mistake`, or `unrelated` and perhaps a loan
+    verdict: str = ""  # on a filled cell: a `typing mistake`, `irregular`, or `unrelated`
 
 
 def guesses_for(

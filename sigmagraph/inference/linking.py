@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from rapidfuzz import fuzz, process
 
-from sigmagraph.comparison.matching import Candidates, Match, match
+from sigmagraph.comparison.matching import MOST_KNOWN, Candidates, Match, match
 from sigmagraph.comparison.sites import Split, Word, symbols_of
 from sigmagraph.data.io.rows import first_texts
 from sigmagraph.graph.budget import spaced
@@ -20,7 +20,6 @@ NONE = Hypothesis("", probability=0.0)
 LEAST = 0.02  # the chance below which no line fits
 NEAREST = 3  # lines to a translation, which the matching of words takes as candidates
 RIVALS = 10  # lines, which show how near a wrong one comes
-MOST_KNOWN = 2000  # training pairs
 CHUNK = 256  # translations that are compared with the list at once
 
 
@@ -65,25 +64,31 @@ class Linking:
             for seen, split, side in zip(words, splits, (texts, among), strict=True)
         ]
         sources, targets = (np.unique(side, return_index=True)[1] for side in numbers)
-        learned = {source for source, _ in self._pairs}
+        learned, shown = {source for source, _ in self._pairs}, spaced(self._pairs, MOST_KNOWN)
+        shown = shown or list(zip(texts, self._translations, strict=True)) * self.taught
+        known = list(filter(all, ((splits[0](a), splits[1](b)) for a, b in shown)))
+        taught = any(min(map(len, pair)) > 1 for pair in known)  # by more than some signs
+        # An edge knows its training pairs by heart, and those may be the matching's own.
+        new = [taught and t not in learned and self._reads(0, t, splits[0]) for t in texts]
+        readable = np.array([self._reads(1, text, splits[1]) for text in among])
 
         def judge(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-            """An edge knows its training pairs by heart, and those may be the matching's own."""
-            new = np.flatnonzero([self.taught and texts[n] not in learned for n in sources[rows]])
-            scores, read = np.full(len(rows), np.nan), [texts[n] for n in sources[rows[new]]]
-            written = [among[n] for n in targets[columns[new]]]
-            scores[new] = self.translator.score(read, written, self.path)
+            a, b, scores = sources[rows], targets[columns], np.full(len(rows), np.nan)
+            some = np.array(new)[a] & readable[b]
+            read, written = [texts[n] for n in a[some]], [among[n] for n in b[some]]
+            scores[some] = self.translator.score(read, written, self.path)
             return scores
 
-        shown, proposed = self._pairs, list[tuple[int, int]]()
-        if self.taught:
-            shown = shown or list(zip(texts, self._translations, strict=True))
-            nearest = zip(numbers[0], self._nearest()[0], strict=True)
-            proposed = [(a, numbers[1][b]) for a, row in nearest for b in row[:NEAREST]]
-        known = filter(all, ((splits[0](a), splits[1](b)) for a, b in spaced(shown, MOST_KNOWN)))
-        matches = match(list(words[0]), list(words[1]), list(known), proposed, judge)
+        nearest = zip(numbers[0], self._nearest()[0], strict=True) if taught else ()
+        proposed = [(a, numbers[1][b]) for a, row in nearest for b in row[:NEAREST]]
+        matches = match(list(words[0]), list(words[1]), known, proposed, judge)
         partners = {a: (int(targets[b]), chance) for a, b, chance in matches}
         return [Match(place, *partners[n]) for place, n in enumerate(numbers[0]) if n in partners]
+
+    def _reads(self, side: int, text: str, split: Split) -> bool:
+        """Whether the edge knows a text's tokens, and those are about as fine as its signs."""
+        tokens, unknown, _ = self.translator.languages[self.path.ends[side]].reading(text)
+        return not unknown and 2 * len(tokens) > len(split(text))
 
     def _by_likeness(self) -> list[Match]:
         """A line's odds grow with how much more like the translation it is than its rivals are."""

@@ -13,6 +13,7 @@ WORDS = "words.json"
 def save_words(folder: RunFolder, corpora: Sequence[Corpus]) -> None:
     """Write the parallel rows that were given for training, with their labels."""
     given = [c for c in corpora if len(c.texts) > 1 and (c.split == "train" or c.held_out)]
+    given += [corpus for corpus in corpora if corpus.split == "unused" and corpus.labels]
     rows = [
         {"concept": label.concept, "cognate_set": label.cognate_set, "words": row}
         for corpus in given

@@ -127,3 +127,20 @@ def test_a_language_is_likelier_in_the_set_of_its_usual_companion():
     concepts = [[{"a", "b"}, {"c", "d"}]] * 30 + [[{"a", "b", "c"}, {"d"}]] * 10
     first, second = Membership(concepts).chances("a", [{"b"}, {"c", "d"}])
     assert first > 0.8 > 0.2 > second
+
+
+def test_neither_a_length_nor_odd_signs_make_two_words_partners():
+    rng = Random(0)
+    sides = (
+        {tuple(rng.choices(signs, k=5)) for _ in range(300)}
+        for signs in ("abcdefghij", "klmnopqrst")
+    )
+    assert not [found for found in match(*map(sorted, sides)) if found.probability > 0.5]
+    known = [(syllabic(word), word) for word in WORDS[:300]]
+    sources, targets = (
+        [syllabic(WORDS[400]), tuple("1984"), ("王",)],
+        [tuple("2001"), ("李",), WORDS[400]],
+    )
+    assert [found[:2] for found in match(sources, targets, known) if found.probability > 0.2] == [
+        (0, 2)
+    ]

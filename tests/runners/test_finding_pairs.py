@@ -34,7 +34,7 @@ def lists(lost, known):
 def test_two_lists_get_a_corpus_of_pairs_unless_that_is_turned_off():
     graph = lists(map(spelled, WORDS[:300]), sorted(WORDS[:330]))
     plan = sigmagraph.dry_run(graph)
-    found = plan["corpora"]["found.lost-known"]
+    found = plan["corpora"]["found.pairs"]
     assert (
         found["rows"] > 230 and spelled(found["first_row"]["known"]) == found["first_row"]["lost"]
     )
@@ -158,3 +158,24 @@ def test_a_gap_is_filled_from_its_likeliest_set_and_a_loan_is_told_from_a_slip(c
         (d.row, d.language): d.verdict for d in concepts.check(write_table("odd.tsv", rows))
     }
     assert (verdicts[first, "Bajo"], verdicts[second, "Bajo"]) == ("unrelated", "typing mistake")
+
+
+def test_a_language_with_no_cognates_keeps_its_words_and_test_rows_stay_whole():
+    rows = [row | {"Other": " ".join(word.upper())} for row, word in zip(ROWS, WORDS, strict=False)]
+    corpora = {"main": {"table": write_table("main.tsv", rows[:100])}}
+    corpora["exam"] = {"table": write_table("exam.tsv", rows[100:]), "split": "test"}
+    plan = sigmagraph.dry_run({"languages": dict.fromkeys([*NAMES, "Other"]), "corpora": corpora})
+    assert plan["profile"]["texts"][-1] == 100 < plan["profile"]["rows"]
+    assert plan["corpora"]["exam"]["rows"] == 20
+
+
+def test_three_lists_are_joined_into_rows():
+    graph = lists(map(spelled, WORDS[:150]), sorted(WORDS[:150]))
+    graph["languages"]["third"] = None
+    graph["corpora"]["third"] = {"rows": [{"third": word.upper()} for word in WORDS[149::-1]]}
+    row = sigmagraph.dry_run(graph)["corpora"]["found.pairs"]["first_row"]
+    assert row == {
+        "lost": spelled(row["known"]),
+        "known": row["known"],
+        "third": row["known"].upper(),
+    }

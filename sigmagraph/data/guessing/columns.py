@@ -145,7 +145,7 @@ def _by_kinship(finding: Finding, cells: Sequence[str], kin: float, usual: float
         cells
     )
     if kin > max(RELATED, usual / 2) and are_words(cells) and not quoting:
-        return None
+        return finding.left_out if names_glosses(finding.header) else None  # English may be kin
     if finding.left_out or kin > max(DISTANT, usual / 4) or is_spaced(cells) or are_unimorph(cells):
         return finding.left_out
     if are_codes(cells) and 5 * len(set(cells)) < len(cells):
