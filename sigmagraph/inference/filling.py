@@ -132,7 +132,8 @@ def doubts_about(
     unrelated word is many. So a cell ranks by the log-odds of its best rival, for each edit.
     The odds are the model's times those of regular correspondences, since the model may have
     learned the mistake by heart. Lookup and the word list certainly have, so they are left out.
-    A cell with several answers is judged by the one that fits best.
+    A cell with several answers is judged by the one that fits best, and no rival has a sound
+    that the language lacks.
     """
     rows = first_texts(answers)
     decoding = Decoding(batch_size=BATCH, rerank=False, lookup=False)
@@ -156,6 +157,7 @@ def doubts_about(
                 rival: rival.log_prob + regular.log_prob(rows[number], rival.text)
                 for rival in beam
                 if rival.text and split(rival.text) not in map(split, texts)
+                if not translator.languages[name].reading(rival.text).unknown
             }
             if not (rivals := sorted(merits, key=merits.__getitem__, reverse=True)):
                 continue
