@@ -6,9 +6,8 @@ from itertools import combinations, islice
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from rapidfuzz.distance import Levenshtein
-from scipy.cluster import hierarchy
-from scipy.special import expit, logit
 
 from sigmagraph.comparison.odds import Channel, aligned_sites, log_probs_alone
 from sigmagraph.comparison.sites import Word
@@ -50,8 +49,11 @@ def cognate_sets(entries: Sequence[Entry]) -> list[int]:
     chances = _chances(entries, pairs, given) if np.isnan(given).any() else given
     distances = iter(np.where(given == 0, 1e9, 1 - chances).tolist())
     for places in (places for places in concepts.values() if len(places) > 1):
-        tree = hierarchy.average(list(islice(distances, math.comb(len(places), 2))))
-        clusters, firsts = hierarchy.fcluster(tree, 1 - LINKED, "distance"), dict[int, int]()
+        tree = scipy.cluster.hierarchy.average(list(islice(distances, math.comb(len(places), 2))))
+        clusters, firsts = (
+            scipy.cluster.hierarchy.fcluster(tree, 1 - LINKED, "distance"),
+            dict[int, int](),
+        )
         for place, cluster in zip(places, clusters, strict=True):
             sets[place] = firsts.setdefault(cluster, place)
     return sets
@@ -82,8 +84,10 @@ def _chances(entries: Sequence[Entry], pairs: np.ndarray, given: np.ndarray) -> 
         for _ in range(REWEIGHED):
             odds = (there.log_probs(chances) + back.log_probs(chances)) / 2 - alone + AFFIXES
             # Close languages have more cognates, and so do stable concepts.
-            stable = _log_odds(owners, chances) - logit(chances.mean())
-            found = expit(odds + _log_odds(groups, chances) + stable / 2).clip(1e-6, 1 - 1e-6)
+            stable = _log_odds(owners, chances) - scipy.special.logit(chances.mean())
+            found = scipy.special.expit(odds + _log_odds(groups, chances) + stable / 2).clip(
+                1e-6, 1 - 1e-6
+            )
             chances = np.where(np.isnan(given), found, given)
     return chances
 
@@ -91,4 +95,4 @@ def _chances(entries: Sequence[Entry], pairs: np.ndarray, given: np.ndarray) -> 
 def _log_odds(groups: np.ndarray, chances: np.ndarray) -> np.ndarray:
     """[pairs]: of the other pairs of each one's group."""
     cognate, size = np.bincount(groups, chances)[groups] - chances, np.bincount(groups)[groups] - 1
-    return logit((cognate + 10 * chances.mean()) / (size + 10))
+    return scipy.special.logit((cognate + 10 * chances.mean()) / (size + 10))

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax
+import scipy
 
 from sigmagraph.comparison.cognates import Entry, cognate_sets
 from sigmagraph.comparison.sites import splitter
@@ -87,13 +86,20 @@ class Membership:
         right = np.arange(len(cases)), [answer for _, answer in cases]
 
         def loss(weights: np.ndarray) -> float:
-            return weights @ weights / 8 - log_softmax(tables @ weights + absent, 1)[right].sum()
+            return (
+                weights @ weights / 8
+                - scipy.special.log_softmax(tables @ weights + absent, 1)[right].sum()
+            )
 
-        self._weights = minimize(loss, np.zeros(5)).x if cases else np.zeros(5)
+        self._weights = scipy.optimize.minimize(loss, np.zeros(5)).x if cases else np.zeros(5)
 
     def chances(self, name: str, sets: Sequence[set[str]]) -> list[float]:
         """For each set. What is left is the chance of a word that is like none of them."""
-        return list(np.exp(log_softmax(self._features(name, sets) @ self._weights))[:-1].tolist())
+        return list(
+            np.exp(scipy.special.log_softmax(self._features(name, sets) @ self._weights))[
+                :-1
+            ].tolist()
+        )
 
     def _cases(self, concepts: Sequence[Sequence[set[str]]]) -> Iterator[tuple[np.ndarray, int]]:
         for sets in concepts:

@@ -39,6 +39,7 @@ class Index:
         targets: Sequence[Ids],
         known: Sequence[tuple[Ids, Ids]],
         symbols: int,
+        one_to_one: bool,  # whether a symbol may well stand for one
     ) -> None:
         self._sources = sources
         self._targets = [
@@ -49,7 +50,7 @@ class Index:
         counts = written.bincount(minlength=symbols) + 0.01
         self._usual = counts / counts.sum()
         self._table = self._usual.repeat(symbols, 1)
-        if symbols <= ALPHABET:
+        if one_to_one and symbols <= ALPHABET:
             self._table.lerp_(_by_neighbours(sources, targets, symbols), START)
         self._lengths = [
             _standard([*map(len, words), *(len(pair[side]) for pair in known if pair[0][1:])])[

@@ -19,6 +19,8 @@ from sigmagraph.errors import UserError
 HOPES = 0.5, 0.1
 REWEIGHED = 6  # rounds
 SHARED = 0.002  # the odds that a word which has a partner takes another, as a homograph does
+ALIKE = 0.5  # nats, by which the symbols of two alphabets differ at most in what they tell
+FEW = 50  # known pairs, more of which are a better start than any guess
 SIGN = 10  # pairs of words, that a known sign is worth
 MOST_KNOWN = 2000  # pairs, that a caller need give
 MOST_PAIRS = 2_000_000_000
@@ -110,7 +112,8 @@ def match(
             there, back = (channel.log_probs(weights)[: len(pairs)] for channel in channels)
             there = np.logaddexp(there, np.where(np.isnan(judged), there, judged)) - np.log(2)
             chances = candidates.chances((there + back - alone) / 2, least)
-    return candidates.best(chances * (sides[0].legible[numbers[0]] & sides[1].legible[numbers[1]]))
+    legible = sides[0].legible[numbers[0]] & sides[1].legible[numbers[1]]
+    return candidates.best(chances * (legible | ~np.isnan(judged)))
 
 
 class _Side:
@@ -135,7 +138,10 @@ def _indexed(sides: Sequence[_Side], symbols: int) -> dict[tuple[int, int], floa
     way = -1 if sides[1].bits > sides[0].bits else 1  # one sign may stand for several
     first, second = sides[::way]
     words: list[list[Ids]] = [[side.words[n] for n in side.order] for side in (first, second)]
-    index = Index(words[0], words[1], list(zip(first.given, second.given, strict=True)), symbols)
+    known = list(zip(first.given, second.given, strict=True))
+    index = Index(
+        words[0], words[1], known, symbols, first.bits - second.bits < ALIKE and not known[FEW:]
+    )
     places = ((first.order[a], second.order[b], chance) for a, b, chance in index.candidates())
     return {((a, b) if way == 1 else (b, a)): chance for a, b, chance in places}
 
