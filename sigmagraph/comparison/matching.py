@@ -103,12 +103,13 @@ def match(
     owners = np.array([places[word] for word, _ in pairs + given])
     alone = sum(side.alone[n] for side, n in zip(sides, numbers, strict=True))
     judged = judge(*numbers) if judge else np.full(len(pairs), np.nan)
+    worth = [SIGN if min(map(len, pair)) == 1 else 1 for pair in given]
     for least in HOPES:
         likeliest = np.argsort(-chances, kind="stable")[: max(20, round(chances.sum()))]
         sites = aligned_sites(pairs + given, [pairs[n] for n in likeliest] + given, symbols, False)
         channels = [Channel(sites[:, way], owners, None) for way in ([0, 1, 2], [0, 2, 1])]
         for _ in range(REWEIGHED):
-            weights = np.r_[chances, [SIGN if min(map(len, pair)) == 1 else 1 for pair in given]]
+            weights = np.r_[chances, worth]
             there, back = (channel.log_probs(weights)[: len(pairs)] for channel in channels)
             there = np.logaddexp(there, np.where(np.isnan(judged), there, judged)) - np.log(2)
             chances = candidates.chances((there + back - alone) / 2, least)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sigmagraph.comparison.index import Ids
-from sigmagraph.comparison.sites import BATCH, FITTED
+from sigmagraph.comparison.sites import BATCH, FITTED, batches
 from sigmagraph.data.text.vocabulary import EOS, PAD
 from sigmagraph.edges.counts.alignment import Alignment
 from sigmagraph.graph.budget import spaced
@@ -68,11 +68,6 @@ def log_probs_alone(words: Sequence[Ids], languages: Sequence[int]) -> np.ndarra
 
 def aligned_sites(pairs: Pairs, taught: Pairs, symbols: int, copies: bool) -> np.ndarray:
     """[sites, 3]: the pair, and the symbol of each word or `PAD`. Each pair's last is its end."""
-
-    def batches(some: Pairs) -> list[tuple[Symbols, Symbols]]:
-        parts = (zip(*some[n : n + BATCH], strict=True) for n in range(0, len(some), BATCH))
-        return [(Symbols.of(first), Symbols.of(second)) for first, second in parts]
-
     alignment, parts = Alignment(symbols, symbols, copies), []
     alignment.fit(batches(spaced(sorted(taught, key=_size), FITTED)))
     order = np.array(sorted(range(len(pairs)), key=lambda number: _size(pairs[number])))

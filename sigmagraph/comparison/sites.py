@@ -91,6 +91,12 @@ def aligned(rows: Sequence[Row]) -> list[dict[str, Word]]:
     return [_joined(centre, row, moves) for centre, row in zip(centres, rows, strict=True)]
 
 
+def batches(pairs: Sequence[tuple[Sequence[int], Sequence[int]]]) -> list[tuple[Symbols, Symbols]]:
+    """Pairs of ids as an `Alignment` takes them, `BATCH` at a time."""
+    parts = (zip(*pairs[n : n + BATCH], strict=True) for n in range(0, len(pairs), BATCH))
+    return [(Symbols.of(first), Symbols.of(second)) for first, second in parts]
+
+
 def _letters(sign: str) -> Sequence[str]:
     """A syllable of Hangul is written in letters."""
     return unicodedata.normalize("NFD", sign) if "가" <= sign <= "힣" else [sign]
@@ -115,16 +121,10 @@ def _moves(pairs: Sequence[tuple[Word, Word]]) -> Moves:
     kinds[sounds.encode(sounds.tokens)] = kinds.new_tensor(order)
     alignment.pairs += kinds[:, None] == kinds  # EM starts from vowels that go with vowels
 
-    def batches(some: Sequence[tuple[Word, Word]]) -> list[tuple[Symbols, Symbols]]:
-        parts = (zip(*some[n : n + BATCH], strict=True) for n in range(0, len(some), BATCH))
-        return [(encoded(first), encoded(second)) for first, second in parts]
-
-    def encoded(words: Sequence[Word]) -> Symbols:
-        return Symbols.of(list(map(sounds.encode, words)))
-
-    alignment.fit(batches(spaced(pairs, FITTED)))
+    ids = [(sounds.encode(first), sounds.encode(second)) for first, second in pairs]
+    alignment.fit(batches(spaced(ids, FITTED)))
     moves: Moves = {pair: [[] for _ in range(2 * len(pair[0]) + 1)] for pair in pairs}
-    for number, batch in enumerate(batches(pairs)):
+    for number, batch in enumerate(batches(ids)):
         for row, read, written, kind in alignment.best(*batch).tolist():
             if kind in (PAIR, ADD):
                 pair = pairs[number * BATCH + row]

@@ -81,7 +81,7 @@ class Pairing:
             name for c in corpora if c.split == "train" and len(c.texts) == 1 for name in c.texts
         }
         names = [name for name in self._experiment.written if self._may and name in listed]
-        linked, found, tried = self._linked(corpora), nx.Graph(), False
+        linked, found, tried = self._linked(corpora if names[1:] else ()), nx.Graph(), False
         for hop in (hop for hop in combinations(names, 2) if graph.has_edge(*hop)):
             pairs = self._matched(corpora, hop) if linked[hop[0]] != linked[hop[1]] else None
             tried |= pairs is not None
