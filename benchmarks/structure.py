@@ -124,7 +124,8 @@ def own_test(graph: str, overrides: str, data: Path, folder: Path) -> Figures:
     routes = json.loads((run.path / "results.json").read_text())["routes"]
     if "text-tree" in routes:
         return figures | {name: routes["text-tree"][name] for name in TREE_SCORES}
-    return figures | {"answers": routes["question-program-answer"]["sentence_accuracy"]}
+    answers = (name for name in routes if name.startswith("question") and name.endswith("answer"))
+    return figures | {name: routes[name]["sentence_accuracy"] for name in answers}
 
 
 def treebank(overrides: str, data: Path, folder: Path) -> Figures:
@@ -180,6 +181,11 @@ def _latent(parser: str, estimator: object, steps: int, more: str = "") -> Trial
 
 EWT, CAPTIONS = "tags/ewt_{}.tsv.gz".format, "multi30k/{}.gz".format
 SOFT = {"then_hard": "", "alone": "estimator.until=1", "never": "estimator.until=0"}
+TABLES = {
+    "coupled": "",
+    "executor": "routes=question-answer",
+    "reinforce": "routes=question-program-answer",
+}
 PLAIN = {"languages": {"expression": {}, "value": {}}, "edges": ["expression -> value"]}
 TRIALS: dict[str, Trial] = {
     "listops_pyramid_reinforce": partial(listops, shipped("listops"), ""),
@@ -212,7 +218,16 @@ TRIALS: dict[str, Trial] = {
         for n in range(3)
     },
     **{f"grammar_{n}": partial(own_test, "grammar", f"train.seed={n}") for n in range(3)},
-    "treebank_plain": partial(treebank, ""),
+    **{
+        f"tables_{name}_{n}": partial(own_test, "table_queries", f"train.seed={n} {change}")
+        for name, change in TABLES.items()
+        for n in range(3)
+    },
+    "grammar_autoencoder": partial(own_test, "grammar", "model=autoencoder"),
+    **{f"treebank_classes_{n}": partial(treebank, f"train.seed={n}") for n in range(3)},
+    "treebank_untrained": partial(treebank, "train.steps=1"),
+    "treebank_autoencoder": partial(treebank, "model=autoencoder"),
+    "treebank_plain": partial(treebank, "preset=pcfg"),
     "treebank_compound": partial(treebank, "model.compound=32"),
 }
 

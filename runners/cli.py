@@ -28,6 +28,8 @@ COMMANDS = (
     "fill",
     "cognates",
     "evaluate",
+    "advise",
+    "ablate",
     "compare",
     "inspect",
     "ui",

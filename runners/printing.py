@@ -13,10 +13,11 @@ from rich.text import Text
 
 from sigmagraph.evaluation.metrics import METRICS, overall_of
 from sigmagraph.graph.paths import Path
-from sigmagraph.reports.scored import group_of
+from sigmagraph.reports.scored import VOTES, group_of
 
 MOST_ROWS = 40  # of a table, unless everything is asked for
 BASELINES = "copying", "nearest"
+OVERLAP = "looked up", "seen", "unseen"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], words: int = 1) -> None:
@@ -124,11 +125,17 @@ def _summary(routes: Mapping[str, Mapping[str, Any]]) -> dict[str, Mapping[str, 
         alike = [routes[name] for name in names]
         means = {
             m: fmean(s[m] for s in alike)
-            for m in (*METRICS, *BASELINES, "rows")
+            for m in (*METRICS, *BASELINES, "rows", "looked_up", "seen")
             if all(m in s for s in alike)
         }
         shown[f"mean of {len(alike):,} {kind}"] = means | {"grounded": True, "intervals": {}}
     return shown
+
+
+def _overlap(scores: Mapping[str, Any]) -> list[str]:
+    others = scores.get("unseen", {}).get("sentence_accuracy")
+    shares = scores.get("looked_up"), scores.get("seen"), others
+    return ["" if share is None else f"{share:.3f}" for share in shares]
 
 
 def print_report(
@@ -152,20 +159,31 @@ def print_report(
             simple = [
                 name for name in BASELINES if any(name in s for s in report[section].values())
             ]
+            overlap = list(OVERLAP) * any(s.get("seen") for s in report[section].values())
             print_table(
-                [title, "rows", *(METRICS[metric].heading for metric in shown), *simple],
+                [title, "rows", *(METRICS[m].heading for m in shown), *simple, *overlap],
                 (
                     [
                         name + ("" if scores["grounded"] else " *"),
                         f"{scores['rows']:,.0f}",
                         *(cell(scores, metric) for metric in shown),
                         *(f"{scores[name]:.3f}" if name in scores else "" for name in simple),
+                        *_overlap(scores)[: len(overlap)],
                     ]
                     for name, scores in report[section].items()
                 ),
             )
     if any(BASELINES[0] in scores for scores in every):
         print("copying and nearest: the sentence accuracy of the source, and of the nearest pair.")
+    if any(scores.get("seen") for scores in every):
+        print(
+            "seen: the share of the rows that were looked up, or whose source a training pair has."
+            "\nunseen: the sentence accuracy on the other rows."
+        )
+    if edges := sorted({edge for scores in every for edge in scores.get("fell_back", ())}):
+        print(f"Fell back to the weights from pairs alone: {', '.join(edges[:MOST_ROWS])}")
+    if any("-*-" in name for name in report["routes"]):
+        print(VOTES)
     if multi_source and any(name.startswith("*") for name in report["routes"]):
         print("*-x is x from all the other cells of its row.")
     if short:

@@ -10,6 +10,7 @@ examples:
 import argparse
 import shlex
 import sys
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +20,8 @@ from sigmagraph import Failure, UserError
 
 if TYPE_CHECKING:
     from sigmagraph.experiment.job import Job
+
+Report = Callable[["Job", Path], None]
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +39,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from runners.printing import print_plan
     from sigmagraph.experiment.job import Job
-    from sigmagraph.experiment.sweep import Sweep, in_processes
+    from sigmagraph.experiment.sweep import Sweep
     from sigmagraph.planning.summary import summary_of
     from sigmagraph.training.step.distributed import ProcessGroup
 
@@ -45,59 +48,65 @@ def run(args: argparse.Namespace) -> None:
     if args.multirun and ProcessGroup.join().size > 1:
         raise UserError("torchrun trains one run at a time; for a sweep, use --jobs without it")
     sweep = Sweep.of(args.graph, args.overrides) if args.multirun else None
-    jobs = sweep.jobs if sweep else [Job.of(args.graph, args.overrides)]
     if args.dry_run:
-        for job in jobs:
+        for job in sweep.planned() if sweep else [Job.of(args.graph, args.overrides)]:
             if sweep:
                 print(f"job: {job.label.name}", file=sys.stderr)
             summary = summary_of(job.plan())
             cli.print_json(summary) if args.json else print_plan(summary, args.all)
     elif not sweep:
-        path = _train(args, jobs[0])
-        if not args.json and ProcessGroup.join().is_main:
-            _suggest(path, args.program)
+        path = (job := Job.of(args.graph, args.overrides)).train(resume=args.resume)
+        if ProcessGroup.join().is_main:
+            _report(args, job, path)
+            if not args.json:
+                _suggest(path, args.program)
     else:
         path, jobs = sweep.placed(args.resume)
-        work = partial(_train_in_a_sweep, args)
-        codes = in_processes(work, jobs, args.jobs) if args.jobs > 1 else list(map(work, jobs))
-        if failed := [job.label.name for job, code in zip(jobs, codes, strict=True) if code]:
-            problem = UserError if 2 in codes else Failure
-            raise problem(f"{len(failed)} of {len(jobs)} jobs failed: {'; '.join(failed)}")
+        train_all(jobs, args.jobs, args.resume, partial(_report, args))
         if not args.json:
             print(f"The runs are in {path}. Try next:")
             print(f"  {args.program}compare {shlex.quote(str(path))}\n  {args.program}ui")
 
 
-def _train(args: argparse.Namespace, job: "Job") -> Path:
-    from runners.printing import print_report
-    from sigmagraph.runs.folder import RunFolder
-    from sigmagraph.training.step.distributed import ProcessGroup
+def train_all(
+    jobs: Sequence["Job"], at_once: int, resume: bool, report: Report | None = None
+) -> None:
+    """Train the jobs of a sweep. One that fails does not end the others."""
+    from sigmagraph.experiment.sweep import in_processes
 
-    path = job.train(progress=args.jobs == 1, resume=args.resume)
-    if ProcessGroup.join().is_main:
-        results = RunFolder(path).results()
-        report = {section: results[section] for section in ("routes", "round_trips")}
-        baselines = results.get("baselines", {})
-        if args.json:
-            cli.print_json({"run": str(path), **report, "baselines": baselines})
-        else:
-            print(f"{job.label.name}\n" * args.multirun, end="")
-            report["routes"] = {n: s | baselines.get(n, {}) for n, s in report["routes"].items()}
-            print_report(report, everything=args.all)
-    return path
+    work = partial(_train_in_a_sweep, at_once == 1, resume, report)
+    codes = in_processes(work, jobs, at_once) if at_once > 1 else list(map(work, jobs))
+    if failed := [job.label.name for job, code in zip(jobs, codes, strict=True) if code]:
+        problem = UserError if 2 in codes else Failure
+        raise problem(f"{len(failed)} of {len(jobs)} jobs failed: {'; '.join(failed)}")
 
 
-def _train_in_a_sweep(args: argparse.Namespace, job: "Job") -> int:
-    """One job that fails does not end the others."""
-
+def _train_in_a_sweep(alone: bool, resume: bool, report: Report | None, job: "Job") -> int:
     def train() -> None:
         print(f"job: {job.label.name}", file=sys.stderr)
-        _train(args, job)
+        path = job.train(progress=alone, resume=resume)
+        if report:
+            report(job, path)
 
     code = cli.exit_code(train)
-    if code == cli.INTERRUPTED and args.jobs == 1:
+    if code == cli.INTERRUPTED and alone:
         raise KeyboardInterrupt
     return code
+
+
+def _report(args: argparse.Namespace, job: "Job", path: Path) -> None:
+    from runners.printing import print_report
+    from sigmagraph.runs.folder import RunFolder
+
+    results = RunFolder(path).results()
+    report = {section: results[section] for section in ("routes", "round_trips")}
+    baselines = results.get("baselines", {})
+    if args.json:
+        cli.print_json({"run": str(path), **report, "baselines": baselines})
+    else:
+        print(f"{job.label.name}\n" * args.multirun, end="")
+        report["routes"] = {n: s | baselines.get(n, {}) for n, s in report["routes"].items()}
+        print_report(report, everything=args.all)
 
 
 def _suggest(path: Path, program: str) -> None:

@@ -15,9 +15,13 @@ import sys
 from collections.abc import Iterator
 from itertools import tee
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from runners import cli
 from sigmagraph import UserError
+
+if TYPE_CHECKING:
+    from sigmagraph import Run
 
 log = logging.getLogger("sigmagraph")
 
@@ -43,7 +47,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--among", type=Path, metavar="FILE", help="answer with a line of this file, or with none")
 
     route = parser.add_argument_group(
-        "route (by default the shortest, unless validation found a better)"
+        "route (by default the shortest, unless validation found a better; if untested, a vote)"
     )
     add = route.add_mutually_exclusive_group().add_argument
     add("--via", nargs="+", action="extend", metavar="LANGUAGE", help="pivot languages")
@@ -81,10 +85,11 @@ def run(args: argparse.Namespace) -> None:
     decoding = cli.decoding(args)
     trained = cli.open_run(args)
     route = trained.route(args.source, args.target, args.via)
-    request = args.source, args.target, None if args.vote else route[1:-1]
+    request = args.source, args.target, args.via
     name = "vote" if args.vote else "-".join(route)
     if args.via is None or args.show_route:
         print(f"route: {name}", file=sys.stderr)
+    about = {"route": name, **_untested(args, trained)}
     lines: Iterator[str]
     if args.input:
         lines = read_lines(args.input, args.encoding)
@@ -95,7 +100,7 @@ def run(args: argparse.Namespace) -> None:
     if args.among:
         sources, among = list(lines), list(read_lines(args.among, args.encoding))
         for source, answer in zip(sources, trained.link(sources, among, *request), strict=True):
-            record = {"source": source, "route": name, "translation": answer.text}
+            record = {"source": source, **about, "translation": answer.text}
             chance = {"probability": round(answer.probability, 6)}
             cli.print_json(record | chance) if args.json else print(answer.text)
         return
@@ -104,7 +109,7 @@ def run(args: argparse.Namespace) -> None:
         sources, targets = list(lines), list(read_lines(args.score, args.encoding))
         scores = trained.score(sources, targets, *request, beam=decoding.beam)
         for source, target, score in zip(sources, targets, scores, strict=True):
-            record = {"source": source, "translation": target, "route": name}
+            record = {"source": source, "translation": target, **about}
             if args.json:  # JSON has no infinity, which is what a function's refusal scores
                 finite = round(score, 6) if math.isfinite(score) else None
                 cli.print_json(record | {"log_prob": finite})
@@ -124,7 +129,7 @@ def run(args: argparse.Namespace) -> None:
             tally.add(number, best.flags)
             looked_up += best.looked_up
             if as_json:
-                record = {"source": line, "route": name, **best.record()}
+                record = {"source": line, **about, **best.record()}
                 listed = [other.record() for other in hypotheses[: args.n_best]]
                 cli.print_json(record | {"hypotheses": listed} if several else record)
             else:
@@ -145,6 +150,19 @@ def run(args: argparse.Namespace) -> None:
             "takes one line. --json gives their exact text."
         )
     tally.warn(" (--json marks each)")
+
+
+def _untested(args: argparse.Namespace, trained: "Run") -> dict[str, object]:
+    """Say so if no rows could test the choice of route, and give the same as fields of a record."""
+    if args.via is not None or not (routes := trained.untested(args.source, args.target)):
+        return {}
+    single = args.vote or args.samples or args.score or args.among
+    voters = [] if single or not routes[1:] else list(map("-".join, routes))
+    log.info(
+        f"this route is untested: no training or validation row has both {routes[0][0]} and "
+        f"{args.target}" + f", so {' and '.join(voters)} vote on each line" * bool(voters)
+    )
+    return {"untested": True} | ({"voters": voters} if voters else {})
 
 
 def _check(args: argparse.Namespace) -> None:

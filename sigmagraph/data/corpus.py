@@ -1,8 +1,8 @@
 """A corpus: rows aligned over one or more languages."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import cycle, islice, product
+from itertools import combinations, cycle, islice, permutations, product
 from math import prod
 from typing import Literal
 
@@ -106,6 +106,29 @@ class EvaluationSet:
         for corpus in corpora:
             evaluation_set.rows += corpus.rows()
         return evaluation_set
+
+    def joined(self, wanted: Collection[tuple[str, str]], fewest: int) -> "EvaluationSet":
+        """With pairs for those wanted languages that have none, but meet in a third's texts.
+
+        A text that has several rows with one language is no sure link, and too few pairs would
+        only give false comfort.
+        """
+        partners: dict[tuple[str, str], dict[str, list[list[str]]]] = {}
+        for row in (row for row in self.rows if len(row) == 2):
+            for pivot, name in permutations(row):
+                partners.setdefault((pivot, row[pivot][0]), {}).setdefault(name, []).append(
+                    row[name]
+                )
+        covered = {
+            pair for names in set(map(frozenset, self.rows)) for pair in permutations(names, 2)
+        }
+        new: dict[tuple[str, str], dict[str, dict[str, list[str]]]] = {}
+        for cells in partners.values():
+            for a, b in combinations(sorted(name for name in cells if len(cells[name]) == 1), 2):
+                if (a, b) not in covered and ((a, b) in wanted or (b, a) in wanted):
+                    new.setdefault((a, b), {})[cells[a][0][0]] = {a: cells[a][0], b: cells[b][0]}
+        more = (row for rows in new.values() if len(rows) >= fewest for row in rows.values())
+        return replace(self, rows=[*self.rows, *more])
 
     def references(self, sources: Sequence[str], target: str) -> dict[int, list[str]]:
         """The right answers for each item that has the target and some source, by its row."""

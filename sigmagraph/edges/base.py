@@ -34,6 +34,7 @@ class Edge(ABC):
     source: Embeddings
     target: Embeddings
     explore: float = field(default=0.0, kw_only=True)  # the share of a beam that is random
+    second: Embeddings | None = field(default=None, kw_only=True)  # a source that it is also given
 
     @property
     def learns(self) -> bool:
@@ -89,6 +90,10 @@ class Edge(ABC):
     def chance(self, source: Symbols, said: Symbols) -> Tensor:
         """[rows]: the log-probability that generation gives `said`: `score` without dropout."""
         return self.score(source, said)
+
+    def imitated(self, source: Symbols, student: "Edge") -> Symbols:
+        """The targets of an edge that imitates this one."""
+        return student.target.read(self.target.write(self.generate(source)))
 
     def loss(self, source: Symbols, target: Symbols, smoothing: float = 0) -> Tensor:
         """[rows]: what training minimises where this is a route's last hop."""

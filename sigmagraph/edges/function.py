@@ -20,12 +20,12 @@ class FunctionEdge(Edge):
     """A function as an edge. Its score is 0 where it gives the target, else minus infinity."""
 
     name: str
-    function: Callable[[str], object] | None  # None where importing it was not allowed
+    function: Callable[..., object] | None  # None where importing it was not allowed
     failures: set[type] = field(default_factory=set)
 
     learns = differentiable = reads_vectors = False
 
-    def apply(self, text: str) -> str:
+    def apply(self, *texts: str) -> str:
         """The function's answer. None or an exception is none: a learner proposes much nonsense."""
         if not self.function:
             raise UserError(
@@ -33,18 +33,19 @@ class FunctionEdge(Edge):
                 "If you trust that function, add --trust-code (in Python, trust_code=True)."
             )
         try:
-            answer = self.function(text)
+            answer = self.function(*texts)
         except Exception as error:
             if type(error) not in self.failures:
                 self.failures.add(type(error))
-                log.info(f"{self.name}({text!r}) raised {error!r}; such a call counts as no answer")
+                call = f"{self.name}({', '.join(map(repr, texts))})"
+                log.info(f"{call} raised {error!r}; such a call counts as no answer")
             return ""
         return "" if answer is None else self.target.language.written(str(answer))
 
-    def agrees(self, text: str, answer: str) -> bool:
-        """Whether the function gives this answer for the text."""
+    def agrees(self, answer: str, *texts: str) -> bool:
+        """Whether the function gives this answer for its source, and for a second one."""
         same = self.target.language.options.comparable
-        return bool(answer) and same(self.apply(text)) == same(answer)
+        return bool(answer) and same(self.apply(*texts)) == same(answer)
 
     def generate(
         self, source: Symbols, pick: Pick = greedy, passage: Relaxation | None = None
@@ -58,7 +59,11 @@ class FunctionEdge(Edge):
         return replace(output, log_prob=first.to(self.target.dictionary.weight).log())
 
     def score(self, source: Symbols, target: Symbols) -> Tensor:
-        agreed = list(map(self.agrees, self.source.write(source), self.target.write(target)))
+        # The source may be generated, so the row's other cell comes with the target.
+        given = [self.second.write(target.given)] if self.second and target.given else []
+        agreed = list(
+            map(self.agrees, self.target.write(target), self.source.write(source), *given)
+        )
         return self.target.dictionary.weight.new_tensor(agreed).log()
 
     def chance(self, source: Symbols, said: Symbols) -> Tensor:

@@ -22,6 +22,7 @@ from sigmagraph.edges.pretrained.options import Pretrained, owners_of
 from sigmagraph.edges.retokenized import RetokenizedEdge
 from sigmagraph.edges.spec import EdgeOptions, GraphSpec
 from sigmagraph.edges.structured.base import Site, Structured
+from sigmagraph.edges.structured.executor import Executor
 from sigmagraph.edges.transducer import CopyHead, Transducer
 from sigmagraph.edges.weights import fixed_weights, load_learned
 from sigmagraph.errors import UserError
@@ -132,12 +133,15 @@ class Network(nn.Module):
 
     def _edge(self, hop: Hop, options: EdgeOptions, trust_code: bool) -> Edge:
         model, head = options.model or self.spec.model, options.bottleneck or self.spec.bottleneck
+        if options.given and not (options.function or isinstance(model, Executor)):
+            raise UserError(f"edge {name_of(hop)}: only a function or an executor takes `given`")
         if isinstance(model, Pretrained) and not options.function:
             return self._pretrained(hop, model, head)
         source, target = (self._embeddings(name, self.languages[name]) for name in hop)
+        given = self._embeddings(n, self.languages[n]) if (n := options.given) else None
         if options.function:
             function = import_function(options.function) if trust_code else None
-            return FunctionEdge(source, target, options.function, function)
+            return FunctionEdge(source, target, options.function, function, second=given)
         if isinstance(model, Counts):
             for name in (name for name in hop if not self.countable(name)):
                 raise UserError(
@@ -147,7 +151,7 @@ class Network(nn.Module):
             tables = self._named(f"counts:{name_of(hop)}", CountTables)
             return CountedEdge(source, target, tables, self.spec.bundles)
         if isinstance(model, Structured):
-            return model.edge(Site(hop, source, target, head, self._named))
+            return model.edge(Site(hop, source, target, head, self._named, given))
         assert isinstance(model, Architecture)
         reader, writer = self._owners(hop, model, head)
         reads, writes = source.dictionary.width, target.dictionary.width

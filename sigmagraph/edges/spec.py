@@ -33,6 +33,7 @@ class EdgeOptions(Options):
     bottleneck: AnyBottleneck | None = None
     copy_head: bool | None = None
     function: Annotated[str, Field(pattern=r"^\w+(\.\w+)+$")] | None = None
+    given: str | None = None  # a second source, for a function or an executor
     weight: Annotated[float, Field(ge=1e-9, le=1e9)] = 1.0  # in random walks
 
     @model_validator(mode="after")
@@ -67,7 +68,10 @@ class GraphSpec(Options):
                     "a language's name is an ASCII letter, then letters, digits or _ (as in pt_BR)",
                     *("languages", name),
                 )
-        for name in nx.isolates(self.graph()):
+        for (source, target), name in self.given.items():
+            if name not in (others := [n for n in self.written if n not in (source, target)]):
+                raise mistake(f"given: {unknown('second source', name, others)}", "edges")
+        for name in (n for n in nx.isolates(self.graph()) if n not in self.given.values()):
             raise mistake(f"language '{name}' is unreachable: no edge touches it", "edges")
         for name, options in self.languages.items():
             if options.latent:
@@ -89,7 +93,8 @@ class GraphSpec(Options):
         if latent.trees and not self.structured.keys() >= set(into):
             raise mistake(
                 f"only a parser can write trees. Give the edge `{latent.trees} -> {name}` the "
-                "`model` pyramid, shift_reduce, chart, distances or pcfg, and let no other lead in",
+                "`model` pyramid, shift_reduce, chart, distances, pcfg or autoencoder, and let no "
+                "other lead in",
                 *key,
             )
         if not (latent.trees or latent.max_length or self.structured.keys() >= set(into)):
@@ -104,6 +109,15 @@ class GraphSpec(Options):
     def fixed(self) -> set[Hop]:
         """The edges that are functions."""
         return {(a, b) for a, b, options in self.graph().edges(data="options") if options.function}
+
+    @cached_property
+    def given(self) -> dict[Hop, str]:
+        """The edges that have a second source, each with its language."""
+        return {(a, b): e.given for a, b, e in self.graph().edges(data="options") if e.given}
+
+    def given_on(self, hops: Iterable[Hop]) -> list[str]:
+        """The second sources that these edges need."""
+        return list(dict.fromkeys(self.given[hop] for hop in hops if hop in self.given))
 
     @cached_property
     def _models(self) -> dict[Hop, Model]:

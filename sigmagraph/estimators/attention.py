@@ -60,6 +60,8 @@ class Attention(Estimator):
     def refusal(self, hops: Sequence[Edge]) -> str | None:
         if not isinstance(hops[-1], FunctionEdge):
             return "it averages what a function computes; for a model, use `relaxed`"
+        if hops[-1].second:
+            return "it runs each program once, and so with no second source; see `executor`"
         return inexact(hops) or (self.then.refusal(hops) if self.then else None)
 
     def memory(self) -> nn.Module | None:

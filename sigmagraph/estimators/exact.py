@@ -41,7 +41,7 @@ class Exact(Estimator):
     def refusal(self, hops: Sequence[Edge]) -> str | None:
         if isinstance(hops[0], GenerativeEdge):
             return None
-        return "only an hmm or a pcfg can sum over all of its hidden texts"
+        return "only an hmm, a pcfg or an autoencoder has a likelihood of its own"
 
 
 @ESTIMATORS.add

@@ -80,6 +80,8 @@ class Marginal(Estimator):
     def refusal(self, hops: Sequence[Edge]) -> str | None:
         if self.memory() and (len(hops) > 2 or not isinstance(hops[-1], FunctionEdge)):
             return "`remember` keeps programs by their results, so it needs one edge and a function"
+        if self.memory() and hops[-1].second:
+            return "`remember` keeps programs by their results, which differ with a second source"
         return inexact(hops)
 
     def memory(self) -> nn.Module | None:

@@ -52,6 +52,10 @@ class Statistics:
         """The metric over all the rows."""
         return self.formula(self.counts.sum(0))
 
+    def of_rows(self, rows: np.ndarray) -> float:
+        """The metric over some of the rows."""
+        return self.formula(self.counts[rows].sum(0))
+
     def by_row(self) -> list[float]:
         """The metric of each row alone."""
         return list(map(self.formula, self.counts))

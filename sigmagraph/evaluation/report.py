@@ -5,14 +5,17 @@ from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from sigmagraph.data.checks.overlap import Hashes, paired_in_training
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.edges.structured.base import StructuredEdge
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.bootstrap import intervals
 from sigmagraph.evaluation.metrics import BLEU_TOKENIZERS, METRICS, Outputs, Unsuited, kind_of
 from sigmagraph.graph.budget import ONCE, Budget
-from sigmagraph.graph.paths import Hop, Path
-from sigmagraph.inference.hypothesis import Input
+from sigmagraph.graph.paths import Hop, Path, name_of
+from sigmagraph.inference.hypothesis import BLANK, Input, cells_of
 from sigmagraph.inference.proposing import forced_hits, function_of
 from sigmagraph.inference.translator import Translator
 from sigmagraph.progress import announced
@@ -66,8 +69,9 @@ def evaluate(
     paths: Sequence[Path],
     bleu_tokenizer: str = "auto",
     resampled: Budget = ONCE,
+    training: Sequence[Hashes] = (),
 ) -> dict[Path, Scored]:
-    """Score those of the paths that the rows cover.
+    """Score those of the paths that the rows cover, and apart the rows that `training` lacks.
 
     Resampling costs more than translating, so only the first routes may get intervals.
     """
@@ -80,15 +84,30 @@ def evaluate(
         labels = any(kind_of(languages[name]) == "classes" for name in path.sources)
         if not sources or labels or not _runnable(translator, path):
             continue
-        texts, hits = translator.best(sources, path), None
+        best = [beam[0] if beam else BLANK for beam in translator.translate(sources, path)]
+        texts, hits = [output.text for output in best], None
         network = translator.system.network_of(path)
         edge = network.edges[path.ends] if path.is_edge else None
         if edge and edge.learns and not isinstance(edge, StructuredEdge):
             targets = [right[0] for right in references]
             hits = forced_hits(network, path, sources, targets, translator.decoding)
         outputs = Outputs(texts, references, languages[path.target], bleu_tokenizer, hits)
-        scores = _scores(outputs, resample=len(scored) < resampled.routes)
-        scored[path] = Scored(scores | {"grounded": router.is_grounded(path)}, texts)
+        ways, cells = router.parts_of(path), [dict(cells_of(text, path)) for text in sources]
+        beside = {path.target, *(way.stops[0] for way in ways)}.difference(path.sources)
+        looked_up = np.array([output.looked_up for output in best])
+        seen = looked_up | paired_in_training(cells, beside, training, languages)
+        legs = {
+            name_of(leg.key)
+            for way in ways
+            for leg in way.legs
+            if leg.key in translator.system.pairs_alone
+        }
+        scores = _scores(outputs, seen, resample=len(scored) < resampled.routes) | {
+            "looked_up": float(looked_up.mean()),
+            "grounded": router.is_grounded(path),
+            "fell_back": sorted(legs),
+        }
+        scored[path] = Scored(scores, texts)
     return scored
 
 
@@ -101,14 +120,14 @@ def as_report(scored: Mapping[Path, Scored]) -> Report:
 
 
 def _runnable(translator: Translator, path: Path) -> bool:
-    for leg in path.legs:
+    for leg in (leg for way in translator.router.parts_of(path) for leg in way.legs):
         if (edge := function_of(translator.system.network, leg)) and not edge.function:
             log.warning(f"{path.name} is left out: it calls {edge.name}, which needs --trust-code")
             return False
     return True
 
 
-def _scores(outputs: Outputs, resample: bool) -> dict[str, Any]:
+def _scores(outputs: Outputs, seen: np.ndarray, resample: bool) -> dict[str, Any]:
     statistics, notes, kind = {}, {}, kind_of(outputs.language)
     for name, metric in METRICS.items():
         try:
@@ -116,9 +135,12 @@ def _scores(outputs: Outputs, resample: bool) -> dict[str, Any]:
                 statistics[name] = metric.measure(outputs)
         except Unsuited as reason:
             notes[name] = str(reason)
+    unseen = {name: counts.of_rows(~seen) for name, counts in statistics.items() if not seen.all()}
     return {
         **{name: counts.value() for name, counts in statistics.items()},
         "rows": len(outputs.texts),
+        "seen": float(seen.mean()),
+        "unseen": unseen,
         "intervals": intervals(statistics) if resample else {},
         "signatures": {name: s.signature for name, s in statistics.items() if s.signature},
         "notes": notes,  # why a metric is left out

@@ -14,7 +14,7 @@ from sigmagraph.data.io.rows import first_texts
 from sigmagraph.evaluation.baselines import baselines
 from sigmagraph.evaluation.report import as_report, covered_by, evaluate, rows_for
 from sigmagraph.graph.budget import OFTEN
-from sigmagraph.graph.paths import Path, name_of
+from sigmagraph.graph.paths import OTHERS, Path, name_of
 from sigmagraph.inference.routing import MOST_NAMED, Router
 from sigmagraph.inference.translator import Translator
 from sigmagraph.planning.plan import Plan
@@ -49,6 +49,7 @@ def save_run(folder: RunFolder, loop: Loop, seconds: float) -> Outcome:
         pairs_alone={name: dict(scores) for name, scores in outcome.pairs_alone.items()},
         kept_alone=list(system.pairs_alone),
         rerankers={name_of(hop): dict(weights) for hop, weights in system.rerankers.items()},
+        votes={name: list(routes) for name, routes in router.votes.items()},
         looks_up=bool(system.attested.rows),
         refitted=outcome.refitted,
         calibration=dict(system.calibration.curves),
@@ -99,19 +100,32 @@ def score_run(folder: RunFolder, loop: Loop, outcome: Outcome) -> None:
         if (rows := folder.evaluation_set(split)).rows:
             translator = Translator(system.for_inference(loop.trainer.device), router=router)
             log.info(f"scoring the weights of step {max(loop.kept_steps):,} on the {split} rows")
-            paths = router.scored_paths(covered := covered_by(rows))
-            edges = filter(router.stands_alone, router.spec.graph().edges)
             known = _learned_by_the_frozen(loop.plan) if split == "valid" else set()
-            if left := len(covered.intersection(edges)) - sum(path.is_edge for path in paths):
-                log.info(f"{left:,} of the edges are left out; `evaluate` scores them all")
-            paths = [p for p in paths if not (p.sources and known >= {*p.sources, *p.stops})]
-            if scored := evaluate(translator, rows, paths, resampled=OFTEN):
+            paths = _paths_to_score(loop.plan, router, rows)
+            paths = [
+                p for p in paths if not (p.sources and known >= {*p.sources, *p.stops} - {OTHERS})
+            ]
+            training = folder.hashes(validated=split == "valid")
+            if scored := evaluate(translator, rows, paths, resampled=OFTEN, training=training):
                 texts = {path.name: translations for path, (_, translations) in scored.items()}
                 folder.write("translations.json", texts)
                 simple = {"baselines": _baselines(loop.plan, rows, router, list(scored))}
                 folder.write("results.json", {"split": split, **as_report(scored), **simple})
                 return
     log.warning("no test or validation rows fit a route, so the run has no scores")
+
+
+def _paths_to_score(plan: Plan, router: Router, rows: EvaluationSet) -> list[Path]:
+    """Those that the graph file names, or else as many as it allows."""
+    limit, covered = plan.experiment.scored_routes, covered_by(rows)
+    if isinstance(limit, list):
+        named = [router.whole(Path.parse(text, router.spec.languages)) for text in limit]
+        return [path for path in named if not path.is_vote or router.ways(*path.ends)]
+    paths = router.scored_paths(covered, limit)
+    edges = filter(router.stands_alone, router.spec.graph().edges)
+    if left := len(covered.intersection(edges)) - sum(path.is_edge for path in paths):
+        log.info(f"{left:,} of the edges are left out; `evaluate` scores them all")
+    return paths
 
 
 def _learned_by_the_frozen(plan: Plan) -> set[str]:

@@ -5,6 +5,7 @@ import signal
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from sigmagraph.experiment.tracking.tracker import RunName
 from sigmagraph.inference.threads import batch_threads
 from sigmagraph.nn.kernel.compiler import kernel
 from sigmagraph.nn.kernel.linear import Linear
-from sigmagraph.planning.choices import described
+from sigmagraph.planning.choices import Choice, described
 from sigmagraph.planning.config import GROUPS, Experiment
 from sigmagraph.planning.defaults.presets import beside
 from sigmagraph.planning.plan import Plan, Settled
@@ -47,6 +48,7 @@ class Job:
     file: Path  # for a dictionary, where a graph file of it would lie
     experiment: Experiment
     label: RunName
+    shared: Sequence[Choice] | None = None  # the choices that its sweep has made
 
     @classmethod
     def of(cls, graph: Graph, overrides: Sequence[str] = ()) -> "Job":
@@ -72,9 +74,18 @@ class Job:
         for edge in self.experiment.edges.values():
             if edge.function:  # it may lie beside the graph file
                 import_function(edge.function, self.file.parent.absolute())
-        plan = Plan.of(self.experiment, settled, warm_start_of(self.experiment))
+        planned = partial(Plan.of, self.experiment, settled, warm_start_of(self.experiment))
+        try:
+            plan = planned(self.shared)
+        except UserError as error:
+            if self.shared is None:
+                raise
+            plan = planned()
+            log.warning(f"this run makes its own choices, since the sweep's do not work: {error}")
         plan = raced(plan) if race else plan
-        for line in described(plan.choices):
+        for line in described(
+            choice for choice in plan.choices if choice not in (self.shared or ())
+        ):
             log.info(line)
         for rival in plan.rivals:
             log.info(f"training will race that against {'+'.join(rival.experiment.preset or ())}")

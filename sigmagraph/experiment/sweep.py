@@ -15,8 +15,10 @@ from sigmagraph.config.compose import find_graph, names_in
 from sigmagraph.config.overrides import expand_sweep
 from sigmagraph.errors import UserError
 from sigmagraph.experiment.job import Job, title_of
+from sigmagraph.experiment.sharing import choices_for, with_shared
 from sigmagraph.experiment.signals import ending, handling
 from sigmagraph.experiment.tracking.tracker import RunName
+from sigmagraph.planning.choices import Choice
 from sigmagraph.planning.config import GROUPS, Experiment
 from sigmagraph.runs.locking import check_unused, fresh_folder, locked
 
@@ -43,8 +45,13 @@ class Sweep:
             raise UserError("a sweep has one `out`, in which each job gets a folder")
         return cls(jobs, RunName.of(job.file.stem, title_of(job.file, overrides)))
 
+    def planned(self) -> list[Job]:
+        """The jobs as a dry run shows them."""
+        made = choices_for(self.jobs, {}, race=False)
+        return [with_shared(job, made) for job in self.jobs]
+
     def placed(self, resume: bool) -> tuple[Path, list[Job]]:
-        """Make the sweep's folder, and give each job its place there and its parent in MLflow."""
+        """Make the sweep's folder, and give each job its place, choices and MLflow parent."""
         out, names = self.jobs[0].experiment.out, [job.label.name for job in self.jobs]
         if resume and not out:
             raise UserError("--resume continues the sweep in `out`; name it with out=FOLDER")
@@ -59,11 +66,14 @@ class Sweep:
                     "values, but for new keys choose another `out`; `compare` takes both folders."
                 )
             sweep["jobs"] = list(dict.fromkeys(sweep["jobs"] + names))  # added values come last
+            saved = sweep.get("choices", {})
+            made = {recipe: [Choice(*choice) for choice in saved[recipe]] for recipe in saved}
+            made = sweep["choices"] = choices_for(self.jobs, made, race=True)
             folder.write("sweep.json", sweep)
         parent = {key: sweep[key] for key in ("name", "key")}
         return folder.path, [
             replace(
-                job,
+                with_shared(job, made),
                 experiment=job.experiment.model_copy(
                     update={"out": folder.path / str(sweep["jobs"].index(job.label.name))}
                 ),

@@ -192,6 +192,8 @@ def _possible(graph: nx.DiGraph, covered: Set[Hop], max_hops: int) -> Iterator[W
 def _named(text: str, options: RouteEntry, topology: Topology) -> Route:
     try:
         path, weight = Path.parse(text, topology.graph), options.weight
+        if path.is_vote:
+            raise UserError("a vote only translates; name its routes, or write `auto`")
         if path.is_multi_source:
             return _multi_source(path, text, options, topology)
         walk = path.walk

@@ -58,7 +58,8 @@ class Path:
                 f"'{text}' is no route; write `auto`, `supervised` or languages as a-b-a"
             )
         path = cls.named(name_of("+".join(map(str.strip, part.split("+"))) for part in parts))
-        for name in *path.sources, *(path.pivots if path.is_round_trip else path.stops):
+        stops = path.pivots if path.is_round_trip else path.stops[path.is_vote :]
+        for name in *path.sources, *stops:
             if name not in languages:
                 raise UserError(unknown("language", name, languages))
         if path.is_multi_source and len({*path.sources, path.stops[0]}) <= len(path.sources):
@@ -77,6 +78,11 @@ class Path:
     @property
     def is_edge(self) -> bool:
         return not (self.is_multi_source or self.pivots)
+
+    @property
+    def is_vote(self) -> bool:
+        """Whether it is `a-*-b`, which stands for several routes that decide together."""
+        return self.pivots == (OTHERS,) and not (self.is_multi_source or self.is_round_trip)
 
     @property
     def is_round_trip(self) -> bool:

@@ -12,6 +12,7 @@ from rapidfuzz.distance import OSA
 
 from sigmagraph.data.io.rows import first_texts
 from sigmagraph.graph.paths import Path
+from sigmagraph.inference.asking import most_telling
 from sigmagraph.inference.calibration import ONE_SOURCE, VOTES, Calibration
 from sigmagraph.inference.hypothesis import Beam, Cells, Decoding
 from sigmagraph.inference.regularity import Regularity
@@ -114,11 +115,8 @@ def worth_asking(
             paradigms = system.paradigms(names)
             cells = [paradigms.cell(rows[guess.row]) for guess in group]
             tells = np.maximum(tells, [[paradigms.tells(a, b) for b in cells] for a in cells])
-        left = list(range(len(group)))
-        for _ in range(min(most, len(group))):
-            gains = (tells[left] - chances).clip(min=0).sum(1)
-            ranked.append((gains.max(), group[best := left.pop(gains.argmax())]))
-            chances = np.maximum(chances, tells[best])
+        asked = most_telling(tells, chances, np.ones(len(group)), most)
+        ranked += [(gain, group[number]) for number, gain in asked]
     order = {guess: number for number, guess in enumerate(guesses)}
     return [guess for _, guess in sorted(ranked, key=lambda r: (-r[0], order[r[1]]))[:most]]
 

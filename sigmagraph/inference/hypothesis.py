@@ -103,5 +103,7 @@ class Hypothesis:
         }
 
 
+BLANK = Hypothesis("")  # for a row none of whose cells leads to the target
+
 Beam = list[Hypothesis]
 """A line's hypotheses, the best first, or its samples."""

@@ -48,7 +48,7 @@ def propose(
 ) -> list[Beam]:
     """Each text's beam, or a sample from its generator. `allowed` may leave a beam empty."""
     if function := function_of(network, leg):
-        split, answers = function.target.language.split, map(function.apply, map(str, texts))
+        split, answers = function.target.language.split, (function.apply(*_texts(t)) for t in texts)
         return [[Hypothesis(answer, length=len(split(answer)) + 1)] for answer in answers]
     learned = TextEdge(network, leg)
     symbols = len(learned.target.vocabulary)
@@ -86,7 +86,8 @@ def log_probs(
 ) -> list[float]:
     """log p(target | source) of each pair."""
     if function := function_of(network, leg):
-        return [0 if ok else -np.inf for ok in map(function.agrees, map(str, sources), targets)]
+        pairs = zip(sources, targets, strict=True)
+        return [0 if function.agrees(right, *_texts(text)) else -np.inf for text, right in pairs]
     learned = TextEdge(network, leg)
     read, ids = cache(learned.read), cache(learned.target.read)  # a way back repeats both
 
@@ -123,6 +124,10 @@ def forced_hits(
         return list(zip(hits, lengths, strict=True))
 
     return _in_batches(count, targets, _forced_rows(learned, decoding))
+
+
+def _texts(text: Input) -> list[str]:
+    return [text] if isinstance(text, str) else [cell for _, cell in text]
 
 
 def _forced_rows(edge: TextEdge, decoding: Decoding) -> int:

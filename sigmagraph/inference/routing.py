@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import permutations
 from random import Random
@@ -14,7 +14,7 @@ from sigmagraph.data.inflection import Inflection
 from sigmagraph.edges.spec import GraphSpec
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.graph.budget import ONCE, some_of
-from sigmagraph.graph.paths import Hop, Path, name_of, paths_between
+from sigmagraph.graph.paths import OTHERS, Hop, Path, name_of, paths_between
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +22,7 @@ Via = str | Sequence[str] | None
 """Pivot languages. None chooses the route; an empty list insists on the direct edge."""
 
 SIGNIFICANT = 0.05
+MOST_PIVOTS = 2  # in a vote that was not asked for
 MOST_NAMED = 12  # edges in a message
 
 
@@ -41,14 +42,17 @@ class Router:
     fewest_together: int = (
         2  # cells that are read together; fewer are translated as from one source
     )
+    paired: Collection[str] = ()  # each `a-b` that some training row has
+    votes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the routes of each `a-*-b`
     _warned: set[Hop] = field(default_factory=set, init=False)
     _voters: dict[tuple[str, str, bool], list[Path]] = field(default_factory=dict, init=False)
 
     def route(self, sources: Sequence[str], target: str, via: Via = None) -> Path:
-        """The path of a request."""
-        path = Path(tuple(sources), tuple(self._pivots(sources, target, via)), target)
-        if via is None and not path.is_multi_source:
-            path = self._best(*path.ends)
+        """The path of a request. Without `via` it is one route, which may lead a vote."""
+        path = Path(tuple(sources), tuple(self.check_languages(sources, target, via)), target)
+        if via is None and not (bare := self.bare(path)).is_multi_source:
+            best = self._best(*bare.ends, set(sources))
+            path = replace(best, sources=path.sources)
         self.check(path)
         return path
 
@@ -56,12 +60,75 @@ class Router:
         """Refuse a path that the run cannot take."""
         if path.is_multi_source and path.is_round_trip:
             raise UserError(f"{path.name} is only for training: a translation has one target")
-        stop = path.stops[0]
-        for source in path.sources if path.is_multi_source else ():
+        if path.is_vote:
+            self._best(*path.ends, set(path.sources))
+            return
+        bare, stop = self.bare(path), path.stops[0]
+        for source in bare.sources if bare.is_multi_source else ():
             if source not in self.multi_source.get(stop, ()):
-                self._best(source, stop)  # it will vote, so it needs a route of its own
-        for hop in path.hops:
+                self._best(source, stop, {source})  # it will vote, so it needs a route of its own
+        for hop in bare.hops:
             self._check_hop(hop)
+        for name in set(self.spec.given_on(bare.hops)).difference(path.sources):
+            raise UserError(f"{bare.name} also reads {name}, so name that as a source too")
+
+    def bare(self, path: Path) -> Path:
+        """The path without those of its sources that edges are only given beside another."""
+        read = tuple(name for name in path.sources if name not in self.spec.given.values())
+        return replace(path, sources=read) if len(read) == 1 else path
+
+    def whole(self, path: Path) -> Path:
+        """The path with those that its edges need."""
+        return replace(
+            path,
+            sources=tuple(
+                dict.fromkeys([*path.sources, *self.spec.given_on(self.bare(path).hops)])
+            ),
+        )
+
+    def parts_of(self, path: Path) -> list[Path]:
+        """The routes that a path stands for: those of a vote, or else itself."""
+        if not path.is_vote:
+            return [self.bare(path)]
+        return [*map(Path.named, self.votes.get(path.name, ()))] or self.voters(*path.ends, True)
+
+    def default(self, path: Path) -> Path:
+        """What a request without pivots takes, where this is its route: that, or its vote."""
+        vote = replace(path, pivots=(OTHERS,))
+        return vote if vote.name in self.votes else path
+
+    def is_tested(self, path: Path) -> bool:
+        """Whether some training or validation rows have its source and its target."""
+        if path.is_multi_source or path.is_round_trip or not {*path.ends} <= {*self.spec.written}:
+            return True
+        ways = [path, *self.ways(*path.ends)]
+        known = name_of(path.ends) in self.paired or path.ends in self.spec.fixed
+        return known or any(way.name in self.validation for way in ways)
+
+    def ballots(self) -> dict[str, list[str]]:
+        """For each edge that nothing has tested: itself, and the pivots that pairs taught best.
+
+        Either may be far better, and their confidence tells which is for a line. A function might
+        not be trusted when the run is opened, and a pretrained model takes too long.
+        """
+        spec, ballots = self.spec, dict[str, list[str]]()
+        plain = {hop for hop in self.grounded if {*hop} <= {*spec.written}}
+        plain -= {*spec.fixed, *spec.pretrained, *spec.structured}
+
+        def second_hand(path: Path) -> int:
+            return sum(name_of(hop) not in self.paired for hop in path.hops)
+
+        for hop in sorted(plain) if spec.max_hops > 1 and not spec.bundles else ():
+            if name_of(hop) not in self.paired and name_of(hop) not in self.validation:
+                ways = (Path.of(hop[0], name, hop[1]) for name in self._grounded[hop[0]])
+                pivots = sorted((p for p in ways if plain >= {*p.hops}), key=second_hand)
+                best = [
+                    p.name for p in pivots[:MOST_PIVOTS] if second_hand(p) == second_hand(pivots[0])
+                ]
+                ballots |= (
+                    {name_of((hop[0], OTHERS, hop[1])): [name_of(hop), *best]} if best else {}
+                )
+        return ballots
 
     def voters(self, source: str, target: str, every_route: bool = False) -> list[Path]:
         """The paths of one cell among several: its best if it has any, or every short one."""
@@ -80,11 +147,11 @@ class Router:
             self._voters[key] = paths
         return self._voters[key]
 
-    def _pivots(self, sources: Sequence[str], target: str, via: Via) -> list[str]:
+    def check_languages(self, sources: Sequence[str], target: str, via: Via = None) -> list[str]:
         """A request's pivots, once its languages are known to make sense."""
         several = isinstance(via, Iterable) and not isinstance(via, str)
         pivots: list[Any] = [] if via is None else list(via) if several else [via]
-        for name in *sources, *pivots, target:
+        for name in *sources, *(() if pivots == [OTHERS] and len(sources) == 1 else pivots), target:
             if not isinstance(name, str) or name not in self.spec.languages:
                 raise UserError(unknown("language", str(name), self.spec.languages))
         if not sources or len(set(sources)) < len(sources):
@@ -110,6 +177,9 @@ class Router:
 
     def is_grounded(self, path: Path) -> bool:
         """Whether pairs have taught every hop, directly or through other edges, or the whole."""
+        if path.is_vote:
+            return all(map(self.is_grounded, self.parts_of(path)))
+        path = self.bare(path)
         whole = path.name in self.drawn and path in self.through_latent([path.name])
         return whole or all(self._grounded.has_edge(*hop) for hop in path.hops)
 
@@ -156,23 +226,27 @@ class Router:
         written = set(self.spec.written)
         return [p for p in paths if not (p.is_round_trip or written.issuperset(p.pivots))]
 
-    def scored_paths(self, covered: Set[Hop], every_edge: bool = False) -> list[Path]:
-        """Multi-source paths, and as the budget lasts the edges, round trips and pivot paths.
+    def scored_paths(
+        self, covered: Set[Hop], most: int = ONCE.routes, every_edge: bool = False
+    ) -> list[Path]:
+        """Multi-source paths, and as `most` lasts the edges, votes, round trips and pivot paths.
 
         `covered` has the pairs of languages that some row has, and (a, a) where one has a.
         """
         edges = dict.fromkeys(filter(self.stands_alone, self._edges))
         place = {name: n for n, name in enumerate(self.spec.languages)}
         paths = [Path.of(*hop) for hop in edges if hop in covered]
-        paths = paths if every_edge else some_of(paths, ONCE.routes)
+        paths = paths if every_edge else some_of(paths, most)
+        votes = [vote for path in paths if (vote := self.default(path)) != path]
+        paths += some_of(votes, most - len(paths))
         trips = [Path.of(a, b, a) for a, b in edges if (b, a) in edges and (a, a) in covered]
-        trips = some_of(trips, ONCE.routes - len(paths))
-        paths += self.pivot_paths(covered, ONCE.routes - len(paths) - len(trips))
+        trips = some_of(trips, most - len(paths))
+        paths += self.pivot_paths(covered, most - len(paths) - len(trips))
         ordered = sorted(
             {*paths, *self.through_latent(self.drawn)},
-            key=lambda path: (len(path.pivots), [*map(place.get, path.walk)]),
+            key=lambda path: (len(path.pivots), [place.get(name, -1) for name in path.walk]),
         )
-        return [*self.multi_source_paths, *ordered, *trips]
+        return [*self.multi_source_paths, *map(self.whole, [*ordered, *trips])]
 
     @cached_property
     def _grounded(self) -> nx.DiGraph:
@@ -182,7 +256,7 @@ class Router:
     def _edges(self) -> Collection[Hop]:
         return self.spec.graph().edges
 
-    def _best(self, source: str, target: str) -> Path:
+    def _best(self, source: str, target: str, cells: Set[str]) -> Path:
         """The best on validation of the shortest routes, and of those that clearly beat them."""
         if not (paths := self.ways(source, target)):
             raise UserError(
@@ -190,7 +264,8 @@ class Router:
                 f"grounded: {listed(self.grounded) or 'none'}. Train with pairs that "
                 "link them, or insist on a route with --direct or --via."
             )
-        scores = {path: self.validation.get(path.name, {}) for path in paths}
+        paths = [p for p in paths if cells >= {*self.spec.given_on(p.hops)}] or paths
+        scores = {path: self.validation.get(self.whole(path).name, {}) for path in paths}
         proven = [path for path in paths if scores[path].get("p_value", 0) < SIGNIFICANT]
         # Of equals the first is the shortest.
         return max(proven, key=lambda p: (scores[p].get("score", 0), self._is_first_hand(p)))

@@ -49,7 +49,7 @@ class TextEdge:
             edge = network.edges[leg.ends]  # one with tokenizers of its own is given text directly
             self._edge = edge.inner if isinstance(edge, RetokenizedEdge) else edge
             ends = self._edge.source.language, self._edge.target.language
-            self.languages = dict(zip(leg.ends, ends, strict=True))
+            self.languages = self.languages | dict(zip(leg.ends, ends, strict=True))
         self.target = self.languages[leg.target]
 
     def read(self, text: Input) -> Source:
@@ -77,7 +77,9 @@ class TextEdge:
             for cells, *_ in sources
         ]
         if self._edge:
-            return self._edge, Symbols.of([ids for [(_, ids)] in rows], network.device)
+            columns = zip(*rows, strict=True)
+            source, *given = (Symbols.of([ids for _, ids in c], network.device) for c in columns)
+            return self._edge, replace(source, given=given[0]) if given else source
         cells = Cells.gather(rows, [self._leg.target] * len(rows), network.device)
         for name in dict.fromkeys(cells.languages):  # a counted edge reads one word, and any tags
             edge = None if name in network.spec.bundles else network.edges[name, self._leg.target]

@@ -61,14 +61,14 @@ class Translator:
         voted = [vote or len(b) != 1 or b[0].path.is_multi_source for b in ballots]
 
         def search(wide: bool, route: Path, lines: list[int], sources: list[Input]) -> list[Beam]:
-            translator = self.wide if wide else self
+            translator = self.wide if wide and not path.is_vote else self
             return translator._whole_lines(sources, route, [numbers[line] for line in lines])
 
         proposals, chosen = _for_each_voter(ballots, voted, search), []
         for wide, voters, beams, number in zip(voted, ballots, proposals, numbers, strict=True):
             beam = self._choose(voters, beams, number, wide) if voters else []
             if voters and voters[0].path != path:  # a cell's own pivots are not the path's
-                kept = len(path.pivots)
+                kept = len(path.pivots) - path.is_vote
                 beam = [replace(h, intermediate=h.intermediate[::-1][:kept][::-1]) for h in beam]
             chosen.append(beam)
         return [
@@ -85,10 +85,13 @@ class Translator:
 
         def score(_: bool, route: Path, lines: list[int], texts: list[Input]) -> list[float]:
             *earlier, last = route.legs
-            carried = [[(text, 0.0)] for text in texts]
+            carried = [[(self._input(last, text), 0.0)] for text in texts]
             if earlier:
                 beams = self._along(texts, earlier)
-                carried = [[(pivot.text, pivot.log_prob) for pivot in beam] for beam in beams]
+                carried = [
+                    [(self._input(last, text, pivot.text), pivot.log_prob) for pivot in beam]
+                    for text, beam in zip(texts, beams, strict=True)
+                ]
             inputs = [text for text, _ in chain(*carried)]
             wanted = [targets[n] for n, ways in zip(lines, carried, strict=True) for _ in ways]
             network = self.system.network_of(last)
@@ -105,7 +108,7 @@ class Translator:
     def _readable(self, text: Input, target: str) -> tuple[Input, Flags | None]:
         """A line without the relatives that are mostly unknown tokens, and the flags of those."""
         shared = self.languages[target].options.vocabulary
-        if isinstance(text, str) or not shared:
+        if isinstance(text, str) or not shared or self.router.spec.given:
             return text, None
         kin = [cell for cell in text if self.languages[cell[0]].options.vocabulary == shared]
         if not 0 < len(stray := list(filter(self._is_unknown, kin))) < len(kin):
@@ -183,14 +186,25 @@ class Translator:
             for number in numbers
             for copy in range(self.decoding.samples)
         ]
-        beams = self._cross(legs[0], [text for text in texts for _ in range(copies)], generators)
+        lines = [text for text in texts for _ in range(copies)]
+        beams = self._cross(legs[0], [self._input(legs[0], line) for line in lines], generators)
         for leg in legs[1:]:
-            outputs = iter(self._cross(leg, [pivot.text for pivot in chain(*beams)], generators))
+            each = zip(lines, beams, strict=True)
+            pivots = [self._input(leg, line, pivot.text) for line, beam in each for pivot in beam]
+            outputs = iter(self._cross(leg, pivots, generators))
             beams = [
                 self._merged([pivot.translated_as(o) for pivot in beam for o in next(outputs)])
                 for beam in beams
             ]
         return [[*chain(*beams[start : start + copies])] for start in range(0, len(beams), copies)]
+
+    def _input(self, leg: Path, line: Input, pivot: str | None = None) -> Input:
+        """What a hop reads: its source or a pivot's text, and the line's cell that it is given."""
+        if isinstance(line, str) or leg.is_multi_source:
+            return line if pivot is None else pivot
+        cells, given = dict(line), self.router.spec.given.get(leg.key)
+        text = cells.get(leg.sources[0], "") if pivot is None else pivot
+        return ((leg.sources[0], text), (given, cells.get(given, ""))) if given else text
 
     def _cross(
         self, leg: Path, texts: Sequence[Input], generators: Sequence[np.random.Generator]

@@ -37,8 +37,9 @@ def voters_of(text: Input, path: Path, router: Router, every_route: bool = False
     the nearest. Each other cell takes its best route to the first stop. With `every_route`, each
     cell takes every short route.
     """
-    if not (path.is_multi_source or every_route):
-        return [Voter(path, text)]
+    if not (router.bare(path).is_multi_source or every_route):
+        routes = router.parts_of(path)
+        return [Voter(route, text, 1 / len(routes)) for route in routes]
     cells, (stop, *onward), voters = dict(cells_of(text, path)), path.stops, []
     if cells.keys() <= set(router.spec.bundles):  # tags alone say nothing of a word
         return []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -65,7 +66,8 @@ class Embeddings:
         """[rows, symbols]: which ids the language's grammar allows after each row of ids."""
         grammar = self.language.grammar
         assert grammar
-        allowed = np.stack([grammar.allowed(row, self.limit) for row in ids.tolist()])
+        after = cache(partial(grammar.allowed, limit=self.limit))  # samples share beginnings
+        allowed = np.stack(list(map(after, map(tuple, ids.tolist()))))
         return torch.from_numpy(allowed).to(ids.device)
 
     def grammatical(self, texts: Symbols) -> Tensor:

@@ -20,6 +20,7 @@ class Symbols:
     log_prob: Tensor | None = None  # [rows], under the edge that generated them
     vectors: Tensor | None = None  # [rows, length, width], only when a gradient rides along
     scores: Tensor | None = None  # [rows, length, symbols], beside the vectors
+    given: "Symbols | None" = None  # each row's second source, for an edge that has one
 
     @classmethod
     def of(
@@ -48,7 +49,8 @@ class Symbols:
         """The bare symbols of these rows, without needless padding."""
         mask = self.mask[rows]
         longest = int(mask.sum(1).max())
-        return Symbols(self.ids[rows, :longest], mask[:, :longest])
+        given = self.given and self.given.select(rows)
+        return Symbols(self.ids[rows, :longest], mask[:, :longest], given=given)
 
     def with_rows(self, rows: Tensor, others: "Symbols") -> "Symbols":
         """The bare symbols, with `others` in the place of these rows."""
@@ -63,7 +65,8 @@ class Symbols:
 
     def repeat(self, times: int) -> "Symbols":
         """The bare symbols, with each row that many times in succession."""
-        return Symbols(*(tensor.repeat_interleave(times, 0) for tensor in (self.ids, self.mask)))
+        ids, mask = (tensor.repeat_interleave(times, 0) for tensor in (self.ids, self.mask))
+        return Symbols(ids, mask, given=self.given and self.given.repeat(times))
 
     def joined(self) -> "Symbols":
         """One sequence for each example. That of several cells has them end to end."""

@@ -4,15 +4,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, WrapValidator, model_validator
 
-from sigmagraph.config.options import Registry, entries, mistake
+from sigmagraph.config.options import Positive, Registry, entries, mistake
 from sigmagraph.data.loading import CorpusOptions
 from sigmagraph.edges.spec import GraphSpec, inheriting
-from sigmagraph.errors import unknown
+from sigmagraph.errors import UserError, unknown
 from sigmagraph.estimators.back_translation import BackTranslation
 from sigmagraph.estimators.base import ESTIMATORS, AnyEstimator
 from sigmagraph.graph import paths
+from sigmagraph.graph.budget import ONCE
 from sigmagraph.graph.families import RouteEntry
 from sigmagraph.nn.bottlenecks import BOTTLENECKS
 from sigmagraph.nn.models.base import MODELS
@@ -26,6 +27,11 @@ GROUPS: dict[str, Registry[Any]] = {
 FOCUS = 8  # times as often is a language of `focus` learned
 
 Names = Annotated[list[str], BeforeValidator(lambda names: list(entries(names)))]
+
+
+def _count_or_names(value: Any, _: object) -> Any:
+    """Checked by hand, since a union would word one error for each of its members."""
+    return TypeAdapter(Names if isinstance(value, str | list) else Positive).validate_python(value)
 
 
 class RouteOptions(RouteEntry):
@@ -45,6 +51,9 @@ class Experiment(GraphSpec):
     schedule: AnySchedule = SupervisedFirst()
     estimator: AnyEstimator = BackTranslation()
     train: TrainOptions = TrainOptions()
+    scored_routes: Annotated[Positive | Names, WrapValidator(_count_or_names)] = (
+        ONCE.routes
+    )  # at the end
     out: Path | None = None
     start_from: Path | None = None  # a trained run
     freeze: bool = False  # whatever that run's edges use
@@ -70,6 +79,19 @@ class Experiment(GraphSpec):
             raise mistake("only what `start_from` brings can be frozen", "freeze")
         if self.data_dir and not self.data_dir.is_dir():
             raise mistake(f"{self.data_dir} is not a folder", "data_dir")
+        return self
+
+    @model_validator(mode="after")
+    def _scored_routes_exist(self) -> Self:
+        for text in self.scored_routes if isinstance(self.scored_routes, list) else ():
+            try:
+                path = paths.Path.parse(text, self.languages)
+            except UserError as error:
+                raise mistake(str(error), "scored_routes") from None
+            if path.is_multi_source and path.is_round_trip:
+                raise mistake(f"{text} is only for training", "scored_routes")
+            for hop in () if path.is_vote else path.hops - self.graph().edges:
+                raise mistake(f"the graph has no edge {' -> '.join(hop)}", "scored_routes")
         return self
 
     @property

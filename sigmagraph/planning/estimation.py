@@ -15,7 +15,7 @@ from sigmagraph.estimators.marginal import Marginal
 from sigmagraph.estimators.reinforce import Reinforce
 from sigmagraph.estimators.self_training import SelfTraining
 from sigmagraph.graph.families import FAMILIES
-from sigmagraph.graph.paths import hops_of, passed
+from sigmagraph.graph.paths import hops_of, name_of, passed
 from sigmagraph.graph.routes import (
     DENOISING,
     LIKELIHOOD,
@@ -121,6 +121,14 @@ def _check_modules(route: Route, experiment: Experiment, network: Network) -> No
         raise UserError(
             "routes: denoising trains no edge unless edges share modules; see `sharing`"
         )
+    for hops in map(hops_of, route.walks if experiment.given else ()):
+        for hop in (hop for hop in hops if hop in experiment.given):
+            ends = hop == hops[-1] and (hop in experiment.fixed or len(hops) == 1)
+            if not ends or isinstance(route, MultiSourceRoute):
+                raise UserError(
+                    f"route {route.name}: {name_of(hop)} has a second source, so it can only end a "
+                    "route from one language, and an executor must be the whole route"
+                )
     if isinstance(route, MultiSourceRoute) and (
         reason := multi_source.refusal(network.edges, passed(route.walks))
     ):

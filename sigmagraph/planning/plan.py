@@ -22,13 +22,14 @@ from sigmagraph.edges.counts.edge import APART, CountedEdge, Example
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.pretrained.checkpoint import SavedConfig
 from sigmagraph.edges.structured.hmm import HmmEdge
+from sigmagraph.edges.structured.pcfg import PcfgEnsemble
 from sigmagraph.errors import UserError
 from sigmagraph.estimators.base import Estimator
 from sigmagraph.graph.budget import ONCE, spaced
 from sigmagraph.graph.families import FAMILIES, plan_routes
 from sigmagraph.graph.grounding import grounded_by, learned_hops
 from sigmagraph.graph.paths import Hop, Walk, name_of
-from sigmagraph.graph.routes import Route
+from sigmagraph.graph.routes import Route, UnpairedRoute
 from sigmagraph.inference.routing import listed
 from sigmagraph.planning.choices import Choice, open_choices, with_choices
 from sigmagraph.planning.config import Experiment
@@ -85,8 +86,12 @@ class Plan:
         experiment: Experiment,
         settled: Settled | None = None,
         warm_start: WarmStart | None = None,
+        shared: Sequence[Choice] | None = None,
     ) -> "Plan":
-        """Read the corpora, choose what the graph file leaves open, and derive the routes."""
+        """Read the corpora, choose what the graph file leaves open, and derive the routes.
+
+        The runs of a sweep make no choices of their own, but take the `shared` ones.
+        """
         conventions = settled.conventions if settled else Conventions()
         # A run that is taken up again looks for pairs only if it had found some.
         begun = settled and not any(choice.keys == KEY for choice in settled.choices)
@@ -98,7 +103,8 @@ class Plan:
             log.info(choice.reason)
         experiment = with_choices(experiment.with_missing(missing), found)
         old = list(warm_start.network.languages) if warm_start else []
-        profile, ways = (None, [settled.choices]) if settled else choose(experiment, corpora, old)
+        made = settled.choices if settled else shared and open_choices(experiment, shared)
+        profile, ways = choose(experiment, corpora, old) if made is None else (None, [made])
         ways = [[*found, *choices] for choices in ways]
         data = _dataset(with_choices(experiment, ways[0]), corpora, settled, warm_start)
         by_ends = {(a, b): data.examples(a, b) for a, b in product(data.languages, repeat=2)}
@@ -127,6 +133,7 @@ class Plan:
             )
         if not experiment.is_frozen:
             routes = plan_routes(experiment.routes, topology, self.conventions.most_listed)
+        plan._check_given(routes)
         estimators, others = assign_estimators(routes, experiment, network)
         if checks:
             check_options_act(routes, estimators, experiment, network)
@@ -154,9 +161,11 @@ class Plan:
         return network
 
     def count(self, network: Network, held_out: bool = False) -> None:
-        """Fit a network's counted edges to their pairs. Those of a frozen run stay as they are."""
+        """Fit a network's counted edges and classes of words. A frozen run's stay as they are."""
         old = self.warm_start.router.grounded if self.warm_start and self.experiment.freeze else ()
         for hop, edge in network.edges.items():
+            if isinstance(edge, PcfgEnsemble):
+                edge.rules.endings.count([text for text, _ in self.pairs((hop[0],) * 2, MODELLED)])
             if isinstance(edge, CountedEdge) and self._can_count(hop) and hop not in old:
                 rows = [(e, row) for e in self.data.examples(*hop, held_out) for row in e.rows]
                 edge.count([self._example(edge, *row) for row in spaced(rows, COUNTED)])
@@ -221,6 +230,18 @@ class Plan:
             for examples in self.examples.get(hop, ())
             for row in examples.rows[::stride]
         ]
+
+    def _check_given(self, routes: Sequence[Route]) -> None:
+        for route in routes if self.experiment.given else ():
+            imitated = route.imitates if isinstance(route, UnpairedRoute) else None
+            name = self.experiment.given.get(imitated or (route.walk[-2], route.walk[-1]))
+            for examples in self.examples[route.ends] if name else ():
+                cells = self.data.ids[examples.corpus].get(str(name))
+                if not (cells and cells.lengths[examples.rows].all()):
+                    raise UserError(
+                        f"route {route.name} needs each row's {name}, and corpus "
+                        f"'{examples.corpus}' has rows without one"
+                    )
 
     def _warn(self, has_pairs: bool) -> None:
         fixed = self.experiment.fixed

@@ -4,19 +4,20 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
+from typing import Any
 
 import numpy as np
 
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.metrics import METRICS, kind_of
 from sigmagraph.graph.paths import Path
-from sigmagraph.reports.scored import ScoredRun, duration, group_of
+from sigmagraph.reports.scored import VOTES, ScoredRun, duration, group_of
 from sigmagraph.reports.settings import Setting
 from sigmagraph.reports.significance import paired_difference, row_effects
 
 log = logging.getLogger(__name__)
 
-MEAN = "mean"
+MEAN, UNSEEN = "mean", ", unseen rows"
 MOST_ROUTES = 40  # in a table, unless all are asked for
 
 
@@ -36,6 +37,9 @@ class Cell:
     high: float | None = None
     p_value: float | None = None
     seconds: float = 0.0  # that a run trained, on average
+    seen: float = 0.0  # the share of the rows that were looked up, or whose source training paired
+    unseen: float | None = None  # the mean on the other rows, if there are both kinds
+    fell_back: int = 0  # runs in which one of its edges kept the weights from pairs alone
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,7 @@ class Comparison:
     @classmethod
     def of(cls, settings: Sequence[Setting], baseline: Setting, metric: str) -> "Comparison":
         """Read the runs' scores, and test each setting against the baseline."""
-        if metric not in (known := [name for name in METRICS if not METRICS[name].forced]):
-            raise UserError(unknown("metric", metric, known))
+        known = check_metric(metric)
         runs = {setting.name: list(map(ScoredRun, setting.runs)) for setting in settings}
         everyone = [run for group in runs.values() for run in group]
         if len({run.split for run in everyone}) > 1:
@@ -99,9 +102,15 @@ class Comparison:
             f"{', baseline' * (setting is self.baseline and len(self.settings) > 1)})"
             for setting in self.settings
         ]
+        overlapping = {cell.route for cell in shown if cell.seen}
+        for cell in (cell for cell in shown if cell.route in overlapping):
+            others = cell.unseen if cell.seen else cell.mean
+            text = "none" if others is None else f"{others:.{digits}f}"
+            texts[cell.route + UNSEEN, cell.setting] = f"{text} ({cell.seen:.1%} were seen)"
         rows = [
-            [route, *(texts.get((route, setting.name), "") for setting in self.settings)]
+            [label, *(texts.get((label, setting.name), "") for setting in self.settings)]
             for route in dict.fromkeys(cell.route for cell in shown)
+            for label in (route, route + UNSEEN)[: 1 + (route in overlapping)]
         ]
         return ["route", *header], [*rows, ["training time", *map(duration, self.seconds.values())]]
 
@@ -116,6 +125,14 @@ class Comparison:
             ]
         if len(self.baseline.runs) == 1 and any(len(setting.runs) == 1 for setting in others):
             lines += ["With one run on each side only rows count: add seeds to trust a difference."]
+        if any(cell.seen for cell in self.shown(everything)):
+            lines += ["A row is seen if it was looked up, or if a training pair has its source."]
+        if any(cell.fell_back for cell in self.shown(everything)):
+            lines += [
+                "In a run that fell back, an edge was better from pairs alone, and stayed so."
+            ]
+        if any(path.is_vote for path in self.routes):
+            lines += [VOTES]
         if not self.means:
             lines += ["There is no mean, since no route is in every run."]
         elif len(self.cells) < len(self.routes) * len(self.settings):
@@ -123,6 +140,13 @@ class Comparison:
         if len(self.routes) > MOST_ROUTES and not everything:
             lines += [f"--all shows each of the {len(self.routes):,} routes, as compare.csv does."]
         return "\n".join(lines)
+
+
+def check_metric(metric: str) -> list[str]:
+    """Refuse a metric that runs cannot be compared by, and give those that they can."""
+    if metric not in (known := [name for name in METRICS if not METRICS[name].forced]):
+        raise UserError(unknown("metric", metric, known))
+    return known
 
 
 def _shortened(setting: str) -> str:
@@ -137,7 +161,7 @@ def _formatted(cell: Cell, digits: int) -> str:
     if cell.p_value is not None:
         text += f"  {cell.difference:{signed}} [{cell.low:{signed}}, {cell.high:{signed}}]"
         text += " p<0.001" if cell.p_value < 0.001 else f" p={cell.p_value:.3f}"
-    return text
+    return text + f"  {cell.fell_back} of {cell.runs} fell back" * bool(cell.fell_back)
 
 
 class _Scorer:
@@ -163,6 +187,7 @@ class _Scorer:
             ratio = fmean(run.info.supervision_ratio for run in scored)
             seconds = fmean(run.seconds for run in scored)
             cell = Cell(label, name, len(scored), fmean(values), spread, ratio, seconds=seconds)
+            cell = self._explained(cell, [[run.scores[path] for path in paths] for run in scored])
             if base and scored is not base:
                 if all(run.rows(p) == base[0].rows(p) for p in paths for run in scored + base[1:]):
                     scores = (self._by_row(group, paths, base[0]) for group in (scored, base))
@@ -171,6 +196,18 @@ class _Scorer:
                     self.unpaired[name] = None
             cells.append(cell)
         return cells
+
+    def _explained(self, cell: Cell, runs: list[list[dict[str, Any]]]) -> Cell:
+        """The cell with what its score owes to the training pairs, from each run's routes."""
+        routes = [route for run in runs for route in run]
+        seen = fmean(route.get("seen", 0) for route in routes)
+        others = [route.get("unseen", route).get(self._metric) for route in routes]
+        return replace(
+            cell,
+            seen=seen,
+            unseen=fmean(others) if seen and None not in others else None,
+            fell_back=sum(any(route.get("fell_back") for route in run) for run in runs),
+        )
 
     def _score(self, run: ScoredRun, paths: Sequence[Path]) -> float:
         return fmean(run.score(path, self._metric) for path in paths)

@@ -10,6 +10,8 @@ from sigmagraph.graph.paths import Hop, Path
 from sigmagraph.inference.hypothesis import Input
 from sigmagraph.runs.folder import RunFolder
 
+VOTES = "a-*-b is a vote of the edge and its pivots, which is what `translate` does for a and b."
+
 
 class ScoredRun:
     """What a run's folder says of its routes. It needs no model.
@@ -99,6 +101,8 @@ def group_of(path: Path) -> str:
     """The heading under which a scored route is listed."""
     if path.is_multi_source:
         return "multi-source routes"
+    if path.is_vote:
+        return "votes"
     return "edges" if path.is_edge else "round trips" if path.is_round_trip else "pivot routes"
 
 

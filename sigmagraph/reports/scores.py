@@ -73,7 +73,7 @@ class ScoreTables:
                 into.setdefault(path.target, []).append(tables.edges[path.ends])
             elif path.is_multi_source:
                 tables.multi_source[path.target] = _score(run, path, scale.metric)
-            else:  # the best is last
+            elif not path.is_vote:  # the best is last
                 tables.pivots[path.ends] = run.score(path, scale.metric), path.pivots
         tables.one_source.update({target: mean_of(scores) for target, scores in into.items()})
         return tables

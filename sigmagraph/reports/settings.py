@@ -30,8 +30,10 @@ class Setting:
 
 
 def name_of(values: dict[str, str]) -> str:
-    """Keys and their values as on the command line."""
-    return " ".join(f"{key}={value}" for key, value in values.items()) or "all runs"
+    """Keys and their values as on the command line. The empty key has a plain name."""
+    return (
+        " ".join(f"{key}={value}".removeprefix("=") for key, value in values.items()) or "all runs"
+    )
 
 
 def find_runs(paths: Sequence[Path]) -> list[RunFolder]:
@@ -97,7 +99,7 @@ def choose(settings: Sequence[Setting], wanted: str | None) -> Setting:
 
 def _effective_values(config: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for key, value in flat(config):
-        if not (key.endswith(".seed") or key in (*_NO_EFFECT, "out", "data_dir")):
+        if not (key.endswith(".seed") or key in (*_NO_EFFECT, "out", "data_dir", "scored_routes")):
             if is_place(key) and key != "start_from":  # a file's name stays when its folder moves
                 value = ",".join(
                     Path(p).name for p in (value if isinstance(value, list) else [value])

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError
 
 from sigmagraph.config.options import UNKNOWN_PART
-from sigmagraph.data.checks.overlap import Hashes
+from sigmagraph.data.checks.overlap import Hashes, before_refit
 from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.data.items import Grouping
 from sigmagraph.data.loading import CorpusOptions
@@ -53,6 +53,7 @@ class RunInfo(BaseModel):
     pairs_alone: dict[str, dict[str, float]] = {}  # each edge's validation before unpaired text
     kept_alone: list[Hop] = []  # the edges that keep the weights which they then had
     rerankers: dict[str, dict[str, float]] = {}  # by edge, each feature's weight
+    votes: dict[str, list[str]] = {}  # the routes that decide together, where none was tested
     looks_up: bool = False  # whether it has its training pairs
     refitted: bool = False  # whether it ended by learning the validation rows
     calibration: dict[str, Curve] = {}  # by path; without any, they are fitted when first needed
@@ -160,13 +161,17 @@ class RunFolder:
         with self.replacing(HASHES) as path:
             safetensors.numpy.save_file(named, path)
 
-    def hashes(self) -> list[Hashes]:
-        """Those hashes, if the run has them."""
+    def hashes(self, validated: bool = False) -> list[Hashes]:
+        """Those hashes, if the run has them. With `validated`, those from before any refit."""
         corpora: dict[str, dict[str, Any]] = {}
         with self.reading(HASHES) as path:
             for key, column in safetensors.numpy.load_file(path).items() if path.exists() else ():
                 corpus, name = key.split("/")
                 corpora.setdefault(corpus, {})[name] = column
+        if validated and self.info().refitted:
+            return before_refit(
+                [*corpora.values()], self.evaluation_set("valid").rows, self.languages()
+            )
         return list(corpora.values())
 
     def info(self) -> RunInfo:
@@ -201,8 +206,9 @@ class RunFolder:
         """The routes that the saved weights can take."""
         info = self.info()
         taught = info.grounded, info.trained, info.multi_source
+        together, paired = (info.nearest, info.fewest_together), info.rows or info.draws
         return Router(
-            self.spec(), *taught, info.validation, info.draws, info.nearest, info.fewest_together
+            self.spec(), *taught, info.validation, info.draws, *together, paired, info.votes
         )
 
     def languages(self) -> dict[str, Language]:

@@ -13,7 +13,7 @@ from sigmagraph.planning.plan import Conventions, Settled
 from sigmagraph.runs.checkpoints import load_checkpoint
 from sigmagraph.runs.folder import RunFolder
 
-MAY_CHANGE = {
+MAY_CHANGE = {"scored_routes"} | {
     f"train.{key}"
     for key in ("steps", "patience", "device", "threads", "log_every", "checkpoint_every")
 }

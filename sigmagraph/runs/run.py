@@ -20,6 +20,7 @@ from sigmagraph.data.corpus import EvaluationSet
 from sigmagraph.data.loading import read_corpus, read_rows
 from sigmagraph.edges.network import Network, choose_device
 from sigmagraph.errors import UserError, unknown
+from sigmagraph.evaluation.forecast import Advice
 from sigmagraph.evaluation.report import Report, as_report, covered_by, evaluate
 from sigmagraph.graph.paths import Path
 from sigmagraph.inference.by_concept import Sets
@@ -32,6 +33,7 @@ from sigmagraph.inference.linking import NONE, Linking
 from sigmagraph.inference.routing import Via
 from sigmagraph.inference.system import System
 from sigmagraph.inference.translator import Translator
+from sigmagraph.runs.advising import chosen_texts, ranked_pairs, unpaired_texts
 from sigmagraph.runs.folder import RunFolder
 from sigmagraph.runs.graphs import scored_graph, to_dgl
 from sigmagraph.runs.reading import OpenSheet, first_that_reads, open_sheet, readings
@@ -87,6 +89,15 @@ class Run:
         the validation rows. With adapters, a route whose edges all had pairs comes first.
         """
         return tuple(self._router.route(_names(source), target, via).name.split("-"))
+
+    def untested(self, source: Sources, target: str) -> list[tuple[str, ...]]:
+        """The routes that `translate` takes, if no training or validation row has both languages.
+
+        If they are several, they vote on each line. For a tested direction the list is empty.
+        """
+        if self._router.is_tested(path := self._router.route(_names(source), target)):
+            return []
+        return [way.walk for way in self._router.parts_of(self._router.default(path))]
 
     def translate(
         self,
@@ -184,9 +195,11 @@ class Run:
         if decoding.by_word and len(names) > 1:
             raise UserError("only a line from one source can be translated word by word")
         path = replace(path, pivots=()) if vote else path
+        if via is None and not (vote or decoding.samples):
+            path = self._router.default(path)
         system = self.calibrated if calibrated else self._system
         translator = Translator(system, decoding, self._router)
-        blank = Hypothesis("", intermediate=("",) * len(path.pivots))
+        blank = Hypothesis("", intermediate=("",) * (len(path.pivots) - path.is_vote))
         for lines in chunks:
             rows = dict(enumerate(self._inputs.rows(lines, names, first_line), first_line))
             if len(names) > 1:  # the cells of a row cannot be cut into parts that match
@@ -241,13 +254,16 @@ class Run:
         if routes is None:
             paths = self._router.scored_paths(covered_by(rows), every_edge=True)
         else:
-            paths = [Path.parse(text, self.languages) for text in _names(routes)]
+            paths = [
+                self._router.whole(Path.parse(text, self.languages)) for text in _names(routes)
+            ]
             for path in paths:
                 self._router.check(path)
         on_valid = isinstance(corpus, str) and corpus == "valid"
         system = self.validated if on_valid else self._system
         translator = Translator(system, decoding, self._router)
-        if not (scored := evaluate(translator, rows, paths, bleu_tokenizer)):
+        training = self._folder.hashes(validated=on_valid)
+        if not (scored := evaluate(translator, rows, paths, bleu_tokenizer, training=training)):
             raise UserError("nothing can be scored: no row has both ends of a route that can run")
         return as_report(scored)
 
@@ -308,6 +324,23 @@ class Run:
         sets = self._sets(self.parsed(rows, _names(missing)))
         cells = [(*sets.place(guess), guess.text) for guess in guesses]
         return list(evidence_for(sets.known, sets.labels, cells)) if cells else []
+
+    def advise(self, rows: int = 100, directions: str | Iterable[str] = ()) -> list[Advice]:
+        """The pairs of languages, best first, by what so many more rows would gain.
+
+        That is on the `directions`, each written as `a-b`, or else on the whole graph.
+        """
+        return ranked_pairs(self._folder, _count(rows), _names(directions))
+
+    def to_translate(
+        self, source: str, target: str, most: int = 100, texts: Iterable[str] | None = None
+    ) -> list[tuple[str, Hypothesis]]:
+        """Of the texts, or the run's own, those most worth translating, each with a guess."""
+        self._router.check_languages([source], target)
+        lines = unpaired_texts(self._folder, source) if texts is None else texts
+        lines = (row.get(source, "") for row in self._inputs.rows(lines, [source]))
+        translator = Translator(self.calibrated, Decoding(rerank=False), self._router)
+        return chosen_texts(self._folder, translator, (source, target), lines, _count(most))
 
     def parsed(self, rows: Any, marks: Sequence[str]) -> ParsedTable:
         """Rows in memory, a table's path or an open sheet, with gaps that hold one of the marks."""
@@ -385,6 +418,12 @@ def _checked(decoding: object) -> Decoding:
     if not isinstance(decoding, Decoding):
         raise UserError(f"expected a Decoding, as in Decoding(beam=5), not {decoding!r:.60}")
     return decoding
+
+
+def _count(rows: object) -> int:
+    if type(rows) is not int or rows < 1:
+        raise UserError(f"expected a number of rows from 1, not {rows!r:.60}")
+    return rows
 
 
 def _names(given: Any) -> list[str]:

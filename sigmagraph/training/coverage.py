@@ -7,7 +7,7 @@ from rapidfuzz.distance import Levenshtein
 
 from sigmagraph.estimators.back_translation import BackTranslation
 from sigmagraph.graph.grounding import grounded_by
-from sigmagraph.graph.paths import Walk, hops_of, passed
+from sigmagraph.graph.paths import Walk, hops_of, name_of, passed
 from sigmagraph.graph.routes import SUPERVISED, DrawnRoute, MultiSourceRoute, Route
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.voting import MOST_RELATIVES
@@ -68,6 +68,7 @@ class Coverage:
             read_together(plan, drawn),
             drawn=self.draws,
             nearest=self.nearest,
+            paired={*map(name_of, plan.examples), *earlier.paired},
         )
 
 

@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 MOST_FAULTS = 5
-FEW_CELLS = 30  # for the languages of `focus` to be validated alone
+FEW_CELLS = 30  # for the languages of `focus` to be validated alone, or joined rows to count
 HURRY = 2  # seconds for which validation goes on once the user has asked to stop
 
 
@@ -57,7 +57,9 @@ class Loop:
         self.plan, self.group = plan, group
         self.options = options = plan.experiment.train
         self.trainer = Trainer(plan, group)
-        self.evaluation_set = plan.data.evaluation_set("valid")
+        self.evaluation_set = plan.data.evaluation_set("valid").joined(
+            plan.experiment.graph().edges, FEW_CELLS
+        )
         self.best = BestWeights(options.average if options.keep == "average" else 1)
         self.monitor, self.coverage = Monitor(partial(copies, plan)), Coverage(plan)
         self.faults: dict[str, int] = {}  # by route: its draws in a row without a finite loss
@@ -81,7 +83,7 @@ class Loop:
         cells = Counter(name for row in self.evaluation_set.rows for name in row)
         focused = [path for path in paths if path.target in plan.experiment.focus]
         enough = sum(cells[name] for name in plan.experiment.focus) >= FEW_CELLS
-        self.paths = focused if focused and enough else paths
+        self.paths = list(map(self._planned.whole, focused if focused and enough else paths))
 
     def stop(self) -> None:
         """Ask for all the processes to stop after this step, with a checkpoint."""

@@ -80,6 +80,10 @@ class Outcome:
             validation = validate(system, paths)
         validation.test_pivots()
         router = replace(router, validation={**earlier.validation, **validation.routes})
+        new = {
+            n: v for n, v in router.ballots().items() if not earlier.reaches(*Path.named(n).ends)
+        }
+        router = replace(router, votes={**earlier.votes, **new})
         if not loop.stopping:  # or else it is left to whoever opens the run
             translator = Translator(system, router=router)
             own = {path: fit.trials.get(path.key, ()) for path in paths if not path.pivots}
@@ -108,7 +112,8 @@ def _validated_paths(loop: Loop, router: Router, earlier: Router) -> list[Path]:
     wanted = {*some_of(hops, OFTEN.routes), *(path.ends for path in pivoted)}
     edges = [Path.of(*hop) for hop in hops if hop in wanted]
     paths = [*router.multi_source_paths, *edges, *pivoted, *router.through_latent(router.drawn)]
-    return [p for p in dict.fromkeys(paths) if p.is_multi_source or not earlier.reaches(*p.ends)]
+    paths = [p for p in dict.fromkeys(paths) if p.is_multi_source or not earlier.reaches(*p.ends)]
+    return list(map(router.whole, paths))
 
 
 def _inherited(plan: Plan, network: Network, router: Router) -> tuple[System, Router]:

@@ -15,14 +15,13 @@ from sigmagraph.evaluation.report import covered_by, rows_for
 from sigmagraph.graph.budget import OFTEN, Budget, some_of, spaced
 from sigmagraph.graph.paths import Hop, Path, paths_between
 from sigmagraph.inference.calibration import Curve, Trials, fitted_curves, is_attested
-from sigmagraph.inference.hypothesis import Hypothesis, Input
+from sigmagraph.inference.hypothesis import BLANK, Input
 from sigmagraph.inference.translator import Translator
 from sigmagraph.inference.voting import CANDIDATES
 from sigmagraph.progress import announced
 
 SAMPLES = 5  # of each route
 CALIBRATED_ROWS = 600  # that are translated for calibration alone, of each kind of path
-BLANK = Hypothesis("")  # for a row none of whose cells leads to the target
 
 
 class Sample(NamedTuple):
@@ -147,10 +146,12 @@ def calibrate(
     if not any(path.is_edge for path in known):
         hops = covered.intersection(router.grounded) - spec.fixed
         edges = [Path.of(*hop) for hop in sorted(hops) if set(hop) <= set(spec.written)]
-        edges = [path for path in edges if router.stands_alone(path.ends)]
+        edges = [router.whole(path) for path in edges if router.stands_alone(path.ends)]
         wanted.append(some_of(edges, OFTEN.routes))
     # A vote could pass a function, which an opened run may not call, or a slow pretrained beam.
-    if not (spec.fixed or spec.pretrained or any(path.is_multi_source for path in known)):
+    if not (
+        spec.fixed or spec.given or spec.pretrained or any(path.is_multi_source for path in known)
+    ):
         targets = {name for row in rows.rows if len(row) > 2 for name in row}
         wanted.append([Path((), (), name) for name in spec.written if name in targets])
     for paths in filter(None, wanted):

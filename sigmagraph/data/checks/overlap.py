@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -53,23 +53,57 @@ def report_seen(
             )
 
 
+def paired_in_training(
+    rows: Sequence[Mapping[str, str]],
+    beside: Collection[str],
+    training: Sequence[Hashes],
+    languages: Mapping[str, Language],
+) -> np.ndarray:
+    """[rows]: whether a training row has all of a row's cells, beside one of these languages."""
+    pairs, shapes = [], dict[tuple[str, ...], list[int]]()
+    for corpus in training:
+        if (paired := np.any([corpus[n] != 0 for n in beside if n in corpus], axis=0)).any():
+            pairs.append({name: column[paired] for name, column in corpus.items()})
+    for number, row in enumerate(rows):
+        shapes.setdefault(tuple(row), []).append(number)
+    seen = np.zeros(len(rows), bool)
+    for names, numbers in shapes.items() if pairs else ():
+        hashes = {n: _column((rows[k][n] for k in numbers), languages[n]) for n in names}
+        seen[numbers] = _seen(hashes, pairs, names)
+    return seen
+
+
+def before_refit(
+    training: Sequence[Hashes],
+    valid: Sequence[Mapping[str, Sequence[str]]],
+    languages: Mapping[str, Language],
+) -> list[Hashes]:
+    """The corpora but those that were held out, which are known by having only validation texts."""
+    texts = {
+        name: np.append(_column((t for row in valid for t in row.get(name, ())), language), 0)
+        for name, language in languages.items()
+    }
+    return [c for c in training if not all(np.isin(c[n], texts[n]).all() for n in c)]
+
+
 def listed_by_vocabulary(name: str, language: Language, training: Sequence[Hashes]) -> bool:
     """Whether most of a language's training texts are tokens, and not labels that rows share."""
     if not training:
         return language.longest == 1
     texts = np.concatenate([corpus.get(name, np.zeros(0, np.int64)) for corpus in training])
     spelled = (language.join([token]) for token in language.vocabulary.tokens)
-    tokens = np.fromiter(map(_hash, map(language.options.comparable, spelled)), np.int64)
+    tokens = _column(spelled, language)
     distinct = np.unique(texts := texts[texts != 0])
     labels = len(distinct) <= MOST_LABELS and len(texts) >= 10 * len(distinct)
     return bool(2 * np.isin(distinct, tokens).sum() > len(distinct) and not labels)
 
 
 def _hashes(corpus: Corpus, languages: Mapping[str, Language]) -> Hashes:
-    return {
-        name: np.fromiter(map(_hash, map(languages[name].options.comparable, texts)), np.int64)
-        for name, texts in corpus.texts.items()
-    }
+    return {name: _column(texts, languages[name]) for name, texts in corpus.texts.items()}
+
+
+def _column(texts: Iterable[str], language: Language) -> np.ndarray:
+    return np.fromiter(map(_hash, map(language.options.comparable, texts)), np.int64)
 
 
 def _hash(text: str) -> int:

@@ -273,10 +273,18 @@ def check_output(
     alike = (
         kind != "xlsx" and out.suffix in ("", table.suffix) and out.suffix.lower() not in _WRITTEN
     )
-    if out.suffix.lower() not in _WRITTEN and not alike:  # UniMorph's files have no suffix
+    if not alike:  # UniMorph's files have no suffix
+        return new_format(out, force, command)
+    Writer(command, force).check(out)
+    return kind
+
+
+def new_format(out: Path, force: bool, command: str) -> str:
+    """The format that an output's name asks for, or a UserError if it cannot be written."""
+    if out.suffix.lower() not in _WRITTEN:
         raise UserError(f"{out}: the name of the output must end in .csv, .tsv or .xlsx")
     Writer(command, force).check(out)
-    return kind if alike else _WRITTEN[out.suffix.lower()]
+    return _WRITTEN[out.suffix.lower()]
 
 
 def format_of(table: Path, options: TableOptions) -> str:

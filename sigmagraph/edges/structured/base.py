@@ -31,6 +31,7 @@ class Site(NamedTuple):
     target: Embeddings
     bottleneck: Bottleneck
     module: Callable[[str, Callable[[], Any]], Any]  # the network's of this name, or a new one
+    given: Embeddings | None = None
 
     def refuse(self, reason: str) -> UserError:
         return UserError(f"edge {name_of(self.hop)}: {reason}")

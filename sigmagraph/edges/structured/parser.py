@@ -13,7 +13,7 @@ from sigmagraph.data.text.trees import HEIGHTS, leaf
 from sigmagraph.data.text.vocabulary import EOS, PAD, UNK
 from sigmagraph.decoding.sampling import Pick, greedy
 from sigmagraph.edges.base import Relaxation
-from sigmagraph.edges.structured.base import Site, StructuredEdge
+from sigmagraph.edges.structured.base import Channel, Site, StructuredEdge
 from sigmagraph.nn.bottlenecks import Bottleneck
 from sigmagraph.nn.symbols import Symbols, straight_through
 from sigmagraph.structure.semirings import IMPOSSIBLE, possible
@@ -125,3 +125,20 @@ class LearnedParser(Parser):
         soft = self.bottleneck.scores(logits / self.bottleneck.temperature.at(passage.progress))
         hard = F.one_hot(logits.argmax(-1), logits.shape[-1]).to(soft)
         return straight_through(hard, soft).lerp(soft, passage.softness)
+
+
+@dataclass(frozen=True)
+class Leaves(Channel):
+    """From a tree to its words."""
+
+    def symbols(self, source: Symbols) -> Tensor:
+        return F.pad(super().symbols(source)[:, ::2], (0, 1), value=EOS)
+
+    def emitted(self, ids: Tensor) -> Tensor:
+        words = ids.where(ids <= UNK, (ids - len(HEIGHTS)).clamp_min(UNK))
+        tokens = len(self.target.language.vocabulary)
+        return F.one_hot(words, tokens).to(self.target.dictionary.weight).log()
+
+    def spelled(self, source: Sequence[str], ids: Sequence[int]) -> list[str]:
+        tokens = zip(source[::2], super().spelled(source, ids), ids, strict=True)
+        return [word if number == UNK else known for word, known, number in tokens]

@@ -2,29 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import torch
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, model_validator
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from sigmagraph.config.options import Count, Positive
-from sigmagraph.data.text.trees import HEIGHTS, spans_of
-from sigmagraph.data.text.vocabulary import EOS, UNK
+from sigmagraph.data.text.trees import spans_of
+from sigmagraph.data.text.vocabulary import UNK
 from sigmagraph.decoding.scorer import StepScorer
 from sigmagraph.edges.structured.base import Channel, Generative, GenerativeEdge, Site
-from sigmagraph.edges.structured.parser import Parser, check_parses, fits, gaps_of, heights_of
-from sigmagraph.edges.structured.top_down import Cuts, Splitting, best_first
+from sigmagraph.edges.structured.endings import Endings
+from sigmagraph.edges.structured.parser import (
+    Leaves,
+    Parser,
+    check_parses,
+    fits,
+    gaps_of,
+    heights_of,
+)
+from sigmagraph.edges.structured.top_down import Cuts, Splitting, best_first, parts
 from sigmagraph.nn.embeddings import Dictionary
 from sigmagraph.nn.models.base import MODELS
 from sigmagraph.nn.models.gru import Gru
 from sigmagraph.nn.race import Race
 from sigmagraph.nn.symbols import Symbols
-from sigmagraph.structure.chart import derivations, whole
+from sigmagraph.structure.chart import derivations, inside, whole
 from sigmagraph.structure.semirings import IMPOSSIBLE, LOG, MAX, Semiring, marginals
 
 MOST_CELLS = 500_000  # rows times words cubed, in one pass of translation
+AGREEMENT = 2.0  # the score of a span that all grammars are sure of
 
 
 @MODELS.add
@@ -40,11 +49,19 @@ class Pcfg(Generative):
     # Early in the race each span's score gets this much noise. Without it, more grammars settle
     # on branching always to one side.
     noise: NonNegativeFloat = 4.0
+    # Of words, which the grammar reads in their place. All restarts then stay, and parse together.
+    classes: Annotated[int, Field(ge=0, le=256)] = 0
+
+    @model_validator(mode="after")
+    def _plain_with_classes(self) -> Self:
+        if self.classes and self.compound:
+            raise ValueError("a grammar over `classes` cannot be `compound`")
+        return self
 
     def posterior(self, site: Site) -> "PcfgEdge":
         check_parses(site, self.kind)
         rules = self.module(site, lambda: NeuralRules(self, site.source.dictionary.width))
-        return PcfgEdge(site.source, site.target, rules)
+        return (PcfgEnsemble if self.classes else PcfgEdge)(site.source, site.target, rules)
 
 
 class Rules(NamedTuple):
@@ -100,13 +117,22 @@ class NeuralRules(nn.Module):
         if options.compound:
             self.encoder = Gru(heads=1, layers=1, dropout=0).encoder(dictionary_width)
             self.gaussian = nn.Linear(Gru().width, 2 * options.compound)
+        if options.classes:
+            self.endings = Endings(options.restarts, options.classes)
+            self.classes = Dictionary(
+                torch.randn(options.restarts * options.classes, dictionary_width)
+            )
 
     def forward(self, source: Symbols, dictionary: Tensor, learning: bool) -> tuple[Rules, Tensor]:
         """The rules, and each text's divergence from the prior of its vector.
 
-        While it is `learning` in the race, the rows are given once for each restart.
+        While it is `learning` in the race, and always over classes, the rows are given once for
+        each restart.
         """
         options, restarts = self.options, self.race.running if learning else self.race.best
+        ids, tokens = source.ids[:, : len(gaps_of(source))], dictionary[UNK:]
+        if options.classes:
+            restarts, tokens = slice(None), self.classes().unflatten(0, (options.restarts, -1))
         vectors, divergence = self._vectors(source, dictionary, learning)
         symbols = self.symbols().unflatten(0, (options.restarts, -1))[restarts]
         shape = max(len(symbols), len(vectors)), symbols.shape[1], -1
@@ -118,10 +144,10 @@ class NeuralRules(nn.Module):
         branches = F.logsigmoid(choices[..., :1])
         ends = F.pad(F.logsigmoid(-choices[..., :1]), (0, 0, 0, options.preterminals))
         binary = (branches + choices[..., 1:].log_softmax(2)).unflatten(2, (roots.shape[1], -1))
-        logits = self.word(symbols) @ dictionary[UNK:].T * dictionary.shape[1] ** -0.5
+        logits = self.word(symbols) @ tokens.mT * dictionary.shape[1] ** -0.5
         rows = torch.arange(len(self.binary[restarts]) * len(source)).to(source.ids)
         texts, grammars = rows % len(source), rows * len(roots) // len(rows)
-        ids = (source.ids[texts, : len(gaps_of(source))] - UNK).clamp_min(0)
+        ids = self.endings(ids) if options.classes else (ids[texts] - UNK).clamp_min(0)
         words = logits.log_softmax(2).mT[grammars[:, None], ids] + ends.mT[grammars]
         lengths = (source.mask.sum(1) - 1).clamp_min(1)[texts]
         binary = binary[grammars] if len(binary) > 1 else binary
@@ -151,15 +177,19 @@ class PcfgEdge(GenerativeEdge, Parser):
     def log_likelihood(self, source: Symbols, known: Symbols) -> Tensor:
         """For a compound grammar it is the variational lower bound, from one sample."""
         rules, divergence = self.rules(source, self.source.dictionary(), learning=True)
-        race, size, given = self.rules.race, len(gaps_of(source)), fits(source, known)
+        splits = self._splits(source, known, rules)
+        return self.rules.race(rules.total(splits).view(-1, len(source))) - divergence
+
+    def _splits(self, source: Symbols, known: Symbols, rules: Rules) -> Tensor:
+        """What training adds to the splits: noise, or what rules out all trees but a known one."""
+        size, given = len(gaps_of(source)), fits(source, known)
         # The last third of the race is without noise, so that it is judged by likelihood.
-        noise = self.rules.options.noise * max(0, 1.5 * race.left - 0.5)
+        noise = self.rules.options.noise * max(0, 1.5 * self.rules.race.left - 0.5)
         splits = rules.words.new_empty(len(source), size, size, 1).normal_() * noise
         splits = splits.masked_fill(given.view(-1, 1, 1, 1), 0)
         if given.any():
             splits = splits + _forcing((1 + heights_of(known, size)) * given[:, None], rules)
-        totals = rules.total(splits.repeat(len(rules.roots) // len(source), 1, 1, 1))
-        return race(totals.view(-1, len(source))) - divergence
+        return splits.repeat(len(rules.roots) // len(source), 1, 1, 1)
 
     def after_step(self) -> None:
         self.rules.race.update()
@@ -194,6 +224,38 @@ class PcfgEdge(GenerativeEdge, Parser):
         return rules
 
 
+@dataclass(frozen=True)
+class PcfgEnsemble(PcfgEdge):
+    """Grammars over classes. The likeliest has no better trees, so they share each decision.
+
+    A span scores its mean probability under them, and more if it ends where its text does.
+    """
+
+    def log_likelihood(self, source: Symbols, known: Symbols) -> Tensor:
+        """The mean over the grammars, in which a span counts by how well it ends."""
+        rules, _ = self.rules(source, self.source.dictionary(), learning=True)
+        splits = self._splits(source, known, rules) + self._endings(source, rules)
+        return rules.total(splits).view(-1, len(source)).mean(0)
+
+    def scorer(self, source: Symbols, semiring: Semiring) -> StepScorer:
+        rules, gaps = self._rules(source), gaps_of(source)
+        chances = _marginals(rules, self._endings(source, rules))[..., 0]
+        lengths = rules.lengths[: len(source)].clone()
+        scores = AGREEMENT * chances.unflatten(0, (-1, len(source))).mean(0)
+        scores = scores + self.rules.endings.outermost(lengths, len(gaps))
+        if semiring is MAX:
+            return best_first(source, marginals(lambda s: whole(inside(s), lengths), scores))
+        totals = inside(scores)
+        return Splitting(source, lambda cuts, a, b: parts(totals, cuts.rows, a, b, gaps), LOG)
+
+    def tree_score(self, source: Symbols, target: Symbols) -> Tensor:
+        return Parser.tree_score(self, source, target)
+
+    def _endings(self, source: Symbols, rules: Rules) -> Tensor:
+        classes = self.rules.endings(source.ids[:, : len(gaps_of(source))])
+        return self.rules.endings.scores(classes, rules.lengths)[..., None]
+
+
 def _forcing(heights: Tensor, rules: Rules) -> Tensor:
     """Scores of splits that rule out all trees but those which are cut at the gaps above 0."""
     size = heights.shape[1]
@@ -215,20 +277,3 @@ def _batches(rules: Rules) -> Sequence[Tensor]:
 def _marginals(rules: Rules, splits: Tensor) -> Tensor:
     totals = ((rules.select(rows).total, splits[rows]) for rows in _batches(rules))
     return torch.cat([marginals(*batch) for batch in totals])
-
-
-@dataclass(frozen=True)
-class Leaves(Channel):
-    """From a tree to its words."""
-
-    def symbols(self, source: Symbols) -> Tensor:
-        return F.pad(super().symbols(source)[:, ::2], (0, 1), value=EOS)
-
-    def emitted(self, ids: Tensor) -> Tensor:
-        words = ids.where(ids <= UNK, (ids - len(HEIGHTS)).clamp_min(UNK))
-        tokens = len(self.target.language.vocabulary)
-        return F.one_hot(words, tokens).to(self.target.dictionary.weight).log()
-
-    def spelled(self, source: Sequence[str], ids: Sequence[int]) -> list[str]:
-        tokens = zip(source[::2], super().spelled(source, ids), ids, strict=True)
-        return [word if number == UNK else known for word, known, number in tokens]

@@ -12,6 +12,7 @@ from sigmagraph.graph.paths import OTHERS, Path
 # These stand where a route has its source. No language's name has a space, so none can clash.
 ALL_OTHERS, ONE_SOURCE = "all others", "one source"
 PIVOTS, ROUND_TRIPS = "through pivots", "round trips"
+UNSEEN = "sentence_accuracy", "chrf"  # the metrics that are also logged without the seen rows
 
 Scores = Mapping[Path, Mapping[str, Any]]
 
@@ -35,24 +36,42 @@ def final_metrics(results: Mapping[str, Any]) -> dict[str, float]:
     stored = results["routes"] | results["round_trips"]
     scores = {Path.named(name): route for name, route in stored.items()}
     averaged = sum(path.is_edge for path in scores) > OFTEN.routes
+    overlaps, fell_back = any(route.get("seen") for route in stored.values()), fallen_back(results)
     groups: dict[str, list[float]] = {}
     for path, route in scores.items():
         kind = ONE_SOURCE if path.is_edge else ROUND_TRIPS if path.is_round_trip else PIVOTS
         shown = f"{kind}-{path.target}" if averaged and not path.is_multi_source else path.name
-        for metric in filter(route.__contains__, METRICS):
-            groups.setdefault(f"{prefix}/{metric}/{shown}", []).append(route[metric])
+        figures = {metric: route[metric] for metric in METRICS if metric in route}
+        if overlaps:
+            figures |= {name: route[name] for name in ("seen", "looked_up")}
+            figures |= {f"unseen_{m}": x for m, x in route["unseen"].items() if m in UNSEEN}
+        if fell_back:
+            figures["fell_back"] = len(route["fell_back"]) > 0
+        for name, value in figures.items():
+            groups.setdefault(f"{prefix}/{name}/{shown}", []).append(value)
+    overall = {"score": _overall_score(scores), "edges_fallen_back": len(fell_back)}
+    if unseen := {p: route["unseen"] for p, route in scores.items() if route.get("unseen")}:
+        overall["unseen_score"] = _overall_score(unseen)
     means = {key: fmean(values) for key, values in groups.items()}
-    return {f"{prefix}/score": _overall_score(scores), **means}
+    return {f"{prefix}/{name}": value for name, value in overall.items()} | means
+
+
+def fallen_back(results: Mapping[str, Any]) -> list[str]:
+    """The edges of the scored routes that kept their weights from pairs alone."""
+    routes = (results["routes"] | results["round_trips"]).values()
+    return sorted({edge for route in routes for edge in route.get("fell_back", ())})
 
 
 def _overall_score(scores: Scores) -> float:
     """The mean over the target languages, each by its most direct routes.
 
-    These are its multi-source route, or else its edges. Round trips count only if they are all.
+    These are its multi-source route, or else its edges, each replaced by its vote if it has one.
+    Round trips count only if they are all.
     """
     translations = [path for path in scores if not path.is_round_trip] or list(scores)
+    voted = {Path.of(*path.ends) for path in scores if path.is_vote}
     by_target: dict[str, dict[int, list[float]]] = {}
-    for path in translations:
-        rank = 0 if path.is_multi_source else len(path.hops)
+    for path in (path for path in translations if path not in voted):
+        rank = 0 if path.is_multi_source else 1 if path.is_vote else len(path.hops)
         by_target.setdefault(path.target, {}).setdefault(rank, []).append(overall_of(scores[path]))
     return fmean(fmean(ranks[min(ranks)]) for ranks in by_target.values())

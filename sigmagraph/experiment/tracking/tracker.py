@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from sigmagraph.config.flat import flat, is_place
-from sigmagraph.experiment.tracking.keys import final_metrics, legal
+from sigmagraph.experiment.tracking.keys import fallen_back, final_metrics, legal
 from sigmagraph.experiment.tracking.sqlite import sqlite_file
 from sigmagraph.experiment.tracking.store import Store, load_mlflow, tracking_uri, trouble
 from sigmagraph.runs.folder import RunFolder
@@ -117,6 +117,7 @@ class Tracker:
         if status == "FINISHED" and (results := self._folder.results())["split"]:
             last = self._folder.history()[-1]
             self._log([{"step": last["step"], "time": last["time"], **final_metrics(results)}])
+            client.set_tag(run_id, "fell_back", ", ".join(fallen_back(results))[:5000] or "none")
             self._send("results.json")
         if status:
             client.set_terminated(run_id, status)

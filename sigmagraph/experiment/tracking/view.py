@@ -9,8 +9,11 @@ VIEW = "overall"
 CHARTS = {
     "train/loss": "LINE",
     "valid/score": "LINE",
-    "test/score": "BAR",
-    "final_valid/score": "BAR",
+    **{
+        f"{split}/{name}": "BAR"
+        for split in ("test", "final_valid")
+        for name in ("score", "unseen_score", "edges_fallen_back")
+    },
 }
 
 
@@ -39,7 +42,7 @@ def _view() -> str:
         # In its default order the UI folds a sweep's runs away, and their charts with them.
         "orderByKey": "attributes.`created`",
         "searchFilter": "tags.run_folder != ''",  # without the parents, which have no metrics
-        "selectedColumns": [f"metrics.`{key}`" for key in CHARTS],
+        "selectedColumns": [*(f"metrics.`{key}`" for key in CHARTS), "tags.`fell_back`"],
         "compareRunSections": [
             {"uuid": VIEW, "name": "Overall", "display": True, "isReordered": True}
         ],

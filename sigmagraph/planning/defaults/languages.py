@@ -14,6 +14,7 @@ from sigmagraph.data.text.spelling import RELATED, copied, is_spaced, kinship
 from sigmagraph.data.text.subwords import Subwords
 from sigmagraph.data.text.tokenizers import Pattern, Words
 from sigmagraph.data.text.trees import MOST_WORDS
+from sigmagraph.edges.structured.base import Generative
 from sigmagraph.edges.structured.hmm import Hmm
 from sigmagraph.edges.structured.pcfg import Pcfg
 from sigmagraph.errors import UserError
@@ -121,7 +122,7 @@ def limits(experiment: Experiment, sample: Sample, old: Collection[str]) -> Iter
             ):
                 wanted[name, "max_length"] = HMM_TOKENS, "an hmm can read long texts"
     for (source, target), model in models.items():
-        if target not in written and isinstance(model, Hmm | Pcfg):
+        if target not in written and isinstance(model, Generative):
             wanted[source, "min_count"] = 2, "the rarest words teach what unknown ones are like"
         if target not in written and not isinstance(model, Hmm):
             most = GRAMMAR_WORDS if isinstance(model, Pcfg) else MOST_WORDS

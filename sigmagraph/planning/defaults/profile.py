@@ -1,5 +1,6 @@
 """The profile: what is measured of the data and its graph, once, for the presets to read."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from statistics import fmean
@@ -63,6 +64,7 @@ class Profile:
     parses: bool
     hmm_steps: int
     pcfg_steps: int
+    rare_words: float
 
     @classmethod
     def of(
@@ -137,7 +139,16 @@ class Profile:
                 if isinstance(model, Hmm)
             ),
             pcfg_steps=sum(model.race for _, model in explaining if isinstance(model, Pcfg)),
+            rare_words=max(
+                (_rare_words(experiment, sample, *w[:2]) for w in experiment.explaining), default=0
+            ),
         )
+
+
+def _rare_words(experiment: Experiment, sample: Sample, source: str, hidden: str) -> float:
+    texts = () if sample.counts[hidden] else sample.texts(source)
+    counts = Counter(word for text in texts for word in tokens(experiment, source, text))
+    return list(counts.values()).count(1) / max(1, counts.total())
 
 
 def _token_length(texts: Collection[Tokens]) -> float:

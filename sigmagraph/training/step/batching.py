@@ -1,6 +1,7 @@
 """Drawing a route's batches."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -114,7 +115,15 @@ class Batches:
         if route.kind == DENOISING:
             sources = [options.noise.damage(row, rng) for row in sources]
         counted = sources if isinstance(route, UnpairedRoute) else targets
-        return self._batch(Symbols.of(group.shard(sources), self.device), targets, counted)
+        batch = self._batch(Symbols.of(group.shard(sources), self.device), targets, counted)
+        imitated = route.imitates if isinstance(route, UnpairedRoute) else None
+        if name := self.plan.experiment.given.get(imitated or (walk[-2], walk[-1])):
+            cells = [data.ids[whole.corpus][name][row] for row in whole.rows]
+            given = Symbols.of(group.shard(cells), self.device)
+            return Batch(
+                replace(batch.source, given=given), replace(batch.target, given=given), *batch[2:]
+            )
+        return batch
 
     def _inflection(self, route: MultiSourceRoute) -> Inflection | None:
         sources, bundles = [source for source, _ in route.hops], self.plan.experiment.bundles

@@ -53,9 +53,8 @@ class Objective(nn.Module):
         hops: list[Edge]
         if imitated := self._imitated.get(route):
             [teacher], [student] = self._teachers(imitated), self.network.along(walk)
-            with torch.inference_mode():
-                texts = teacher.target.write(teacher.generate(source))
-            target = student.target.read(texts)
+            with torch.no_grad():
+                target = teacher.imitated(source, student)
         if isinstance(source, Cells) and isinstance(target, Cells):
             hops, teachers = (
                 [

@@ -1,0 +1,38 @@
+# Questions about tables, with answers but no programs. A neural executor learns first. Its attention
+# shows a parser which columns to name, and REINFORCE then finds the rest of each program.
+languages:
+  question: {vocabulary: words}
+  table: {vocabulary: words}
+  answer: {vocabulary: words}
+  program:
+    vocabulary: words
+    max_length: 7
+    grammar:
+      query: [step step column]
+      step: [column comparison value, column choice]
+      column: [city, audience, days, medals, nations, area]
+      comparison: ['=', '>', '<']
+      choice: [max, min, all]
+      value: ['/[0-9]+/', athens, cairo, lima, oslo, paris, quito, rome, seoul, sydney, tokyo]
+
+edges:
+  - question -> answer: {model: executor, given: table}
+  - question -> program
+  - program -> answer: {function: languages.tables.execute, given: table}
+
+corpora:
+  games:
+    source: {kind: tables, count: 20000}
+    divide:
+      test: 1000
+      valid: {question-table-answer: 500}
+      pairs: {question-table-answer: 1.0}
+
+routes:
+  question-answer: {weight: 15}
+  question-program: {imitates: answer, weight: 4}
+  question-program-answer: {weight: 7}
+schedule: in_order
+estimator: {kind: reinforce, samples: 6}
+model: {width: 48, layers: 1, dropout: 0}
+train: {steps: 2600, buckets: 1, decay_over: 0.1, keep: last, validate_every: 0.1}
