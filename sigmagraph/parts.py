@@ -12,7 +12,6 @@ from sigmagraph.edges.structured.base import (
     GenerativeEdge,
     Site,
     Structured,
-    StructuredEdge,
 )
 from sigmagraph.edges.structured.bottom_up import Pyramid, ShiftReduce
 from sigmagraph.edges.structured.composer import Recursive
@@ -115,7 +114,6 @@ __all__ = [
     "Sparsemax",
     "StraightThrough",
     "Structured",
-    "StructuredEdge",
     "SupervisedFirst",
     "Symbols",
     "Tokenizer",

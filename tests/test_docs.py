@@ -62,6 +62,19 @@ def test_the_example_estimator_teaches_the_first_hop_of_the_example_model(monkey
     torch.testing.assert_close(found.log_prob, there.score(source, found))
 
 
+def test_the_example_parser_starts_with_balanced_trees(monkeypatch):
+    for registry in parts.MODELS, parts.ESTIMATORS, parts.BOTTLENECKS:
+        monkeypatch.setattr(registry, "_parts", dict(registry._parts))
+    exec("\n".join(blocks("extending.md", "python")), {})
+    changes = ["model=balanced", "model.cost=5", "corpora.main.source.count=1800"]
+    trainer = Trainer(Job.of("listops", [*changes, "train.batch_size=2"]).plan())
+    assert torch.tensor(trainer.step().loss).isfinite()
+    parser = trainer.network.edges["expression", "tree"]
+    assert parser.target.write(parser.generate(parser.source.read(["1 2 3 4"]))) == [
+        "( ( 1 2 ) ( 3 4 ) )"
+    ]
+
+
 def tutorial_methods():
     page = (ROOT / "docs" / "hidden-structure.md").read_text(encoding="utf-8")
     return re.findall(

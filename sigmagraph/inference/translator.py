@@ -107,8 +107,9 @@ class Translator:
 
     def _readable(self, text: Input, target: str) -> tuple[Input, Flags | None]:
         """A line without the relatives that are mostly unknown tokens, and the flags of those."""
-        shared = self.languages[target].options.vocabulary
-        if isinstance(text, str) or not shared or self.router.spec.given:
+        if isinstance(text, str) or self.router.spec.given:
+            return text, None
+        if not (shared := self.languages[target].options.vocabulary):
             return text, None
         kin = [cell for cell in text if self.languages[cell[0]].options.vocabulary == shared]
         if not 0 < len(stray := list(filter(self._is_unknown, kin))) < len(kin):

@@ -12,7 +12,7 @@ from typing import Any
 import networkx as nx
 import torch
 
-from sigmagraph.comparison.evidence import Evidence, evidence_for
+from sigmagraph.comparison.evidence import Evidence
 from sigmagraph.config.imports import import_plugins
 from sigmagraph.config.options import checked
 from sigmagraph.data.checks.overlap import report_seen
@@ -25,7 +25,8 @@ from sigmagraph.evaluation.report import Report, as_report, covered_by, evaluate
 from sigmagraph.graph.paths import Path
 from sigmagraph.inference.by_concept import Sets
 from sigmagraph.inference.calibration import Calibration
-from sigmagraph.inference.filling import Guess, applicable, doubts_about, guesses_for, worth_asking
+from sigmagraph.inference.filler import Filler
+from sigmagraph.inference.filling import Guess
 from sigmagraph.inference.flags import Tally
 from sigmagraph.inference.hypothesis import GREEDY, Beam, Decoding, Hypothesis, Input
 from sigmagraph.inference.inputs import Inputs, Line, ParsedTable
@@ -66,6 +67,7 @@ class Run:
         self._network, self._training = self._system.network, self._folder.corpora()
         marks = [corpus.missing for corpus in self._training]
         self._inputs = Inputs(self._network.languages, marks)
+        self._last_filler: Filler | None = None
 
     @property
     def languages(self) -> list[str]:
@@ -275,55 +277,23 @@ class Run:
         `rows` is what a corpus takes as `rows`, or the path of a table. Without `every_cell`, a
         lemma gets only the forms that others of its kind have.
         """
-        table = self.parsed(rows, _names(missing) or [""])
-        gaps = table.gaps
-        gaps = gaps if every_cell else applicable(self._system, self._router, table.known, gaps)
-        sets = self._sets(table)
-        asked = {gap: found for gap in gaps if (found := sets.likeliest(*gap))}
-        places = list(dict.fromkeys((found[0], gap[1]) for gap, found in asked.items()))
-        each = guesses_for(self.calibrated, self._router, sets.known, places)
-        made = {(guess.row, guess.language): guess for guess in each}
-        guesses = [
-            replace(made[number, name], row=row, has_cognate=chance)
-            for (row, name), (number, chance) in asked.items()
-            if (number, name) in made
-        ]
-        if left := len(gaps) - len(guesses):
-            log.warning(f"{left:,} gaps stay, since no cell of their rows leads to their language")
-        return _labelled(guesses, table)
+        return self._filler(rows, _names(missing) or [""]).fill(every_cell)
 
     def ask(
         self, rows: Any, guesses: Sequence[Guess], most: int, missing: str | Sequence[str] = ()
     ) -> list[Guess]:
         """Of the guesses that `fill` made for these rows, those whose answers would tell most."""
-        table = self.parsed(rows, _names(missing) or [""])
-        # A speaker who has given a word for a concept may well have no other.
-        given = {
-            (label.concept, n)
-            for label, row in zip(table.labels, table.known, strict=True)
-            for n in row
-        }
-        new = [g for g in guesses if not g.concept or (g.concept, g.language) not in given]
-        ranked = worth_asking(self._system, self._router, table.known, new, most)
-        others = [g for g in guesses if g.concept and (g.concept, g.language) in given]
-        return (ranked + sorted(others, key=lambda guess: guess.probability))[:most]
+        return self._filler(rows, _names(missing) or [""]).ask(guesses, most)
 
     def check(self, rows: Any, missing: str | Sequence[str] = ()) -> list[Guess]:
         """Guesses for the filled cells that their rows contradict, the likeliest mistake first."""
-        table = self.parsed(rows, _names(missing))
-        sets = self._sets(table)
-        doubts = doubts_about(self.calibrated, self._router, sets.to_check())
-        return _labelled(list(sets.in_the_table(doubts)), table)
+        return self._filler(rows, _names(missing)).check()
 
     def explain(
         self, rows: Any, guesses: Sequence[Guess], missing: str | Sequence[str] = ()
     ) -> list[Evidence]:
         """For each guess about these rows, its row aligned, and the others that support it."""
-        if any(self._router.inflection(guess.language) for guess in guesses):
-            raise UserError("only a guess from related words can be explained, and no inflection")
-        sets = self._sets(self.parsed(rows, _names(missing)))
-        cells = [(*sets.place(guess), guess.text) for guess in guesses]
-        return list(evidence_for(sets.known, sets.labels, cells)) if cells else []
+        return self._filler(rows, _names(missing)).explain(guesses)
 
     def advise(self, rows: int = 100, directions: str | Iterable[str] = ()) -> list[Advice]:
         """The pairs of languages, best first, by what so many more rows would gain.
@@ -360,12 +330,15 @@ class Run:
         """
         return to_dgl(self.graph)
 
-    def _sets(self, table: ParsedTable) -> Sets:
-        """A run that has found the sets of its own rows finds those of any table."""
-        matched = self._folder.read("config.json").get("train", {}).get("match")
-        return Sets(
-            table, saved_words(self._folder) if matched and self._folder.has(WORDS) else None
-        )
+    def _filler(self, rows: Any, marks: Sequence[str]) -> Filler:
+        """A run that has found the sets of its own rows finds those of any table, which is slow."""
+        table, last = self.parsed(rows, marks), self._last_filler
+        if not last or last.table != table:
+            matched = self._folder.read("config.json").get("train", {}).get("match")
+            teaching = saved_words(self._folder) if matched and self._folder.has(WORDS) else None
+            last = Filler(self.calibrated, self._router, table, Sets(table, teaching))
+        self._last_filler = last
+        return last
 
     def _open(self, validated: bool = False) -> System:
         with torch.random.fork_rng([]):
@@ -407,11 +380,6 @@ class Run:
         tested = [replace(part, split="test") for part in parts]
         report_seen(tested, self._folder.hashes(), self._network.languages)
         return EvaluationSet.of(parts)
-
-
-def _labelled(guesses: Sequence[Guess], table: ParsedTable) -> list[Guess]:
-    named = ((guess, table.labels[guess.row]) for guess in guesses)
-    return [replace(guess, concept=of.concept, cognate_set=of.cognate_set) for guess, of in named]
 
 
 def _checked(decoding: object) -> Decoding:

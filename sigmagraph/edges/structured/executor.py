@@ -53,7 +53,7 @@ class Steps(nn.Module):
         self.condition, self.score = nn.Linear(width, width), nn.Linear(width, 1)
 
     def forward(self, question: Symbols, table: Tensor) -> tuple[Tensor, Tensor]:
-        """From [batch, 1 + rows, columns] ids: log-attention to rows, and each step's to columns."""
+        """From [batch, 1 + rows, columns] ids: log-attention to rows, and to columns by step."""
         read = self.encoder(self.words(question.ids), question.mask)
         looks = self.reading(read).masked_fill(~question.mask[..., None], IMPOSSIBLE).softmax(1)
         names, conditions = (looks.mT @ read).chunk(2, 1)
