@@ -29,10 +29,11 @@ corpora:
       pairs: {question-table-answer: 1.0}
 
 routes:
-  question-answer: {weight: 15}
-  question-program: {imitates: answer, weight: 4}
-  question-program-answer: {weight: 7}
-schedule: in_order
+  question-answer: {weight: 3}
+  question-program: {imitates: answer, weight: 2}
+  question-program-answer: {}
+# The imitation keeps a share, or REINFORCE would trade the right columns for lucky shortcuts.
+schedule: {kind: supervised_first, shift_at: 0.7, shift_over: 0, keep: 0.4}
 estimator: {kind: reinforce, samples: 6}
 model: {width: 48, layers: 1, dropout: 0}
-train: {steps: 2600, buckets: 1, decay_over: 0.1, keep: last, validate_every: 0.1}
+train: {steps: 3000, buckets: 1, decay_over: 0.1, keep: last, validate_every: 0.1}

@@ -88,16 +88,11 @@ class Tables(Source):
             while not answer:
                 question, program = _question(columns, comparison, rng)
                 answer = execute(program, table)
-                if comparison in ("<", ">") and answer in _shortcuts(program, table):
-                    answer = None
+                if comparison in ("<", ">") and answer == execute(
+                    program.split(maxsplit=3)[3], table
+                ):
+                    answer = None  # nobody would add a condition that changes nothing
             yield {"question": question, "table": table, "program": program, "answer": answer}
-
-
-def _shortcuts(program: str, table: str) -> list[str | None]:
-    """What a program of three steps would give with one step less."""
-    first, _, _, second, extreme, wanted = program.split()
-    steps = f"{second} {extreme}", f"{first} max", f"{first} min"
-    return [execute(f"{step} {wanted}", table) for step in steps]
 
 
 def _question(
@@ -105,7 +100,10 @@ def _question(
 ) -> tuple[str, str]:
     """A question with its program. Half of them need all three steps."""
     first, second, wanted = rng.sample(list(columns), 3)
-    value, extreme = rng.choice(columns[first]), rng.choice(["max", "min"])
+    values = sorted(columns[first], key=lambda cell: cell.zfill(9), reverse=comparison == "<")
+    # A condition leaves three rows or more to choose from.
+    value = rng.choice(values if comparison == "=" else values[:-3])
+    extreme = rng.choice(["max", "min"])
     a, b, c = (rng.choice(NAMES[name]) for name in (first, second, wanted))
     whose = f"whose {a} {rng.choice(WORDS[comparison or '='])} {value}"
     most = f"with the {rng.choice(WORDS[extreme])} {b}"
