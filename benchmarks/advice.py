@@ -112,7 +112,7 @@ def collected(task: Task, way: str, rng: random.Random, model: str) -> list[tupl
                 continue
             source, target = pair = run.advise(count)[0].languages
             by_text = {row[source]: row for row in left}
-            asked = run.to_translate(source, target, count, by_text) if way == ADVISED else ()
+            asked = run.to_translate(source, target, count, [*by_text]) if way == ADVISED else ()
             take(pair, [by_text[text] for text, _ in asked] or rng.sample(left, count))
     return curve
 

@@ -63,7 +63,7 @@ def _rank(args: argparse.Namespace) -> None:
             [
                 " and ".join(item.languages),
                 f"{item.rows:,}",
-                f"{item.score:.3f}",
+                "unknown" if item.score is None else f"{item.score:.3f}",
                 f"{item.gain:+.4f}",
             ]
             for item in advice[:MOST_SHOWN]

@@ -15,7 +15,8 @@ from sigmagraph.data.checks.overlap import report_overlap
 from sigmagraph.data.checks.shapes import check_grammars, check_trees
 from sigmagraph.data.checks.tokens import report_growth, report_unknown
 from sigmagraph.data.corpus import Corpus, EvaluationSet, Split
-from sigmagraph.data.text.language import Language, LanguageOptions, learn_languages
+from sigmagraph.data.text.language import Language, LanguageOptions
+from sigmagraph.data.text.learning import learn_languages
 from sigmagraph.data.text.normalisation import clean
 from sigmagraph.errors import UserError
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from statistics import median
+from statistics import fmean, median
 
 import numpy as np
 import scipy
@@ -23,7 +23,7 @@ class Advice:
     languages: tuple[str, str]
     gain: float  # in the mean score of the wanted directions, which lies between 0 and 1
     rows: int  # that they have
-    score: float  # the mean of their own directions, as validated or as estimated
+    score: float | None  # the mean of their own directions, as validated or as estimated
 
 
 class Forecast:
@@ -39,6 +39,7 @@ class Forecast:
         rows: Mapping[Hop, int],
         scores: Mapping[Hop, float],
         fixed: Collection[Hop] = (),
+        grounded: Collection[Hop] = (),
     ) -> None:
         """`rows` has each edge that can learn, and `fixed` those that are always right."""
         self._place, self._rows = {name: n for n, name in enumerate(languages)}, rows
@@ -51,6 +52,11 @@ class Forecast:
         edges = np.full((len(languages),) * 2, np.inf)
         for hop, loss in (self._losses | dict.fromkeys(fixed, 1e-6)).items():
             edges[self._at(hop)] = loss
+        linked = np.isfinite(scipy.sparse.csgraph.shortest_path(edges))
+        # These have learned in another way, as from a function, and nothing says how well.
+        self._unknown = {hop for hop in grounded if hop in rows and not linked[self._at(hop)]}
+        for hop in self._unknown:
+            edges[self._at(hop)] = _loss(UNMEASURED)
         self._routes, self._before = scipy.sparse.csgraph.shortest_path(
             edges, return_predecessors=True
         )
@@ -69,9 +75,10 @@ class Forecast:
                         self._routes[self._place[hop[1]], directions[1]],
                     )
                     routes = np.minimum(routes, into + self._after(hop, more) + onward)
-                score = np.mean([math.exp(-self._now(hop)) for hop in hops])
+                score = fmean(math.exp(-self._now(hop)) for hop in hops)
+                known = score if self._unknown.isdisjoint(hops) else None
                 gain = np.exp(-routes).mean() - now
-                advice.append(Advice(pair, float(gain), self._rows[hops[0]], float(score)))
+                advice.append(Advice(pair, float(gain), self._rows[hops[0]], known))
         return sorted(advice, key=lambda item: -item.gain)
 
     def _at(self, hop: Hop) -> tuple[int, int]:

@@ -123,7 +123,7 @@ def _paths_to_score(plan: Plan, router: Router, rows: EvaluationSet) -> list[Pat
         return [path for path in named if not path.is_vote or router.ways(*path.ends)]
     paths = router.scored_paths(covered, limit)
     edges = filter(router.stands_alone, router.spec.graph().edges)
-    if left := len(covered.intersection(edges)) - sum(path.is_edge for path in paths):
+    if left := len(covered.intersection(edges)) - sum(router.bare(path).is_edge for path in paths):
         log.info(f"{left:,} of the edges are left out; `evaluate` scores them all")
     return paths
 

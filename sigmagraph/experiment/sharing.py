@@ -37,7 +37,7 @@ def recipe_of(experiment: Experiment) -> str:
 
 def choices_for(jobs: Sequence[Job], made: Made, race: bool) -> Made:
     """The choices that were `made`, and for other recipes those of the longest job."""
-    plans, planned = dict[str, Plan](), set[str]()
+    plans, planned, presets = dict[str, Plan](), set[str](), dict[str, dict[str, str]]()
     for job in jobs:
         recipe, config = recipe_of(job.experiment), flat(job.experiment.model_dump(mode="json"))
         setting = str([item for item in config if item[0] != "train.seed"])
@@ -45,8 +45,16 @@ def choices_for(jobs: Sequence[Job], made: Made, race: bool) -> Made:
             continue
         planned.add(setting)
         with suppress(UserError), quiet():  # a faulty job will fail by itself
-            rivals = *filter(None, [plans.get(recipe)]), job.plan()
+            rivals = *filter(None, [plans.get(recipe)]), (own := job.plan())
             plans[recipe] = max(rivals, key=lambda plan: plan.experiment.train.steps)
+            presets.setdefault(recipe, {})[job.label.name] = "+".join(own.experiment.preset or ())
+    for recipe, plan in plans.items():
+        shared = "+".join(plan.experiment.preset or ())
+        for name in (name for name in presets[recipe] if presets[recipe][name] != shared):
+            log.warning(
+                f"{name} shares the preset {shared}, and may do better with its own, "
+                f"{presets[recipe][name]}. To compare whole recipes, sweep `preset`."
+            )
     new = {recipe: _defaults(raced(plan) if race else plan) for recipe, plan in plans.items()}
     for line in (line for choices in new.values() for line in described(choices)):
         log.info(f"for the whole sweep, {line}")

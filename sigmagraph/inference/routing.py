@@ -141,7 +141,9 @@ class Router:
                 ]
             paths = list(filter(self.is_grounded, paths))
             if not paths and self.ways(source, target):
-                paths = [self.route([source], target)]
+                paths = [self._best(source, target, set(self.spec.languages))]
+                for hop in paths[0].hops:
+                    self._check_hop(hop)
             elif not paths and source in self.multi_source.get(target, ()):  # still in training
                 paths = [Path.of(source, target)]
             self._voters[key] = paths

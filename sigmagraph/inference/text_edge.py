@@ -18,6 +18,7 @@ from sigmagraph.edges.multi_source import MultiSourceEdge
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.retokenized import RetokenizedEdge
 from sigmagraph.edges.structured.base import StructuredEdge
+from sigmagraph.edges.structured.executor import ExecutorEdge
 from sigmagraph.graph.paths import Path
 from sigmagraph.inference.flags import Flags
 from sigmagraph.inference.hypothesis import Beam, Hypothesis, Input, cells_of
@@ -154,6 +155,8 @@ class TextEdge:
         self, edge: StructuredEdge, source: Source, ids: list[int], log_prob: float
     ) -> Hypothesis:
         text = self.target.join(edge.spelled(source.cells[0][1], ids))
+        if isinstance(edge, ExecutorEdge) and UNK in ids:
+            text = edge.unknown(self.batch([source])[1], source.cells[1][1])
         return Hypothesis.written(text, len(ids), log_prob, source.flags)
 
     def _output(self, source: Source, ids: list[int], log_prob: float, limit: int) -> Hypothesis:

@@ -58,15 +58,20 @@ class Translator:
         numbers = numbers or range(len(texts))
         read = [self._readable(text, path.stops[0]) for text in texts]
         ballots = [voters_of(text, path, self.router, vote) for text, _ in read]
-        voted = [vote or len(b) != 1 or b[0].path.is_multi_source for b in ballots]
+        # The routes of one cell, which vote unasked, take no wider beams than any other line.
+        several = [
+            vote or len({v.path.sources for v in b}) != 1 or b[0].path.is_multi_source
+            for b in ballots
+        ]
+        voted = [wide or len(voters) > 1 for wide, voters in zip(several, ballots, strict=True)]
 
         def search(wide: bool, route: Path, lines: list[int], sources: list[Input]) -> list[Beam]:
-            translator = self.wide if wide and not path.is_vote else self
+            translator = self.wide if wide else self
             return translator._whole_lines(sources, route, [numbers[line] for line in lines])
 
-        proposals, chosen = _for_each_voter(ballots, voted, search), []
-        for wide, voters, beams, number in zip(voted, ballots, proposals, numbers, strict=True):
-            beam = self._choose(voters, beams, number, wide) if voters else []
+        proposals, chosen = _for_each_voter(ballots, several, search), []
+        for mixed, voters, beams, number in zip(voted, ballots, proposals, numbers, strict=True):
+            beam = self._choose(voters, beams, number, mixed) if voters else []
             if voters and voters[0].path != path:  # a cell's own pivots are not the path's
                 kept = len(path.pivots) - path.is_vote
                 beam = [replace(h, intermediate=h.intermediate[::-1][:kept][::-1]) for h in beam]

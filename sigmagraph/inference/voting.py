@@ -37,9 +37,11 @@ def voters_of(text: Input, path: Path, router: Router, every_route: bool = False
     the nearest. Each other cell takes its best route to the first stop. With `every_route`, each
     cell takes every short route.
     """
-    if not (router.bare(path).is_multi_source or every_route):
+    present = {name for name, _ in cells_of(text, path)}
+    if not ((bare := router.bare(path)).is_multi_source or every_route):
         routes = router.parts_of(path)
-        return [Voter(route, text, 1 / len(routes)) for route in routes]
+        whole = present >= {*bare.sources, *router.spec.given_on(bare.hops)}
+        return [Voter(route, text, 1 / len(routes)) for route in routes if whole]
     cells, (stop, *onward), voters = dict(cells_of(text, path)), path.stops, []
     if cells.keys() <= set(router.spec.bundles):  # tags alone say nothing of a word
         return []
@@ -52,7 +54,13 @@ def voters_of(text: Input, path: Path, router: Router, every_route: bool = False
         voters.append(Voter(replace(path, sources=()), joint, len(joint)))
     for name, cell in cells.items():
         routes = router.voters(name, stop, every_route)
-        voters += [Voter(Path.of(*way.walk, *onward), cell, 1 / len(routes)) for way in routes]
+        if (
+            routes and len(present) == 1 and not (every_route or onward)
+        ):  # as from that source alone
+            routes = router.parts_of(router.default(routes[0]))
+        for way in (Path.of(*route.walk, *onward) for route in routes):
+            if present.issuperset(given := router.spec.given_on(way.hops)):
+                voters.append(Voter(way, text if given else cell, 1 / len(routes)))
     total = sum(voter.share for voter in voters)
     return [voter._replace(share=voter.share / total) for voter in voters]
 

@@ -9,7 +9,7 @@ from sigmagraph.data.loading import CorpusOptions, read_corpus
 from sigmagraph.errors import UserError, unknown
 from sigmagraph.evaluation.forecast import Advice, Forecast
 from sigmagraph.graph.budget import spaced
-from sigmagraph.graph.paths import Hop, name_of
+from sigmagraph.graph.paths import Hop, Path, name_of
 from sigmagraph.inference.asking import worth_translating
 from sigmagraph.inference.hypothesis import Hypothesis
 from sigmagraph.inference.translator import Translator
@@ -20,22 +20,21 @@ CONSIDERED = 3000  # texts, or ten for each that is asked for; the model transla
 
 def ranked_pairs(folder: RunFolder, more: int, directions: Sequence[str]) -> list[Advice]:
     """The pairs of languages, by what `more` rows would gain on these directions, or on all."""
-    info, spec = folder.info(), folder.spec()
+    info, router = folder.info(), folder.router()
+    spec = router.spec
     if spec.bundles:
         raise UserError("this run inflects words, and `fill --ask` lists the forms to ask for")
-    if not info.rows:
-        raise UserError(f"{folder.path} did not count its training rows; train it again")
     edges = [hop for hop in spec.graph().edges if set(hop) <= set(spec.written)]
     rows = {hop: info.rows.get(name_of(hop), 0) for hop in edges if hop not in spec.fixed}
-    if not rows:
-        raise UserError("no edge of this run learns to translate between two written languages")
-    scores = {
-        hop: info.validation[name_of(hop)]["score"]
-        for hop in rows
-        if name_of(hop) in info.validation
-    }
-    wanted = [_direction(text, spec.written) for text in directions]
-    return Forecast(spec.written, rows, scores, spec.fixed.intersection(edges)).ranked(more, wanted)
+    if not any(rows.values()):
+        raise UserError(
+            "this run has counted no training pairs for any edge, so it has no learning curve to "
+            "go by. With --from and --to, `advise` still lists the texts to translate first."
+        )
+    validated = {hop: info.validation.get(router.whole(Path.of(*hop)).name) for hop in rows}
+    scores = {hop: figures["score"] for hop, figures in validated.items() if figures}
+    forecast = Forecast(spec.written, rows, scores, spec.fixed.intersection(edges), info.grounded)
+    return forecast.ranked(more, [_direction(text, spec.written) for text in directions])
 
 
 def _direction(text: str, languages: Sequence[str]) -> Hop:
@@ -75,6 +74,8 @@ def chosen_texts(
     None is in a pair already, or in a validation or test row, which its answer would give away.
     """
     (source, target), languages = hop, translator.languages
+    if given := translator.router.spec.given.get(hop):
+        raise UserError(f"{name_of(hop)} also reads {given}, and only single texts can be listed")
     language, training = languages[source], folder.hashes()
     same = language.options.comparable
     exams = (row for split in ("valid", "test") for row in folder.evaluation_set(split).rows)
@@ -96,7 +97,7 @@ def chosen_texts(
         raise UserError(f"there is no {source} text that lacks its {target}")
     guesses = [Hypothesis("", probability=0)] * len(pool)
     if translator.router.ways(*hop):
-        path = translator.router.route([source], target)
+        path = translator.router.default(translator.router.route([source], target))
         guesses = [beam[0] for beam in translator.translate(pool, path)]
     doubts = [1 - guess.probability for guess in guesses]
     asked = worth_translating(

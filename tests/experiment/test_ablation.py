@@ -1,15 +1,20 @@
 """What helped: sweeps that share their choices, ablations, and what scores owe to the pairs."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from toys import cipher_config, cipher_rows, write_corpus, write_graph
 
 import sigmagraph
 from sigmagraph.config.flat import flat
+from sigmagraph.evaluation.report import evaluate
+from sigmagraph.experiment.ablation import ablation
 from sigmagraph.experiment.sweep import Sweep
 from sigmagraph.experiment.tracking.keys import final_metrics
 from sigmagraph.experiment.tracking.tracker import open_run
+from sigmagraph.graph.paths import Path
+from sigmagraph.inference.translator import Translator
 from sigmagraph.runs.folder import RunFolder
 
 
@@ -64,6 +69,23 @@ def test_an_ablation_is_one_command(config, tmp_path, command):
     assert configs[0]["train"] == configs[1]["train"] == configs[2]["train"]
     assert (tmp_path / "runs" / "compare.md").is_file()
     assert command("ablate", "grammar").code == command("ablate", graph, "--metric=blue").code == 2
+
+
+def test_a_word_list_is_ablated_by_the_cycle_through_its_gaps():
+    alone, cycles = (job.plan().routes for job in ablation("word_list", [], [], 1).jobs)
+    assert [[route.name for route in routes] for routes in (alone, cycles)] == [
+        ["multi_source"],
+        ["multi_source", "gaps"],
+    ]
+
+
+def test_scores_name_the_edges_that_fell_back(unsure):
+    system = replace(unsure._system, pairs_alone={("digits", "greek"): unsure._system.network})
+    paths = [Path.named(name) for name in ("latin-digits", "latin-digits-greek")]
+    scored = evaluate(
+        Translator(system, router=unsure._router), unsure._folder.evaluation_set("test"), paths
+    )
+    assert [scored[path].scores["fell_back"] for path in paths] == [[], ["digits-greek"]]
 
 
 def test_scores_tell_looked_up_rows_from_the_others(tmp_path, command):

@@ -30,6 +30,8 @@ def test_each_line_gets_the_answer_of_the_surer_route(trained, tmp_path):
     ]
     assert surer not in ([beam[0].text for beam in direct], [beam[0].text for beam in pivot])
     assert trained.translate(WORDS, "latin", "greek") == surer
+    guesses = trained.fill([{"latin": word, "greek": ""} for word in WORDS])
+    assert [guess.text for guess in guesses] == surer
     rows = [{"latin": word, "greek": text} for word, text in zip(WORDS, surer, strict=True)]
     scores = trained.evaluate(rows)["routes"]
     assert (

@@ -91,6 +91,16 @@ def test_a_function_is_given_the_table_of_each_line(command, tmp_path):
     answers = [row["answer"] for row in some]
     assert run.translate(some, ["program", "table"], "answer") == answers
     assert run.score(some, answers, ["program", "table"], "answer") == [0] * 12
+    direct, voted = (run.translate(some, sources, "answer", **how) for how in ({}, {"vote": True}))
+    gaps = [{name: row[name] for name in sources} | {"answer": ""} for row in some]
+    assert [g.text for g in run.fill(gaps) if g.language == "answer"] == direct and all(voted)
+    lines = [("city area | bonn 99 | ulm 140", "give the city"), ("", "give the city")]
+    new, blank = run.translate(lines, sources, "answer", via=[])
+    assert new in ("bonn", "99", "ulm", "140") and not blank
+    assert [item.score is None for item in sorted(run.advise(), key=lambda item: item.rows)] == [
+        True,
+        False,
+    ]
     scored = json.loads((run.path / "results.json").read_text())["routes"]
     assert {"question+table-answer", "question+table-program-answer"} <= scored.keys()
     with pytest.raises(sigmagraph.UserError, match="also reads table"):

@@ -1,6 +1,8 @@
 """A neural executor (Yin et al. 2016), whose attention can start a program (Mou et al. 2017)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Annotated
 
 import numpy as np
@@ -9,7 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sigmagraph.data.text.vocabulary import EOS, PAD
+from sigmagraph.data.text.vocabulary import EOS, PAD, UNK
 from sigmagraph.decoding.scorer import StepScorer
 from sigmagraph.edges.base import Edge
 from sigmagraph.edges.structured.base import Positions, Site, Structured, StructuredEdge
@@ -80,12 +82,17 @@ class ExecutorEdge(StructuredEdge):
     limit, searches_exactly = 1, False
 
     def scorer(self, source: Symbols, semiring: Semiring) -> StepScorer:
-        rows, columns = self.steps(source, table := self._tables(source))
-        cells = (rows[:, :, None] + columns[:, -1:]).exp().flatten(1)
+        cells = self._cells(source, table := self._tables(source))
         chances = cells.new_zeros(len(cells), len(self.target.language.vocabulary))
         chances = chances.scatter_add(1, table[:, 1:].flatten(1), cells)
         ending = F.one_hot(table.new_full((len(table),), EOS), chances.shape[1]).to(chances)
         return Positions(torch.stack([chances, ending], 1), lambda p, _: p.clamp_min(1e-20).log())
+
+    def unknown(self, source: Symbols, table: Sequence[str]) -> str:
+        """For one question, the likeliest of its table's tokens that the vocabulary lacks."""
+        cells = self._cells(source, ids := self._tables(source))[0]
+        place = cells.masked_fill(ids[0, 1:].flatten() != UNK, -1).argmax()
+        return [token for token in table if token != self.separator][ids.shape[2] + place]
 
     def imitated(self, source: Symbols, student: Edge) -> Symbols:
         """Programs that name the columns which the steps attend to, and are otherwise random.
@@ -110,25 +117,27 @@ class ExecutorEdge(StructuredEdge):
                 program.append(symbol)
         return Symbols.of(programs, source.ids.device)
 
+    def _cells(self, source: Symbols, table: Tensor) -> Tensor:
+        """[batch, rows * columns]: each cell's chance of being the answer."""
+        rows, columns = self.steps(source, table)
+        return (rows[:, :, None] + columns[:, -1:]).exp().flatten(1)
+
     def _tables(self, source: Symbols) -> Tensor:
         """[batch, 1 + rows, columns]: ids, with padding."""
         assert source.given
-        ids = source.given.ids
-        [separator] = self.target.language.vocabulary.encode([self.separator])
-        rows = (ids == separator).cumsum(1)
-        cell = source.given.mask & (ids != EOS) & (ids != separator)
-        widths = torch.zeros_like(ids).scatter_add(1, rows, cell.long())
-        if ((widths > 0) & (widths != widths[:, :1])).any() or not F.pad(widths, (0, 1))[
-            :, :2
-        ].all():
-            raise UserError(
-                f"a table is its columns' names, and then one or more rows, each after a "
-                f"`{self.separator}` and with one token for each column"
-            )
-        places, table = (
-            cell.cumsum(1) - 1,
-            ids.new_full((len(ids), int(rows.max()) + 1, int(widths.max())), PAD),
-        )
-        numbers = torch.arange(len(ids)).to(ids)[:, None].expand_as(ids)
-        table[numbers[cell], rows[cell], (places % widths[:, :1])[cell]] = ids[cell]
-        return table
+        language, tables = self.target.language, []
+        [separator] = language.vocabulary.encode([self.separator])
+        for ids in source.given.rows():
+            rows = [[*row] for between, row in groupby(ids, separator.__eq__) if not between]
+            if len(rows) < 2 or len(set(map(len, rows))) > 1:
+                raise UserError(
+                    "a table is its columns' names, and then one or more rows, each after a "
+                    f"`{self.separator}` and with one token for each column. "
+                    f"This one is not: {language.decode(ids)!r:.200}"
+                )
+            tables.append(rows)
+        shape = len(tables), max(map(len, tables)), max(len(rows[0]) for rows in tables)
+        padded = np.full(shape, PAD)
+        for place, rows in zip(padded, tables, strict=True):
+            place[: len(rows), : len(rows[0])] = rows
+        return torch.from_numpy(padded).to(source.ids)

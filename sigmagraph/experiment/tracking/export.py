@@ -109,9 +109,11 @@ def _signature(run: Run) -> Any:
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
     from mlflow.types.schema import AnyType
 
-    info = RunFolder(run.path).info()
-    source, target = next(iter(info.grounded or info.trained), run.languages[:2])
-    for inflection in filter(None, map(RunFolder(run.path).router().inflection, run.languages)):
+    router = RunFolder(run.path).router()
+    hops = sorted(router.grounded or router.trained, key=router.spec.fixed.__contains__)
+    source, target = next(iter(hops), run.languages[:2])
+    source = " ".join([source, *router.spec.given_on([(source, target)])])
+    for inflection in filter(None, map(router.inflection, run.languages)):
         source, target = " ".join([inflection.lemma, *inflection.bundles]), inflection.form
     defaults = {"source": source, "target": target, "via": ""}
     params = [ParamSpec(name, "string", default) for name, default in defaults.items()]

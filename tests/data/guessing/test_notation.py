@@ -8,7 +8,8 @@ from sound_laws import family
 from toys import write_table
 
 from sigmagraph.data.loading import CorpusOptions, read_corpus
-from sigmagraph.data.text.language import LanguageOptions, learn_languages
+from sigmagraph.data.text.language import LanguageOptions
+from sigmagraph.data.text.learning import learn_languages
 
 SPACED = family(60, 0)
 JOINED = [{name: text.replace(" ", "") for name, text in row.items()} for row in SPACED]

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sigmagraph.data.text.language import Language, LanguageOptions, learn_languages
+from sigmagraph.data.text.language import Language, LanguageOptions
+from sigmagraph.data.text.learning import learn_languages
 from sigmagraph.data.text.normalisation import trimmed
 from sigmagraph.data.texts import Texts
 
