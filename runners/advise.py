@@ -44,8 +44,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not (args.source or args.target or args.input or args.out):
         _rank(args)
-    elif args.directions or not (args.source and args.target):
-        raise UserError("a list of texts needs --from and --to, and takes no --for")
+    elif not (args.source and args.target):
+        raise UserError("a list of texts needs --from and --to")
+    elif args.directions:
+        raise UserError("--for ranks pairs of languages, and a list of texts takes none")
     else:
         _list(args)
 
@@ -83,6 +85,8 @@ def _list(args: argparse.Namespace) -> None:
     kind = new_format(args.out, args.force, "advise") if args.out else "tsv"
     texts = read_lines(args.input, args.encoding) if args.input else None
     chosen = cli.open_run(args).to_translate(args.source, args.target, args.rows, texts)
+    if len(chosen) < args.rows:
+        print(f"only {len(chosen):,} texts lack a translation", file=sys.stderr)
     if args.json:
         languages = [args.source, args.target]
         cli.print_json(

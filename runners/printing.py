@@ -177,8 +177,8 @@ def print_report(
         print("copying and nearest: the sentence accuracy of the source, and of the nearest pair.")
     if any(scores.get("seen") for scores in every):
         print(
-            "seen: the share of the rows that were looked up, or whose source a training pair has."
-            "\nunseen: the sentence accuracy on the other rows."
+            "seen: the share of the rows that were looked up, or whose source training paired with "
+            "the target or the first pivot.\nunseen: the sentence accuracy on the other rows."
         )
     if edges := sorted({edge for scores in every for edge in scores.get("fell_back", ())}):
         print(f"Fell back to the weights from pairs alone: {', '.join(edges[:MOST_ROWS])}")

@@ -124,14 +124,14 @@ def _suggest(path: Path, program: str) -> None:
     learned = [e for e in info.grounded or info.trained if e not in fixed and e[0] in written]
     # An edge that had no pairs of its own shows best what the graph has learned.
     ways = [
-        ([source], target)
-        for source, target in sorted(learned, key=lambda e: name_of(e) in info.rows)
+        ([hop[0], *folder.spec().given_on([hop])], hop[1])
+        for hop in sorted(learned, key=lambda e: name_of(e) in info.rows)
     ]
     if info.multi_source:
         ways = [(sources[:2], target) for target, sources in info.multi_source.items()]
     for sources, target in ways[:1]:
         examples = ([row[name][0] for name in sources] for row in rows if row.keys() >= {*sources})
-        cells = next(examples, [f"some {name} text" for name in sources])
+        cells = next(examples, [f"a line of {name}" for name in sources])
         form, flags = "\\t".join(["%s"] * len(cells)), " ".join(f"--from {n}" for n in sources)
         translate = f"{program}translate {quoted} {flags} --to {target}"
         print(f"  printf '{form}\\n' {shlex.join(cells)} | {translate}")

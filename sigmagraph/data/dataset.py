@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -41,11 +41,13 @@ class Dataset:
         fixed: Mapping[str, Language] = {},
         earlier: Mapping[str, Language] = {},
         refit: bool = False,
+        given: Collection[str] = (),
     ) -> "Dataset":
         """Learn the languages and encode the training text.
 
         The `fixed` languages stay as they are, and the `earlier` ones gain the new tokens. With
-        `refit`, the held-out rows count as training text too.
+        `refit`, the held-out rows count as training text too. Edges read the `given` languages
+        as second sources.
         """
         training = [
             c.spelled_out() for c in corpora if c.split == "train" or (refit and c.held_out)
@@ -77,7 +79,7 @@ class Dataset:
                 )
         check_grammars(ids, languages)
         check_trees(corpora, languages)
-        report_overlap(corpora, languages)
+        report_overlap(corpora, languages, given)
         return cls(languages, list(corpora), ids, too_long, report_unknown(corpora, ids, languages))
 
     def examples(self, source: str, target: str, held_out: bool = False) -> list[Examples]:

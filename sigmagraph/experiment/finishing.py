@@ -120,7 +120,13 @@ def _paths_to_score(plan: Plan, router: Router, rows: EvaluationSet) -> list[Pat
     limit, covered = plan.experiment.scored_routes, covered_by(rows)
     if isinstance(limit, list):
         named = [router.whole(Path.parse(text, router.spec.languages)) for text in limit]
-        return [path for path in named if not path.is_vote or router.ways(*path.ends)]
+        idle = set(router.spec.counted).difference(router.grounded)
+        for path in named[:]:
+            ways = router.parts_of(path)
+            if not ways or any(idle.intersection(way.hops) for way in ways):
+                log.warning(f"{path.name} is not scored, since no pairs taught its edges")
+                named.remove(path)
+        return named
     paths = router.scored_paths(covered, limit)
     edges = filter(router.stands_alone, router.spec.graph().edges)
     if left := len(covered.intersection(edges)) - sum(router.bare(path).is_edge for path in paths):

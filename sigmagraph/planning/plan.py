@@ -21,6 +21,7 @@ from sigmagraph.data.text.language import Language
 from sigmagraph.edges.counts.edge import APART, CountedEdge, Example
 from sigmagraph.edges.network import Network
 from sigmagraph.edges.pretrained.checkpoint import SavedConfig
+from sigmagraph.edges.structured.executor import Executor
 from sigmagraph.edges.structured.hmm import HmmEdge
 from sigmagraph.edges.structured.pcfg import PcfgEnsemble
 from sigmagraph.errors import UserError
@@ -234,14 +235,19 @@ class Plan:
     def _check_given(self, routes: Sequence[Route]) -> None:
         for route in routes if self.experiment.given else ():
             imitated = route.imitates if isinstance(route, UnpairedRoute) else None
-            name = self.experiment.given.get(imitated or (route.walk[-2], route.walk[-1]))
+            hop = imitated or (route.walk[-2], route.walk[-1])
+            name, model = self.experiment.given.get(hop), self.experiment.structured.get(hop)
             for examples in self.examples[route.ends] if name else ():
                 cells = self.data.ids[examples.corpus].get(str(name))
                 if not (cells and cells.lengths[examples.rows].all()):
                     raise UserError(
                         f"route {route.name} needs each row's {name}, and corpus "
-                        f"'{examples.corpus}' has rows without one"
+                        f"'{examples.corpus}' has rows without one, or with one over its max_length"
                     )
+                if isinstance(model, Executor):
+                    spell = self.data.languages[str(name)].vocabulary.decode
+                    for row in examples.rows:
+                        model.rows(spell(cells[row].tolist()), f" in corpus '{examples.corpus}'")
 
     def _warn(self, has_pairs: bool) -> None:
         fixed = self.experiment.fixed
@@ -309,4 +315,4 @@ def _dataset(
     lemma = _lemma(experiment, corpora)
     parts = list(hold_out(corpora, experiment.train.hold_out, rows, earlier, lemma))
     refit = bool(experiment.train.refit or (experiment.counted and experiment.is_frozen))
-    return Dataset.of(options, parts, fixed, earlier, refit)
+    return Dataset.of(options, parts, fixed, earlier, refit, experiment.given.values())

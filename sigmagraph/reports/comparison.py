@@ -40,6 +40,7 @@ class Cell:
     seen: float = 0.0  # the share of the rows that were looked up, or whose source training paired
     unseen: float | None = None  # the mean on the other rows, if there are both kinds
     fell_back: int = 0  # runs in which one of its edges kept the weights from pairs alone
+    grounded: bool = True  # whether pairs taught its edges in every run
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Comparison:
             groups.setdefault(f"{MEAN} of {group_of(path)}", []).append(path)
         # Copying wins any round trip, so those count only where there is nothing else.
         common = [path for path in common if not path.is_round_trip] or common
+        # Nobody would take an edge that nothing taught, so beating it is no gain.
+        common = [p for p in common if all(r.scores[p].get("grounded", True) for r in everyone)] or common
         groups = (groups if len(groups) > 1 else {}) | ({MEAN: common} if common else {})
         scorer = _Scorer(runs, baseline.name, metric)
         cells = [cell for path in routes for cell in scorer.cells(path.name, [path])]
@@ -126,7 +129,8 @@ class Comparison:
         if len(self.baseline.runs) == 1 and any(len(setting.runs) == 1 for setting in others):
             lines += ["With one run on each side only rows count: add seeds to trust a difference."]
         if any(cell.seen for cell in self.shown(everything)):
-            lines += ["A row is seen if it was looked up, or if a training pair has its source."]
+            lines += ["A row is seen if it was looked up, or if training paired its source with the "
+                "target or the first pivot."]
         if any(cell.fell_back for cell in self.shown(everything)):
             lines += [
                 "In a run that fell back, an edge was better from pairs alone, and stayed so."
@@ -137,6 +141,8 @@ class Comparison:
             lines += ["There is no mean, since no route is in every run."]
         elif len(self.cells) < len(self.routes) * len(self.settings):
             lines += ["The mean is over the routes that every run has."]
+        if self.means and self.means[-1].grounded and not all(c.grounded for c in self.cells):
+            lines += ["The mean leaves out a route that no pairs grounded in some run."]
         if len(self.routes) > MOST_ROUTES and not everything:
             lines += [f"--all shows each of the {len(self.routes):,} routes, as compare.csv does."]
         return "\n".join(lines)
@@ -161,6 +167,7 @@ def _formatted(cell: Cell, digits: int) -> str:
     if cell.p_value is not None:
         text += f"  {cell.difference:{signed}} [{cell.low:{signed}}, {cell.high:{signed}}]"
         text += " p<0.001" if cell.p_value < 0.001 else f" p={cell.p_value:.3f}"
+    text += "  not grounded" * (not cell.grounded)
     return text + f"  {cell.fell_back} of {cell.runs} fell back" * bool(cell.fell_back)
 
 
@@ -207,6 +214,7 @@ class _Scorer:
             seen=seen,
             unseen=fmean(others) if seen and None not in others else None,
             fell_back=sum(any(route.get("fell_back") for route in run) for run in runs),
+            grounded=all(route.get("grounded", True) for route in routes),
         )
 
     def _score(self, run: ScoredRun, paths: Sequence[Path]) -> float:

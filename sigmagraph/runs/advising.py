@@ -77,7 +77,10 @@ def chosen_texts(
     if given := translator.router.spec.given.get(hop):
         raise UserError(f"{name_of(hop)} also reads {given}, and only single texts can be listed")
     language, training = languages[source], folder.hashes()
-    same = language.options.comparable
+
+    def same(text: str) -> str:
+        return language.options.comparable(text).casefold()
+
     exams = (row for split in ("valid", "test") for row in folder.evaluation_set(split).rows)
     held = {same(text) for row in exams for text in row.get(source, ())}
     distinct = {same(text): text for text in map(str.strip, texts) if text}

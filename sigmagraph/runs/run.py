@@ -378,7 +378,8 @@ class Run:
             lambda way: read_corpus("evaluation", way, self.languages, None, grouping, words),
         )
         tested = [replace(part, split="test") for part in parts]
-        report_seen(tested, self._folder.hashes(), self._network.languages)
+        given = self._network.spec.given.values()
+        report_seen(tested, self._folder.hashes(), self._network.languages, given)
         return EvaluationSet.of(parts)
 
 

@@ -19,11 +19,13 @@ Hashes = Mapping[str, np.ndarray]
 """A corpus without its text: for each of its languages, a number for each row."""
 
 
-def report_overlap(corpora: Sequence[Corpus], languages: Mapping[str, Language]) -> None:
+def report_overlap(
+    corpora: Sequence[Corpus], languages: Mapping[str, Language], given: Collection[str]
+) -> None:
     """Say how many validation and test rows, or sides of them, training also sees."""
     held = [corpus for corpus in corpora if corpus.split in ("valid", "test")]
     if held:
-        report_seen(held, training_hashes(corpora, languages), languages)
+        report_seen(held, training_hashes(corpora, languages), languages, given)
 
 
 def training_hashes(corpora: Sequence[Corpus], languages: Mapping[str, Language]) -> list[Hashes]:
@@ -32,9 +34,15 @@ def training_hashes(corpora: Sequence[Corpus], languages: Mapping[str, Language]
 
 
 def report_seen(
-    held: Sequence[Corpus], training: Sequence[Hashes], languages: Mapping[str, Language]
+    held: Sequence[Corpus],
+    training: Sequence[Hashes],
+    languages: Mapping[str, Language],
+    given: Collection[str],
 ) -> None:
-    """Warn of each of these corpora that has rows, or sides of rows, that training had."""
+    """Warn of each of these corpora that has rows, or sides of rows, that training had.
+
+    A pair is another pair beside another text of a language that edges are `given`.
+    """
     for corpus in held:
         hashes = {  # tags recur by design
             name: texts
@@ -42,9 +50,10 @@ def report_seen(
             if not languages[name].options.bundle
         }
         pairs = np.zeros(len(corpus), bool)
-        for pair in combinations(hashes, 2):
-            pairs |= _seen(hashes, training, pair)
-        sides = {name: int(_seen(hashes, training, (name,)).sum()) for name in hashes}
+        for pair in combinations(hashes.keys() - given, 2):
+            pairs |= _seen(hashes, training, [*pair, *hashes.keys() & given])
+        texts = [name for name in hashes if not _are_labels(_texts(name, training))]
+        sides = {name: int(_seen(hashes, training, (name,)).sum()) for name in texts or hashes}
         if seen := [f"{count:,} in {name}" for name, count in sides.items() if count]:
             log.warning(
                 f"corpus '{corpus.name}' overlaps the training data: of its {len(corpus):,} "
@@ -90,12 +99,19 @@ def listed_by_vocabulary(name: str, language: Language, training: Sequence[Hashe
     """Whether most of a language's training texts are tokens, and not labels that rows share."""
     if not training:
         return language.longest == 1
-    texts = np.concatenate([corpus.get(name, np.zeros(0, np.int64)) for corpus in training])
     spelled = (language.join([token]) for token in language.vocabulary.tokens)
     tokens = _column(spelled, language)
-    distinct = np.unique(texts := texts[texts != 0])
-    labels = len(distinct) <= MOST_LABELS and len(texts) >= 10 * len(distinct)
-    return bool(2 * np.isin(distinct, tokens).sum() > len(distinct) and not labels)
+    distinct = np.unique(texts := _texts(name, training))
+    return bool(2 * np.isin(distinct, tokens).sum() > len(distinct) and not _are_labels(texts))
+
+
+def _texts(name: str, training: Sequence[Hashes]) -> np.ndarray:
+    texts = np.concatenate([np.zeros(0, np.int64), *(c[name] for c in training if name in c)])
+    return texts[texts != 0]
+
+
+def _are_labels(texts: np.ndarray) -> bool:
+    return len(np.unique(texts)) <= min(MOST_LABELS, len(texts) / 10)
 
 
 def _hashes(corpus: Corpus, languages: Mapping[str, Language]) -> Hashes:

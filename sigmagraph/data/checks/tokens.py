@@ -39,7 +39,9 @@ def report_unknown(
         }
         for split, statistics in counts.items()
     }
-    worst = [(*max((rates[s].get(name, 0), s) for s in rates), name) for name in languages]
+    parsed = {latent.trees for each in languages.values() if (latent := each.options.latent)}
+    free = [name for name in languages if name not in parsed]  # the leaves of trees must be words
+    worst = [(*max((rates[s].get(name, 0), s) for s in rates), name) for name in free]
     many = sorted((entry for entry in worst if entry[0] > MANY_UNKNOWN), reverse=True)
     for rate, split, name in many[:MOST_NAMED]:
         log.warning(

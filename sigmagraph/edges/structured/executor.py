@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Annotated
 
 import numpy as np
@@ -40,7 +40,18 @@ class Executor(Structured):
             raise site.refuse("the width must be a multiple of 4")
         tokens = (len(end.language.vocabulary) for end in (site.source, site.given))
         steps = self.module(site, lambda: Steps(self, *tokens))
-        return ExecutorEdge(site.source, site.target, steps, self.separator, second=site.given)
+        return ExecutorEdge(site.source, site.target, steps, self, second=site.given)
+
+    def rows(self, table: Sequence[str], where: str = "") -> list[list[str]]:
+        """The tokens of a table by row, the header first."""
+        rows = [[*row] for between, row in groupby(table, self.separator.__eq__) if not between]
+        if len(rows) < 2 or len(set(map(len, rows))) > 1:
+            raise UserError(
+                "a table is its columns' names, and then one or more rows, each after a "
+                f"`{self.separator}` and with one token for each column, so join the words of a "
+                f"cell with `_`. This one{where} is not: {' '.join(table)!r:.200}"
+            )
+        return rows
 
 
 class Steps(nn.Module):
@@ -77,7 +88,7 @@ class ExecutorEdge(StructuredEdge):
     """An answer is as likely as the cells that hold it."""
 
     steps: Steps
-    separator: str
+    options: Executor
 
     limit, searches_exactly = 1, False
 
@@ -92,7 +103,7 @@ class ExecutorEdge(StructuredEdge):
         """For one question, the likeliest of its table's tokens that the vocabulary lacks."""
         cells = self._cells(source, ids := self._tables(source))[0]
         place = cells.masked_fill(ids[0, 1:].flatten() != UNK, -1).argmax()
-        return [token for token in table if token != self.separator][ids.shape[2] + place]
+        return [*chain(*self.options.rows(table)[1:])][place]
 
     def imitated(self, source: Symbols, student: Edge) -> Symbols:
         """Programs that name the columns which the steps attend to, and are otherwise random.
@@ -125,17 +136,9 @@ class ExecutorEdge(StructuredEdge):
     def _tables(self, source: Symbols) -> Tensor:
         """[batch, 1 + rows, columns]: ids, with padding."""
         assert source.given
-        language, tables = self.target.language, []
-        [separator] = language.vocabulary.encode([self.separator])
-        for ids in source.given.rows():
-            rows = [[*row] for between, row in groupby(ids, separator.__eq__) if not between]
-            if len(rows) < 2 or len(set(map(len, rows))) > 1:
-                raise UserError(
-                    "a table is its columns' names, and then one or more rows, each after a "
-                    f"`{self.separator}` and with one token for each column. "
-                    f"This one is not: {language.decode(ids)!r:.200}"
-                )
-            tables.append(rows)
+        vocabulary = self.target.language.vocabulary
+        texts = map(vocabulary.decode, source.given.rows())
+        tables = [[*map(vocabulary.encode, self.options.rows(text))] for text in texts]
         shape = len(tables), max(map(len, tables)), max(len(rows[0]) for rows in tables)
         padded = np.full(shape, PAD)
         for place, rows in zip(padded, tables, strict=True):
