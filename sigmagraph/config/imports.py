@@ -1,6 +1,7 @@
 """Importing the user's own code: plug-ins, and functions that serve as edges."""
 
 import importlib
+import inspect
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -38,3 +39,14 @@ def import_function(name: str, *folders: Path) -> Callable[[str], object]:
     if not callable(function):
         raise UserError(f"{name} is not a function")
     return function
+
+
+def check_arguments(function: Callable[[str], object], name: str, given: str | None) -> None:
+    """Refuse a function that no text could be passed to, which would only seem to reject them."""
+    try:
+        inspect.signature(function).bind(*[""] * (2 if given else 1))
+    except TypeError as error:
+        wanted = f"a text and its {given}" if given else "one text"
+        raise UserError(f"the function {name} must take {wanted}: {error}") from None
+    except ValueError:  # some built-in functions have no signature
+        pass

@@ -312,8 +312,12 @@ def _without_blanks(corpus: Corpus) -> Corpus:
     kept = filled >= min(2, len(corpus.texts))
     if not kept.any():
         wanted = "in two of its languages" if len(corpus.texts) > 1 else "in it"
-        for language in (n for n, t in corpus.texts.items() if filled.any() and not t.filled().any()):
-            raise UserError(f"corpus '{corpus.name}' has no pairs: its column of {language} is empty")
+        for language in (
+            n for n, t in corpus.texts.items() if filled.any() and not t.filled().any()
+        ):
+            raise UserError(
+                f"corpus '{corpus.name}' has no pairs: its column of {language} is empty"
+            )
         raise UserError(f"corpus '{corpus.name}' is empty: no row has text {wanted}")
     if not kept.all():
         log.warning(

@@ -14,7 +14,7 @@ import torch
 
 from sigmagraph.config.compose import compose, find_graph
 from sigmagraph.config.flat import is_place
-from sigmagraph.config.imports import import_function
+from sigmagraph.config.imports import check_arguments, import_function
 from sigmagraph.edges.network import choose_device
 from sigmagraph.errors import UserError
 from sigmagraph.experiment.finishing import save_run, score_run
@@ -73,7 +73,8 @@ class Job:
         """Read the corpora and derive the routes."""
         for edge in self.experiment.edges.values():
             if edge.function:  # it may lie beside the graph file
-                import_function(edge.function, self.file.parent.absolute())
+                function = import_function(edge.function, self.file.parent.absolute())
+                check_arguments(function, edge.function, edge.given)
         planned = partial(Plan.of, self.experiment, settled, warm_start_of(self.experiment))
         try:
             plan = planned(self.shared)

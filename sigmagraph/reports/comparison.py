@@ -77,7 +77,9 @@ class Comparison:
         # Copying wins any round trip, so those count only where there is nothing else.
         common = [path for path in common if not path.is_round_trip] or common
         # Nobody would take an edge that nothing taught, so beating it is no gain.
-        common = [p for p in common if all(r.scores[p].get("grounded", True) for r in everyone)] or common
+        common = [
+            p for p in common if all(r.scores[p].get("grounded", True) for r in everyone)
+        ] or common
         groups = (groups if len(groups) > 1 else {}) | ({MEAN: common} if common else {})
         scorer = _Scorer(runs, baseline.name, metric)
         cells = [cell for path in routes for cell in scorer.cells(path.name, [path])]
@@ -129,8 +131,10 @@ class Comparison:
         if len(self.baseline.runs) == 1 and any(len(setting.runs) == 1 for setting in others):
             lines += ["With one run on each side only rows count: add seeds to trust a difference."]
         if any(cell.seen for cell in self.shown(everything)):
-            lines += ["A row is seen if it was looked up, or if training paired its source with the "
-                "target or the first pivot."]
+            lines += [
+                "A row is seen if it was looked up, or if training paired its source with the "
+                "target or the first pivot."
+            ]
         if any(cell.fell_back for cell in self.shown(everything)):
             lines += [
                 "In a run that fell back, an edge was better from pairs alone, and stayed so."

@@ -119,11 +119,30 @@ def test_a_function_is_given_the_table_of_each_line(command, tmp_path):
         ("estimator=attention", "no second source"),
         ("edges.question -> program.given=table", "only a function or an executor"),
         ("edges.question -> answer.given=tabel", "table"),
+        ("edges.program -> answer.function=os.path.basename", "must take a text and its table"),
     ],
 )
 def test_what_cannot_have_a_second_source_is_refused(change, message):
     with pytest.raises(sigmagraph.UserError, match=message):
         sigmagraph.dry_run("table_queries", [*SMALL, change])
+
+
+def test_own_tables_are_checked_before_training_and_may_be_shared_by_questions(caplog):
+    def graph(table):
+        games = [
+            {"question": f"give the city {n}", "table": table, "answer": "rome"} for n in range(9)
+        ]
+        return {
+            "languages": {"question": {}}
+            | {n: {"vocabulary": "cells"} for n in ("table", "answer")},
+            "edges": [{"question -> answer": {"model": "executor", "given": "table"}}],
+            "corpora": {"main": {"rows": games[2:]}, "exam": {"rows": games[:2], "split": "test"}},
+        }
+
+    sigmagraph.dry_run(graph(TABLE))
+    assert not [line for line in caplog.messages if "test" in line and "training" in line]
+    with pytest.raises(sigmagraph.UserError, match="corpus 'main'.*oslo"):
+        sigmagraph.dry_run(graph("city days | rome 3 | oslo"))
 
 
 @pytest.mark.slow
