@@ -108,7 +108,7 @@ class Router:
     def ballots(self) -> dict[str, list[str]]:
         """For each edge that nothing has tested: itself, and the pivots that pairs taught best.
 
-        Either may be far better, and their confidence tells which is for a line. A function might
+        Either may be far better, so each scores the other's output. A function might
         not be trusted when the run is opened, and a pretrained model takes too long.
         """
         spec, ballots = self.spec, dict[str, list[str]]()

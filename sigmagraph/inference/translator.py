@@ -17,7 +17,14 @@ from sigmagraph.inference.proposing import function_of, log_probs, propose
 from sigmagraph.inference.reranking import reranked, shortlists
 from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
-from sigmagraph.inference.voting import CANDIDATES, RERANKED_POWER, Voter, by_risk, voters_of
+from sigmagraph.inference.voting import (
+    CANDIDATES,
+    RERANKED_POWER,
+    Voter,
+    by_product,
+    by_risk,
+    voters_of,
+)
 
 T = TypeVar("T")
 
@@ -58,22 +65,17 @@ class Translator:
         numbers = numbers or range(len(texts))
         read = [self._readable(text, path.stops[0]) for text in texts]
         ballots = [voters_of(text, path, self.router, vote) for text, _ in read]
-        # The routes of one cell, which vote unasked, take no wider beams than any other line.
-        several = [
-            vote or len({v.path.sources for v in b}) != 1 or b[0].path.is_multi_source
-            for b in ballots
-        ]
-        voted = [wide or len(voters) > 1 for wide, voters in zip(several, ballots, strict=True)]
+        voted = [vote or len(b) != 1 or b[0].path.is_multi_source for b in ballots]
 
         def search(wide: bool, route: Path, lines: list[int], sources: list[Input]) -> list[Beam]:
             translator = self.wide if wide else self
             return translator._whole_lines(sources, route, [numbers[line] for line in lines])
 
-        proposals, chosen = _for_each_voter(ballots, several, search), []
-        for mixed, voters, beams, number in zip(voted, ballots, proposals, numbers, strict=True):
-            beam = self._choose(voters, beams, number, mixed) if voters else []
+        proposals, chosen = _for_each_voter(ballots, voted, search), []
+        for wide, voters, beams, number in zip(voted, ballots, proposals, numbers, strict=True):
+            beam = self._choose(voters, beams, number, wide) if voters else []
             if voters and voters[0].path != path:  # a cell's own pivots are not the path's
-                kept = len(path.pivots) - path.is_vote
+                kept = len(path.pivots)
                 beam = [replace(h, intermediate=h.intermediate[::-1][:kept][::-1]) for h in beam]
             chosen.append(beam)
         return [
@@ -89,7 +91,7 @@ class Translator:
         """log p(target | source), summed over the voters and the texts carried to the last hop."""
 
         def score(_: bool, route: Path, lines: list[int], texts: list[Input]) -> list[float]:
-            *earlier, last = route.legs
+            *earlier, last = self._routes(route)[0].legs
             carried = [[(self._input(last, text), 0.0)] for text in texts]
             if earlier:
                 beams = self._along(texts, earlier)
@@ -133,7 +135,9 @@ class Translator:
     def _choose(self, voters: list[Voter], beams: list[Beam], number: int, voted: bool) -> Beam:
         """A line's calibrated hypotheses from those of its voters."""
         decoding, path = self.decoding, voters[0].path
-        if not voted and all(function_of(self.system.network, leg) for leg in path.legs):
+        if not voted and all(
+            function_of(self.system.network, leg) for leg in self._routes(path)[0].legs
+        ):
             return [*beams[0]]  # functions do not err
         path = Path((), (), path.target) if voted else path  # all votes for it have one curve
         calibrated = partial(self.system.calibration.applied, path=path)
@@ -150,9 +154,9 @@ class Translator:
 
     def _whole_lines(self, texts: list[Input], path: Path, numbers: list[int]) -> list[Beam]:
         """The beams along one path, of lines that may have to be translated in parts."""
-        legs = path.legs
-        cutter = Cutter(self.system.network, legs[0], self.decoding.by_word)
-        for leg in () if cutter.by_word else legs:
+        first, *others = routes = self._routes(path)
+        cutter = Cutter(self.system.network, first.legs[0], self.decoding.by_word)
+        for leg in () if cutter.by_word else (leg for route in routes for leg in route.legs):
             if len(self._known.get(leg, ())) * self.decoding.beam > REMEMBERED:
                 del self._known[leg]
         lines = list(map(cutter.parts, texts))
@@ -161,13 +165,42 @@ class Translator:
             for number, (parts, _) in zip(numbers, lines, strict=True)
             for place in range(len(parts))
         ]
-        beams = iter(self._along([part for parts, _ in lines for part in parts], legs, seeds))
+        pieces = [part for parts, _ in lines for part in parts]
+        together = others and not self.decoding.samples
+        beams = iter(
+            self._agreed(pieces, routes) if together else self._along(pieces, first.legs, seeds)
+        )
         return [
             [
                 replace(joined, score=self._rank(joined), flags=flags | joined.flags)
                 for joined in self._joined([*islice(beams, len(parts))])
             ]
             for parts, flags in lines
+        ]
+
+    def _routes(self, path: Path) -> list[Path]:
+        return self.router.parts_of(path) if path.is_vote else [path]
+
+    def _agreed(self, texts: Sequence[Input], routes: Sequence[Path]) -> list[Beam]:
+        """Each text's beam among what any of these routes proposes, as all of them score it."""
+        beams = [self._along(texts, route.legs) for route in routes]
+        pools = [dict.fromkeys(h.text for h in chain(*some)) for some in zip(*beams, strict=True)]
+        for route, own in zip(routes, beams, strict=True):
+            missing = [
+                (line, text)
+                for line, pool in enumerate(pools)
+                for text in pool
+                if all(h.text != text for h in own[line])
+            ]
+            sources, targets = [texts[line] for line, _ in missing], [t for _, t in missing]
+            for (line, text), score in zip(
+                missing, self.score(sources, targets, route), strict=True
+            ):
+                own[line] = [*own[line], Hypothesis(text, score, probability=math.exp(score))]
+        language = self.languages[routes[0].target]
+        return [
+            sorted(by_product(some, language), key=self._rank, reverse=True)[: self.decoding.beam]
+            for some in zip(*beams, strict=True)
         ]
 
     def _joined(self, beams: Sequence[Beam]) -> Beam:

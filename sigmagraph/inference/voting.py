@@ -1,9 +1,11 @@
-"""Minimum Bayes risk decoding over a mixture of paths (Kumar and Byrne 2004)."""
+"""Several paths choose together, by minimum Bayes risk (Kumar and Byrne 2004) or as a product."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import chain
 from operator import or_
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -39,9 +41,8 @@ def voters_of(text: Input, path: Path, router: Router, every_route: bool = False
     """
     present = {name for name, _ in cells_of(text, path)}
     if not ((bare := router.bare(path)).is_multi_source or every_route):
-        routes = router.parts_of(path)
         whole = present >= {*bare.sources, *router.spec.given_on(bare.hops)}
-        return [Voter(route, text, 1 / len(routes)) for route in routes if whole]
+        return [Voter(bare, text)] if whole else []
     cells, (stop, *onward), voters = dict(cells_of(text, path)), path.stops, []
     if cells.keys() <= set(router.spec.bundles):  # tags alone say nothing of a word
         return []
@@ -54,15 +55,36 @@ def voters_of(text: Input, path: Path, router: Router, every_route: bool = False
         voters.append(Voter(replace(path, sources=()), joint, len(joint)))
     for name, cell in cells.items():
         routes = router.voters(name, stop, every_route)
-        if (
-            routes and len(present) == 1 and not (every_route or onward)
-        ):  # as from that source alone
-            routes = router.parts_of(router.default(routes[0]))
+        if routes and len(present) == 1 and not (every_route or onward):
+            routes = [router.default(routes[0])]  # as from that source alone
         for way in (Path.of(*route.walk, *onward) for route in routes):
             if present.issuperset(given := router.spec.given_on(way.hops)):
                 voters.append(Voter(way, text if given else cell, 1 / len(routes)))
     total = sum(voter.share for voter in voters)
     return [voter._replace(share=voter.share / total) for voter in voters]
+
+
+def by_product(beams: Sequence[Beam], language: Language) -> Beam:
+    """The candidates that all these beams have, each with its mean log-probability (Hinton 2002).
+
+    An edge that learned from its own outputs is too sure of them, so a mixture would follow it. In
+    a product each route has a veto instead. What training pairs gave scores 0, as on any route.
+    """
+    votes: dict[str, Beam] = {}
+    for candidate in chain(*beams):
+        votes.setdefault(candidate.text, []).append(candidate)
+    return [
+        Hypothesis(
+            text,
+            log_prob := fmean(h.log_prob for h in cast),
+            flags=reduce(or_, (h.flags for h in cast)),
+            looked_up=(looked_up := any(h.looked_up for h in cast)),
+            probability=fmean(h.probability for h in cast),
+            length=len(language.split(text)) + 1,
+            bonus=-log_prob if looked_up else 0,
+        )
+        for text, cast in votes.items()
+    ]
 
 
 def by_risk(

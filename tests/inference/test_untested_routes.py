@@ -1,7 +1,7 @@
 """Directions that no row tests: their vote, the notice, and rows joined through a third."""
 
 import json
-import shutil
+from functools import partial
 
 import pytest
 from toys import cipher_rows, plan_of, write_corpus, write_graph
@@ -17,22 +17,30 @@ WORDS = [
 ]
 
 
-def test_each_line_gets_the_answer_of_the_surer_route(trained, tmp_path):
+def test_each_line_gets_the_answer_that_both_routes_together_find_likeliest(trained):
     assert trained.untested("latin", "greek") == [("latin", "greek"), ("latin", "digits", "greek")]
     assert trained.untested("latin", "digits") == []
-    info = json.loads((shutil.copytree(trained.path, tmp_path / "raw") / "run.json").read_text())
-    info["calibration"] = {"one source": [1, 0, 0]}
-    (tmp_path / "raw" / "run.json").write_text(json.dumps(info | {"rows": {}}))
-    raw = sigmagraph.load(tmp_path / "raw")
-    direct, pivot = (raw.search(WORDS, "latin", "greek", via) for via in ([], ["digits"]))
-    surer = [
-        max(a + b, key=lambda h: h.probability).text for a, b in zip(direct, pivot, strict=True)
+    routes = [], ["digits"]
+    direct, pivot = (trained.translate(WORDS, "latin", "greek", via) for via in routes)
+
+    def merit(word, text):
+        both = sum(trained.score([word], [text], "latin", "greek", via)[0] for via in routes)
+        return both / (len(text) + 1)
+
+    agreed = [
+        max(texts, key=partial(merit, word))
+        for word, *texts in zip(WORDS, direct, pivot, strict=True)
     ]
-    assert surer not in ([beam[0].text for beam in direct], [beam[0].text for beam in pivot])
-    assert trained.translate(WORDS, "latin", "greek") == surer
+    assert agreed not in (direct, pivot)
+    assert trained.translate(WORDS, "latin", "greek") == agreed
+    [line] = trained.translate([" ".join(WORDS[:9])], "latin", "greek")
+    assert line.split() == " ".join(agreed[:9]).split()
+    for beam in trained.search(WORDS, "latin", "greek", decoding=sigmagraph.Decoding(beam=3)):
+        assert len({h.text for h in beam}) == len(beam) <= 3
+        assert sum(h.probability for h in beam) < 1 + 1e-6
     guesses = trained.fill([{"latin": word, "greek": ""} for word in WORDS])
-    assert [guess.text for guess in guesses] == surer
-    rows = [{"latin": word, "greek": text} for word, text in zip(WORDS, surer, strict=True)]
+    assert [guess.text for guess in guesses] == agreed
+    rows = [{"latin": word, "greek": text} for word, text in zip(WORDS, agreed, strict=True)]
     scores = trained.evaluate(rows)["routes"]
     assert (
         scores["latin-*-greek"]["sentence_accuracy"]
