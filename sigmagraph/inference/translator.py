@@ -198,9 +198,10 @@ class Translator:
             ):
                 own[line] = [*own[line], Hypothesis(text, score, probability=math.exp(score))]
         language = self.languages[routes[0].target]
-        return [
-            sorted(by_product(some, language), key=self._rank, reverse=True)[: self.decoding.beam]
-            for some in zip(*beams, strict=True)
+        scored = (by_product(some, language) for some in zip(*beams, strict=True))
+        return [  # a route that writes nothing has given up
+            sorted(beam, key=lambda h: (not h.text, -self._rank(h)))[: self.decoding.beam]
+            for beam in scored
         ]
 
     def _joined(self, beams: Sequence[Beam]) -> Beam:

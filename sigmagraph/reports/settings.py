@@ -31,9 +31,7 @@ class Setting:
 
 def name_of(values: dict[str, str]) -> str:
     """Keys and their values as on the command line. The empty key has a plain name."""
-    return (
-        " ".join(f"{key}={value}".removeprefix("=") for key, value in values.items()) or "all runs"
-    )
+    return " ".join(f"{k}={value}" if k else value for k, value in values.items()) or "all runs"
 
 
 def find_runs(paths: Sequence[Path]) -> list[RunFolder]:

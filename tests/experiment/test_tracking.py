@@ -83,7 +83,7 @@ def test_a_large_graphs_final_scores_grow_with_its_languages():
         for a, b in permutations(range(30), 2)
     }
     metrics = final_metrics({"split": "test", "routes": routes, "round_trips": {}})
-    assert (len(metrics), metrics["test/chrf/one source-l0"]) == (1 + 2 * 30, 15)
+    assert (len(metrics), metrics["test/chrf/one source-l0"]) == (2 + 2 * 30, 15)
 
 
 def test_a_store_that_does_not_answer_costs_nothing_and_is_made_up_for(

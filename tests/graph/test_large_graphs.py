@@ -109,7 +109,7 @@ def test_what_is_scored_grows_with_the_languages_until_the_budget_is_spent(count
     paths, routes = router.scored_paths(covered), len(edges) * (2 + count - 2)
     assert len(set(paths)) == len(paths) == pytest.approx(min(routes, 1000), abs=8)
     assert sum(path.is_edge for path in paths) == min(len(edges), 1000)
-    assert sum(path.is_edge for path in router.scored_paths(covered, True)) == len(edges)
+    assert sum(path.is_edge for path in router.scored_paths(covered, every_edge=True)) == len(edges)
     pivots = Counter(path.ends for path in paths if path.pivots and not path.is_round_trip)
     assert set(pivots.values()) <= {min(count - 2, 9)}
 

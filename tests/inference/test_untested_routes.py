@@ -25,7 +25,7 @@ def test_each_line_gets_the_answer_that_both_routes_together_find_likeliest(trai
 
     def merit(word, text):
         both = sum(trained.score([word], [text], "latin", "greek", via)[0] for via in routes)
-        return both / (len(text) + 1)
+        return text != "", both / (len(text) + 1)
 
     agreed = [
         max(texts, key=partial(merit, word))

@@ -23,7 +23,7 @@ def lines(*texts):
 
 def test_an_edge_without_pairs_is_learned_through_the_others(trained, unsure):
     scores = trained.evaluate()["routes"]
-    assert len(scores) == 12
+    assert len(scores) == 6 + 6 + 2  # edges, pivot routes and votes
     assert min(each["sentence_accuracy"] for each in scores.values()) > 0.9
     assert trained.translate(["cafe"], "latin", "greek", via=[]) == ["γαζε"]
     scores = unsure.evaluate()["routes"]
@@ -54,7 +54,8 @@ def test_each_line_is_answered_before_the_next_is_given(trained):
             assert translator.stdout.readline() == expected + "\n"
         translator.stdout.close()  # as `| head` does
         print("abc", file=translator.stdin, flush=True)
-        assert translator.stderr.read() == "route: latin-greek\n"
+        route, notice = translator.stderr.read().splitlines()
+        assert route == "route: latin-greek" and "untested" in notice
 
 
 def test_unknown_tokens_are_named_once(trained, command):
@@ -90,7 +91,7 @@ def test_scoring_a_translation_gives_its_log_probability(unsure, command):
 
 def test_an_ungrounded_edge_is_never_used_silently(unsure, command):
     request = "translate", unsure.path, *LATIN_GREEK, *lines("cafe")
-    assert command(*request).err == "route: latin-digits-greek\n"
+    assert command(*request).err.startswith("route: latin-digits-greek\n")
     assert "latin-greek is not grounded" in command(*request, "--direct").err
 
 

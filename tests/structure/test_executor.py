@@ -140,7 +140,7 @@ def test_own_tables_are_checked_before_training_and_may_be_shared_by_questions(c
         }
 
     sigmagraph.dry_run(graph(TABLE))
-    assert not [line for line in caplog.messages if "test" in line and "training" in line]
+    assert "0 are training pairs too" in caplog.text
     with pytest.raises(sigmagraph.UserError, match=r"corpus 'main'.*oslo"):
         sigmagraph.dry_run(graph("city days | rome 3 | oslo"))
 
