@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from itertools import chain, islice
+from operator import truediv
 from typing import TypeVar
 
 import numpy as np
@@ -19,10 +20,12 @@ from sigmagraph.inference.routing import Router
 from sigmagraph.inference.system import System
 from sigmagraph.inference.voting import (
     CANDIDATES,
+    PIVOT_TEXTS,
     RERANKED_POWER,
     Voter,
-    by_product,
+    as_product,
     by_risk,
+    pooled,
     voters_of,
 )
 
@@ -49,10 +52,17 @@ class Translator:
     @cached_property
     def wide(self) -> "Translator":
         """The translator whose beams are wide enough for a vote."""
-        if self.decoding.samples or self.decoding.beam >= CANDIDATES:
+        return self._widened(CANDIDATES)
+
+    @cached_property
+    def _judge(self) -> "Translator":
+        """After its own best text at the pivot alone, a route would veto nearly any rival."""
+        return self._widened(PIVOT_TEXTS)
+
+    def _widened(self, beam: int) -> "Translator":
+        if self.decoding.samples or self.decoding.beam >= beam:
             return self
-        decoding = self.decoding.model_copy(update={"beam": CANDIDATES})
-        return Translator(self.system, decoding, self.router)
+        return Translator(self.system, self.decoding.model_copy(update={"beam": beam}), self.router)
 
     def translate(
         self, texts: Sequence[Input], path: Path, numbers: Sequence[int] = (), vote: bool = False
@@ -183,25 +193,23 @@ class Translator:
 
     def _agreed(self, texts: Sequence[Input], routes: Sequence[Path]) -> list[Beam]:
         """Each text's beam among what any of these routes proposes, as all of them score it."""
-        beams = [self._along(texts, route.legs) for route in routes]
-        pools = [dict.fromkeys(h.text for h in chain(*some)) for some in zip(*beams, strict=True)]
-        for route, own in zip(routes, beams, strict=True):
-            missing = [
-                (line, text)
-                for line, pool in enumerate(pools)
-                for text in pool
-                if all(h.text != text for h in own[line])
-            ]
-            sources, targets = [texts[line] for line, _ in missing], [t for _, t in missing]
-            for (line, text), score in zip(
-                missing, self.score(sources, targets, route), strict=True
-            ):
-                own[line] = [*own[line], Hypothesis(text, score, probability=math.exp(score))]
-        language = self.languages[routes[0].target]
-        scored = (by_product(some, language) for some in zip(*beams, strict=True))
+        source, target = routes[0].ends
+        proposed = zip(*(self._along(texts, route.legs) for route in routes), strict=True)
+        beams = [pooled(some, self.languages[target]) for some in proposed]
+        disputed = [(n, h) for n, beam in enumerate(beams) if beam[1:] for h in beam]
+        sources, outputs = [str(texts[n]) for n, _ in disputed], [h.text for _, h in disputed]
+        scores = [self._judge.score(sources, outputs, route) for route in routes]
+        back = [0.0] * len(disputed)
+        if self.router.default(way_back := Path.of(target, source)).is_vote:
+            lengths = (len(self.languages[source].split(text)) + 1 for text in sources)
+            back = list(map(truediv, self.score(outputs, sources, way_back), lengths))
+        judged = map(as_product, (h for _, h in disputed), zip(*scores, strict=True), back)
         return [  # a route that writes nothing has given up
-            sorted(beam, key=lambda h: (not h.text, -self._rank(h)))[: self.decoding.beam]
-            for beam in scored
+            sorted(
+                islice(judged, len(beam)) if beam[1:] else beam,
+                key=lambda h: (not h.text, -self._rank(h)),
+            )[: self.decoding.beam]
+            for beam in beams
         ]
 
     def _joined(self, beams: Sequence[Beam]) -> Beam:

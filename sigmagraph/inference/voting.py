@@ -19,6 +19,8 @@ from sigmagraph.inference.hypothesis import Beam, Hypothesis, Input, cells_of
 from sigmagraph.inference.routing import Router
 
 CANDIDATES = 8  # that each voter proposes, at least
+PIVOT_TEXTS = 4  # that a route sums over, at least, to score another's output
+VETO = -1e4  # in the place of minus infinity, so that the other routes still rank
 # A reranker spreads its probability so widely that a word which is merely central would often win.
 RERANKED_POWER = 1.5
 MOST_RELATIVES = MOST_CELLS - 1  # that are read together: as many as in training
@@ -64,27 +66,39 @@ def voters_of(text: Input, path: Path, router: Router, every_route: bool = False
     return [voter._replace(share=voter.share / total) for voter in voters]
 
 
-def by_product(beams: Sequence[Beam], language: Language) -> Beam:
-    """The candidates that all these beams have, each with its mean log-probability (Hinton 2002).
-
-    An edge that learned from its own outputs is too sure of them, so a mixture would follow it. In
-    a product each route has a veto instead. What training pairs gave scores 0, as on any route.
-    """
+def pooled(beams: Sequence[Beam], language: Language) -> Beam:
+    """What any of these routes proposes, each text once."""
     votes: dict[str, Beam] = {}
     for candidate in chain(*beams):
         votes.setdefault(candidate.text, []).append(candidate)
     return [
         Hypothesis(
             text,
-            log_prob := fmean(h.log_prob for h in cast),
+            fmean(h.log_prob for h in cast),
             flags=reduce(or_, (h.flags for h in cast)),
-            looked_up=(looked_up := any(h.looked_up for h in cast)),
+            looked_up=any(h.looked_up for h in cast),
             probability=fmean(h.probability for h in cast),
             length=len(language.split(text)) + 1,
-            bonus=-log_prob if looked_up else 0,
         )
         for text, cast in votes.items()
     ]
+
+
+def as_product(candidate: Hypothesis, log_probs: Sequence[float], back: float) -> Hypothesis:
+    """A candidate with the mean of the routes' `log_probs` of it (Hinton 2002).
+
+    An edge that learned from its own outputs is too sure of them, so a mixture would follow it. In
+    a product each route has a veto instead. So has the way `back`, with its log-probability for
+    each symbol of the source. What training pairs gave scores 0, as on any route.
+    """
+    log_prob = fmean(max(each, VETO) for each in log_probs)
+    bonus = max(back * candidate.length, VETO) / len(log_probs)
+    return replace(
+        candidate,
+        log_prob=log_prob,
+        probability=fmean(np.exp(log_probs)),
+        bonus=-log_prob if candidate.looked_up else bonus,
+    )
 
 
 def by_risk(

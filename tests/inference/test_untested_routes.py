@@ -1,6 +1,7 @@
 """Directions that no row tests: their vote, the notice, and rows joined through a third."""
 
 import json
+import math
 from functools import partial
 
 import pytest
@@ -24,8 +25,9 @@ def test_each_line_gets_the_answer_that_both_routes_together_find_likeliest(trai
     direct, pivot = (trained.translate(WORDS, "latin", "greek", via) for via in routes)
 
     def merit(word, text):
-        both = sum(trained.score([word], [text], "latin", "greek", via)[0] for via in routes)
-        return text != "", both / (len(text) + 1)
+        both = sum(trained.score([word], [text], "latin", "greek", v, beam=4)[0] for v in routes)
+        [back] = trained.score([text], [word], "greek", "latin", []) if text else [-math.inf]
+        return both / (len(text) + 1) + back / (len(word) + 1)
 
     agreed = [
         max(texts, key=partial(merit, word))
