@@ -77,6 +77,18 @@ def test_the_overall_score_takes_each_languages_most_direct_routes():
     assert final_metrics(results | {"routes": {}})["test/score"] == pytest.approx(0.8)
 
 
+def test_the_overall_score_takes_the_routes_that_translate_would():
+    def overall(grounded, **others):
+        figures = {"a-c": 0.0, "b-c": 1.0, "a-b-c": 0.6} | others
+        routes = {n: {"sentence_accuracy": x, "chrf": 100 * x} for n, x in figures.items()}
+        routes["a-c"]["grounded"] = grounded
+        return final_metrics({"split": "test", "routes": routes, "round_trips": {}})["test/score"]
+
+    assert overall(True) == pytest.approx(0.5)
+    assert overall(False) == pytest.approx(0.8)
+    assert overall(True, **{"a-*-c": 0.8}) == pytest.approx(0.9)
+
+
 def test_a_large_graphs_final_scores_grow_with_its_languages():
     routes = {
         f"l{a}-l{b}": {"sentence_accuracy": 0.0, "chrf": a, "intervals": {}}

@@ -65,13 +65,17 @@ def fallen_back(results: Mapping[str, Any]) -> list[str]:
 def _overall_score(scores: Scores) -> float:
     """The mean over the target languages, each by its most direct routes.
 
-    These are its multi-source route, or else its edges, each replaced by its vote if it has one.
-    Round trips count only if they are all.
+    These are its multi-source route, or else its edges. As in `translate`, an edge gives way to
+    its vote, or to a pivot if nothing grounded it. Round trips count only if they are all.
     """
     translations = [path for path in scores if not path.is_round_trip] or list(scores)
-    voted = {Path.of(*path.ends) for path in scores if path.is_vote}
-    by_target: dict[str, dict[int, list[float]]] = {}
-    for path in (path for path in translations if path not in voted):
-        rank = 0 if path.is_multi_source else 1 if path.is_vote else len(path.hops)
+    taken: dict[Path, Path] = {}
+    for path in (p for p in translations if p.pivots and not p.is_multi_source):
+        edge = Path.of(*path.ends)
+        if path.is_vote or not (edge in taken or scores.get(edge, {}).get("grounded", True)):
+            taken[edge] = path
+    stand_ins, by_target = set(taken.values()), dict[str, dict[int, list[float]]]()
+    for path in (path for path in translations if path not in taken):
+        rank = 0 if path.is_multi_source else 1 if path in stand_ins else len(path.hops)
         by_target.setdefault(path.target, {}).setdefault(rank, []).append(overall_of(scores[path]))
     return fmean(fmean(ranks[min(ranks)]) for ranks in by_target.values())
