@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -86,8 +87,8 @@ def tutorial_methods():
 @pytest.mark.parametrize(("graph", "changes"), tutorial_methods())
 def test_each_of_the_tutorial_s_methods_takes_steps(graph, changes, caplog):
     fewer = ["corpora.main.source.count=1800"] * graph.startswith(("listops", "grammar"))
-    plan = Job.of(graph, [*changes.split(), *fewer, "train.steps=6", "train.batch_size=2"]).plan()
-    trainer = Trainer(plan)
+    changes = [*shlex.split(changes), *fewer, "train.steps=6", "train.batch_size=2"]
+    trainer = Trainer(Job.of(graph, changes).plan())
     assert all(torch.tensor(trainer.step().loss).isfinite() for _ in range(6))
     assert "no effect" not in caplog.text and len(tutorial_methods()) > 20
 
