@@ -182,13 +182,13 @@ def test_a_cycle_that_harms_is_undone_and_the_held_out_rows_are_still_learned(mo
     train = {"steps": 770, "pairs_first": 250, "refit": 400, "hold_out": 0.3, "batch_size": 32}
     config = graph(60, routes={"multi_source": {}, "*-North-*": {"weight": 999}}, train=train)
     [held] = [c for c in plan_of(config).data.corpora if c.held_out]
-    rows = [row | {"North": ""} if n >= 60 else row for n, row in enumerate(ROWS[:160])]
+    rows = [row | ({"North": ""} if n >= 60 else {}) for n, row in enumerate(ROWS[:160])]  # copies
     pairs = set(zip(held.texts["North"], held.texts["West"], strict=True))
     # Several rows, since one alone is rightly a near tie with copying a relative's sound.
     marked = [row for row in rows[:60] if (row["North"], row["West"]) in pairs][:4]
-    new = {"North": "ŋ", "East": "ɲ", "South": "ɳ", "West": "ɱ"}
-    marked = {rows.index(row): {n: f"{new[n]} {row[n]}" for n in row} for row in marked}
-    rows = [marked.get(place, row) for place, row in enumerate(rows)]
+    for row in marked:
+        for name, sound in {"North": "ŋ", "East": "ɲ", "South": "ɳ", "West": "ɱ"}.items():
+            row[name] = f"{sound} {row[name]}"
     write_table("words.tsv", rows)
 
     run = sigmagraph.train(config, ["out=run"])
@@ -200,8 +200,8 @@ def test_a_cycle_that_harms_is_undone_and_the_held_out_rows_are_still_learned(mo
     assert_agreement(run, ROWS[160:], DAUGHTERS, "North")
 
     # The rows with new sounds were held out: the run knows them, and its validation scores do not.
-    found = run.translate(marked.values(), DAUGHTERS, "North")
-    assert len(found) == 4 and found == [row["North"] for row in marked.values()]
+    found = run.translate(marked, DAUGHTERS, "North")
+    assert len(found) == 4 and found == [row["North"] for row in marked]
     again = run.evaluate("valid", routes=["*-North"])["routes"]["*-North"]["sentence_accuracy"]
     assert again == pytest.approx(info["validation"]["*-North"]["sentence_accuracy"]) and again < 1
     with pytest.raises(sigmagraph.UserError, match="only for training"):
