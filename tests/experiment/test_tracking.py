@@ -77,12 +77,14 @@ def test_the_overall_score_takes_each_languages_most_direct_routes():
     assert final_metrics(results | {"routes": {}})["test/score"] == pytest.approx(0.8)
 
 
-def test_the_overall_score_takes_the_routes_that_translate_would():
+@pytest.mark.parametrize("key", ["test/score", "test/unseen_score"])
+def test_the_overall_score_takes_the_routes_that_translate_would(key):
     def overall(grounded, **others):
         figures = {"a-c": 0.0, "b-c": 1.0, "a-b-c": 0.6} | others
         routes = {n: {"sentence_accuracy": x, "chrf": 100 * x} for n, x in figures.items()}
+        routes = {name: scores | {"unseen": scores} for name, scores in routes.items()}
         routes["a-c"]["grounded"] = grounded
-        return final_metrics({"split": "test", "routes": routes, "round_trips": {}})["test/score"]
+        return final_metrics({"split": "test", "routes": routes, "round_trips": {}})[key]
 
     assert overall(True) == pytest.approx(0.5)
     assert overall(False) == pytest.approx(0.8)

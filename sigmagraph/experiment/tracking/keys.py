@@ -49,9 +49,10 @@ def final_metrics(results: Mapping[str, Any]) -> dict[str, float]:
             figures["fell_back"] = len(route["fell_back"]) > 0
         for name, value in figures.items():
             groups.setdefault(f"{prefix}/{name}/{shown}", []).append(value)
-    overall = {"score": _overall_score(scores), "edges_fallen_back": len(fell_back)}
+    idle = {path for path, route in scores.items() if not route.get("grounded", True)}
+    overall = {"score": _overall_score(scores, idle), "edges_fallen_back": len(fell_back)}
     if unseen := {p: route["unseen"] for p, route in scores.items() if route.get("unseen")}:
-        overall["unseen_score"] = _overall_score(unseen)
+        overall["unseen_score"] = _overall_score(unseen, idle)
     means = {key: fmean(values) for key, values in groups.items()}
     return {f"{prefix}/{name}": value for name, value in overall.items()} | means
 
@@ -62,17 +63,17 @@ def fallen_back(results: Mapping[str, Any]) -> list[str]:
     return sorted({edge for route in routes for edge in route.get("fell_back", ())})
 
 
-def _overall_score(scores: Scores) -> float:
+def _overall_score(scores: Scores, idle: set[Path]) -> float:
     """The mean over the target languages, each by its most direct routes.
 
     These are its multi-source route, or else its edges. As in `translate`, an edge gives way to
-    its vote, or to a pivot if nothing grounded it. Round trips count only if they are all.
+    its vote, or to a pivot if it is `idle`: not grounded. Round trips count only if they are all.
     """
     translations = [path for path in scores if not path.is_round_trip] or list(scores)
     taken: dict[Path, Path] = {}
     for path in (p for p in translations if p.pivots and not p.is_multi_source):
         edge = Path.of(*path.ends)
-        if path.is_vote or not (edge in taken or scores.get(edge, {}).get("grounded", True)):
+        if path.is_vote or (edge in idle and edge not in taken):
             taken[edge] = path
     stand_ins, by_target = set(taken.values()), dict[str, dict[int, list[float]]]()
     for path in (path for path in translations if path not in taken):
